@@ -1,0 +1,9 @@
+#include <stdio.h>
+
+#include <tosa/tosa.h>
+
+int main(void)
+{
+    printf("tosad %s\n", tosa_version());
+    return 0;
+}

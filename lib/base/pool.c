@@ -1,0 +1,109 @@
+#include "base/pool.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arith.h"
+
+enum { SHARED_CHUNK = 4096, LARGEST_SHARED = 512, LEAST_CAPACITY = 4 };
+
+struct chunk {
+    struct chunk *next;
+};
+
+static size_t padding(const char *address, size_t alignment)
+{
+    return -(uintptr_t)address & (alignment - 1);
+}
+
+static char *add_chunk(struct pool *pool, size_t size)
+{
+    size_t total = size_add(size, sizeof(struct chunk) + TOSA_ALIGNMENT);
+    pool->over_limit = pool->limit && size_add(pool->size, total) > pool->limit;
+    struct chunk *chunk = pool->over_limit || total > PTRDIFF_MAX ? NULL : calloc(1, total);
+    if (!chunk)
+        return NULL;
+    chunk->next = pool->chunks;
+    pool->chunks = chunk;
+    pool->size += total;
+    char *start = (char *)(chunk + 1);
+    return start + padding(start, TOSA_ALIGNMENT);
+}
+
+void *pool_alloc(struct pool *pool, size_t count, size_t size)
+{
+    size = size_multiply(count, size);
+    if (size > LARGEST_SHARED)
+        return add_chunk(pool, size);
+    size_t skip = padding(pool->next, size >= 256 ? TOSA_ALIGNMENT : 16);
+    if (!pool->next || skip + size > pool->room) {
+        char *fresh = add_chunk(pool, SHARED_CHUNK);
+        if (!fresh)
+            return NULL;
+        pool->next = fresh;
+        pool->room = SHARED_CHUNK;
+        skip = 0;
+    }
+    char *memory = pool->next + skip;
+    pool->next = memory + size;
+    pool->room -= skip + size;
+    return memory;
+}
+
+void *pool_copy(struct pool *pool, const void *bytes, size_t size)
+{
+    void *copy = pool_alloc(pool, size, 1);
+    return copy && size ? memcpy(copy, bytes, size) : copy;
+}
+
+char *pool_string(struct pool *pool, const char *text, size_t length)
+{
+    char *copy = pool_alloc(pool, size_add(length, 1), 1);
+    return copy && length ? memcpy(copy, text, length) : copy;
+}
+
+char *pool_printf(struct pool *pool, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = size ? pool_alloc(pool, size, 1) : NULL;
+    if (text) {
+        va_start(arguments, format);
+        vsnprintf(text, size, format, arguments);
+        va_end(arguments);
+    }
+    return text;
+}
+
+void *pool_grow(struct pool *pool, void *items, size_t count, size_t item_size)
+{
+    /* The capacity is implied: the next power of two. */
+    bool full = count >= LEAST_CAPACITY && (count & (count - 1)) == 0;
+    if (items && !full)
+        return items;
+    void *larger = pool_alloc(pool, items ? 2 * count : LEAST_CAPACITY, item_size);
+    return larger && items ? memcpy(larger, items, count * item_size) : larger;
+}
+
+void pool_explain(const struct pool *pool, tosa_error *error)
+{
+    if (pool->over_limit)
+        error_set(error, TOSA_TOO_LARGE, "the graph needs more than the limit of %zu bytes",
+                  pool->limit);
+    else
+        error_set(error, TOSA_NO_MEMORY, "out of memory");
+}
+
+void pool_free(struct pool *pool)
+{
+    struct chunk *chunk = pool->chunks;
+    *pool = (struct pool){0};
+    while (chunk) {
+        struct chunk *next = chunk->next;
+        free(chunk);
+        chunk = next;
+    }
+}

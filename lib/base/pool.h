@@ -1,0 +1,33 @@
+/* Many allocations that end together. A zeroed pool is empty. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct pool {
+    struct chunk *chunks;
+    char *next; /* the unused rest of the chunk that small allocations share */
+    size_t room;
+    size_t size;     /* bytes held */
+    size_t limit;    /* on `size`; 0 for none */
+    bool over_limit; /* why the last allocation failed */
+};
+
+/* Zeroed memory, or NULL. It is aligned to 16, and to TOSA_ALIGNMENT from 256 bytes up. */
+void *pool_alloc(struct pool *pool, size_t count, size_t size);
+void *pool_copy(struct pool *pool, const void *bytes, size_t size);
+/* A terminated copy of `length` bytes. */
+char *pool_string(struct pool *pool, const char *text, size_t length);
+PRINTF_LIKE(2, 3) char *pool_printf(struct pool *pool, const char *format, ...);
+
+/* Makes room for one more item in an array that only this function has grown, from NULL and a
+ * count of 0. Returns the array, perhaps moved, or NULL. */
+void *pool_grow(struct pool *pool, void *items, size_t count, size_t item_size);
+
+/* Sets the error for an allocation that failed. */
+void pool_explain(const struct pool *pool, tosa_error *error);
+#define FAIL_POOL(pool, error) (pool_explain(pool, error), false)
+
+void pool_free(struct pool *pool);

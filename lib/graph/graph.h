@@ -1,0 +1,190 @@
+/*
+ * The one IR: TOSA 1.x, with each operator's operands in the specification's order. Constants and
+ * variables are not nodes: a constant is a value with data, and variables belong to the graph.
+ */
+#pragma once
+
+#include "base/pool.h"
+#include "tensor/element.h"
+
+enum { MAX_NESTING = 32 }; /* of COND_IF and WHILE_LOOP */
+
+enum op {
+    OP_ARGMAX,
+    OP_AVG_POOL2D,
+    OP_CONV2D,
+    OP_CONV3D,
+    OP_DEPTHWISE_CONV2D,
+    OP_FFT2D,
+    OP_MATMUL,
+    OP_MAX_POOL2D,
+    OP_RFFT2D,
+    OP_TRANSPOSE_CONV2D,
+    OP_CLAMP,
+    OP_ERF,
+    OP_SIGMOID,
+    OP_TANH,
+    OP_ADD,
+    OP_ARITHMETIC_RIGHT_SHIFT,
+    OP_BITWISE_AND,
+    OP_BITWISE_OR,
+    OP_BITWISE_XOR,
+    OP_INTDIV,
+    OP_LOGICAL_AND,
+    OP_LOGICAL_LEFT_SHIFT,
+    OP_LOGICAL_RIGHT_SHIFT,
+    OP_LOGICAL_OR,
+    OP_LOGICAL_XOR,
+    OP_MAXIMUM,
+    OP_MINIMUM,
+    OP_MUL,
+    OP_POW,
+    OP_SUB,
+    OP_TABLE,
+    OP_ABS,
+    OP_BITWISE_NOT,
+    OP_CEIL,
+    OP_CLZ,
+    OP_COS,
+    OP_EXP,
+    OP_FLOOR,
+    OP_LOG,
+    OP_LOGICAL_NOT,
+    OP_NEGATE,
+    OP_RECIPROCAL,
+    OP_RSQRT,
+    OP_SIN,
+    OP_SELECT,
+    OP_EQUAL,
+    OP_GREATER,
+    OP_GREATER_EQUAL,
+    OP_REDUCE_ALL,
+    OP_REDUCE_ANY,
+    OP_REDUCE_MAX,
+    OP_REDUCE_MIN,
+    OP_REDUCE_PRODUCT,
+    OP_REDUCE_SUM,
+    OP_CONCAT,
+    OP_PAD,
+    OP_RESHAPE,
+    OP_REVERSE,
+    OP_SLICE,
+    OP_TILE,
+    OP_TRANSPOSE,
+    OP_GATHER,
+    OP_SCATTER,
+    OP_RESIZE,
+    OP_CAST,
+    OP_RESCALE,
+    OP_IDENTITY,
+    OP_COND_IF,
+    OP_WHILE_LOOP,
+    OP_VARIABLE_WRITE,
+    OP_VARIABLE_READ,
+    OP_DIM,
+    OP_CONCAT_SHAPE,
+    OP_ADD_SHAPE,
+    OP_SUB_SHAPE,
+    OP_MUL_SHAPE,
+    OP_SLICE_SHAPE,
+    OP_EXP2_SHAPE,
+    OP_LOG2_CEIL_SHAPE,
+    OP_LOG2_FLOOR_SHAPE,
+    OP_MAX_SHAPE,
+    OP_MIN_SHAPE,
+    OP_MOD_SHAPE,
+    OP_DIV_CEIL_SHAPE,
+    OP_DIV_FLOOR_SHAPE,
+    OP_ASSERT_EQUAL_SHAPE,
+    OP_MAX_POOL2D_ADAPTIVE,
+    OP_AVG_POOL2D_ADAPTIVE,
+    OP_ROW_GATHER,
+    OP_MATMUL_T,
+    OP_ARGMIN,
+    OP_COUNT
+};
+
+enum rounding { SINGLE_ROUND, INEXACT_ROUND, DOUBLE_ROUND };
+
+/* A tensor, or a shape: that has the type SHAPE and rank 1. */
+struct value {
+    const char *name; /* UTF-8; "" for one that the file did not name */
+    tosa_dtype dtype; /* never an unsigned one: a sign is an attribute of RESCALE and CAST */
+    int rank;         /* -1 until the verifier infers it */
+    int64_t shape[TOSA_MAX_RANK]; /* -1 where open */
+    const void *data;             /* of a constant: aligned, laid out as tosa_dtype says */
+    struct node *producer;        /* NULL for a constant or an input of the block */
+    bool declared_unsigned;       /* the file called it UINT8 or UINT16 */
+    size_t id;                    /* its index in the block's `values` */
+};
+
+union scalar {
+    int64_t i;
+    double f;
+};
+
+struct variable {
+    struct value value;  /* `data` is the initial value, or NULL if it has none */
+    size_t state_offset; /* set by the verifier: a byte that says "written", and the data 16 on */
+};
+
+/* Each operator reads the fields that the specification gives it. */
+struct attributes {
+    int32_t axis;
+    int32_t pad[6]; /* or TRANSPOSE_CONV2D's out_pad */
+    int32_t stride[3], dilation[3], kernel[2];
+    int32_t n_perms, perms[TOSA_MAX_RANK];
+    tosa_dtype acc_type;
+    enum rounding rounding;
+    bool ignore_nan, local_bound, inverse, round, bilinear, allow_broadcast;
+    bool scale32, per_channel, input_unsigned, output_unsigned;
+    union scalar min, max;   /* of CLAMP, in the member that suits its type */
+    struct block *blocks[2]; /* then and else; or condition and body */
+    size_t variable;         /* an index into the graph's `variables` */
+};
+
+struct node {
+    enum op op;
+    size_t n_in, n_out;
+    struct value **in, **out;
+    struct attributes attr;
+    const char *spelling; /* the operator that the file wrote, where an upgrade changed it */
+    const char *location; /* or NULL */
+};
+
+/* A block sees only its own values. Once verified, its nodes are in order of execution. */
+struct block {
+    const char *name;
+    size_t n_values, n_nodes, n_inputs, n_outputs;
+    struct value **values;
+    struct node **nodes;
+    struct value **inputs, **outputs;
+    size_t id; /* its index in the graph's `blocks` */
+};
+
+struct tosa_graph {
+    struct pool pool; /* owns all but the constants, which may lie in the loaded bytes */
+    size_t n_blocks, n_variables;
+    struct block **blocks; /* the first is the main one */
+    struct variable *variables;
+    tosa_graph_info info; /* the reader sets `version`, the verifier the rest */
+};
+
+/* Builders return NULL when memory runs out, and borrow the names that they are given. */
+tosa_graph *graph_new(void);
+struct block *graph_add_block(tosa_graph *graph, const char *name);
+struct value *graph_add_value(tosa_graph *graph, struct block *block, const char *name,
+                              tosa_dtype dtype, int rank, const int64_t shape[]);
+
+/* Appends a node with copies of the two lists, and makes it the producer of its results. It also
+ * returns NULL if either list holds a NULL, so that a caller can check just once. */
+struct node *graph_add_node(tosa_graph *graph, struct block *block, enum op op, size_t n_in,
+                            struct value *const in[], size_t n_out, struct value *const out[]);
+
+/* These two take a value with no open dimension. */
+static inline size_t value_count(const struct value *value)
+{
+    return shape_count(value->rank, value->shape);
+}
+
+size_t value_size(const struct value *value);

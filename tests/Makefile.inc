@@ -1,0 +1,23 @@
+# Each cmocka program is one folder's tests. Library tests use the defaults set here.
+AM_TESTS_ENVIRONMENT = export TOSAD_SOURCE='$(abs_top_srcdir)' TOSAD_BUILD='$(abs_top_builddir)';
+LIB_TEST_CPPFLAGS = $(LIB_CPPFLAGS) -I$(top_srcdir)/tests $(CMOCKA_CFLAGS)
+LIB_TEST_LIBS = libtosa-core.la $(CMOCKA_LIBS)
+DAEMON_TEST_CPPFLAGS = $(DAEMON_CPPFLAGS) -I$(top_srcdir)/tests $(CMOCKA_CFLAGS)
+DAEMON_TEST_LIBS = libtosad.la $(CMOCKA_LIBS)
+
+EXTRA_DIST += tests/support
+
+include tests/kernels/Makefile.inc
+if CMOCKA
+include tests/tensor/Makefile.inc
+include tests/graph/Makefile.inc
+include tests/format/Makefile.inc
+include tests/compile/Makefile.inc
+if DAEMON
+include tests/service/Makefile.inc
+endif
+endif
+include tests/blackbox/Makefile.inc
+include tests/conformance/Makefile.inc
+include tests/fuzz/Makefile.inc
+include tests/bench/Makefile.inc
