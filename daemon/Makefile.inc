@@ -13,6 +13,7 @@ tosad_SOURCES = daemon/main.c
 tosad_LDADD = libtosad.la
 
 include daemon/service/Makefile.inc
+include daemon/net/Makefile.inc
 include daemon/http/Makefile.inc
 include daemon/grpc/Makefile.inc
 include daemon/console/Makefile.inc

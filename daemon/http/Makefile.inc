@@ -1,0 +1,1 @@
+libtosad_la_SOURCES += daemon/http/request.h daemon/http/server.h

@@ -1,0 +1,1 @@
+libtosad_la_SOURCES += daemon/serve/serve.h

@@ -1,0 +1,53 @@
+/* One HTTP exchange as a route sees it. All of it is for the loop's thread. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <jansson.h>
+
+#include "net/access.h"
+
+#define HTTP_MAX_PARAMETERS 3
+
+/* It is valid, with its strings and its body, until it has been answered. */
+struct http_request {
+    struct service *service;
+    const char *parameters[HTTP_MAX_PARAMETERS]; /* the path's `*` segments, percent-decoded */
+    /* The whole body, aligned as by malloc, counted in --memory, and followed by a NUL. */
+    const char *body;
+    size_t body_size;
+    /* A route that answers later may set this. It is called at most once, if the client leaves
+     * before the answer; the route must still answer, and the sooner the better. */
+    void (*abandoned)(struct http_request *request);
+    void *data; /* the route's own */
+};
+
+/* A route answers each request exactly once: before `handle` returns, or in a later callback. */
+struct http_route {
+    const char *method; /* GET also serves HEAD */
+    const char *path;   /* a segment `*` matches any one that is not empty */
+    enum access_need need;
+    void (*handle)(struct http_request *request);
+};
+
+/* The routes, each table ended by a zeroed row. The first row that matches serves. */
+extern const struct http_route rest_routes[], v2_routes[];
+
+/* NULL if absent. A query's value is percent-decoded, and "" for a bare key. */
+const char *http_header(const struct http_request *request, const char *name);
+const char *http_query(const struct http_request *request, const char *key);
+
+/* Adds a header to the answer to come, copying the value. `name` must be a constant. */
+void http_add_header(struct http_request *request, const char *name, const char *value);
+
+/* Answers. A body is sent without a copy; `release(owner)`, unless NULL, is called after that. */
+void http_reply(struct http_request *request, int status, const char *type, const void *body,
+                size_t size, void (*release)(void *owner), void *owner);
+void http_reply_empty(struct http_request *request, int status);
+/* Steals `json`. NULL means that building it ran out of memory. */
+void http_reply_json(struct http_request *request, int status, json_t *json);
+/* {"error": sentence, "code": code}. Bytes that are not UTF-8 are replaced. */
+__attribute__((format(printf, 4, 5))) void http_fail(struct http_request *request, int status,
+                                                     const char *code, const char *format, ...);
