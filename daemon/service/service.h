@@ -12,6 +12,8 @@
 #pragma once
 
 #include <stdio.h>
+
+#include <tosa/codec.h>
 #include <uv.h>
 
 #include "service/error.h"
@@ -151,12 +153,11 @@ struct service_request {
     uint64_t timeout_ms; /* 0, or a deadline that counts if it is shorter than the server's */
     size_t body_size;    /* bytes that `decode` reads, uncompressed: a large body leaves the loop */
     bool text_answer;    /* `encode` writes numbers as text, which takes more time and memory */
+    size_t batch;        /* samples in flat lists and raw bytes; 0 if the client did not say */
 
-    /* `inputs` arrives as a copy of the signature's. Set each one's `data`, in the signature's
-     * type, and its shape as the client gave it: the service recognises batches and binds open
-     * dimensions. The data stays the caller's and must last until `done`. It may point straight
-     * into the body, since the service copies what is misaligned. */
-    bool (*decode)(void *context, const struct service_model *model, tosa_tensor *inputs,
+    /* Adds every input to `inputs`, which the service makes from the model's signature, finishes
+     * and frees. What they borrow, such as the body, must last until `done`. */
+    bool (*decode)(void *context, const struct service_model *model, tosa_inputs *inputs,
                    struct service_error *error);
     /* Writes the answer to somewhere in `context`, for `done` to send. */
     bool (*encode)(void *context, const struct service_result *result, struct service_error *error);
