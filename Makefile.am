@@ -21,3 +21,10 @@ include systemd/Makefile.inc
 endif
 include docs/Makefile.inc
 include tests/Makefile.inc
+
+EXTRA_DIST += dev debian tests/pytest.ini tests/requirements.txt
+
+# For .ci: the generated sources alone, and everything that compiles, without running it.
+.PHONY: built-sources programs
+built-sources: $(BUILT_SOURCES)
+programs: $(LTLIBRARIES) $(PROGRAMS) $(check_PROGRAMS) $(EXTRA_PROGRAMS)
