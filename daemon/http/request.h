@@ -8,19 +8,19 @@
 #include <jansson.h>
 
 #include "net/access.h"
+#include "net/endpoint.h"
+#include "service/service.h"
 
 #define HTTP_MAX_PARAMETERS 3
 
-/* It is valid, with its strings and its body, until it has been answered. */
+/* It is valid, with its strings and its body, until the callback that answers it returns. */
 struct http_request {
     struct service *service;
+    const struct endpoint *endpoint;
     const char *parameters[HTTP_MAX_PARAMETERS]; /* the path's `*` segments, percent-decoded */
     /* The whole body, aligned as by malloc, counted in --memory, and followed by a NUL. */
     const char *body;
     size_t body_size;
-    /* A route that answers later may set this. It is called at most once, if the client leaves
-     * before the answer; the route must still answer, and the sooner the better. */
-    void (*abandoned)(struct http_request *request);
     void *data; /* the route's own */
 };
 
@@ -39,10 +39,20 @@ extern const struct http_route rest_routes[], v2_routes[];
 const char *http_header(const struct http_request *request, const char *name);
 const char *http_query(const struct http_request *request, const char *key);
 
+/* Visits each of the query's keys in order, and returns false as soon as `visit` does. */
+bool http_each_query(const struct http_request *request,
+                     bool (*visit)(void *context, const char *key, const char *value),
+                     void *context);
+
+/* Names the job that the answer waits for, to be cancelled if the client leaves. NULL is ignored.
+ */
+void http_await(struct http_request *request, struct service_job *job);
+
 /* Adds a header to the answer to come, copying the value. `name` must be a constant. */
 void http_add_header(struct http_request *request, const char *name, const char *value);
 
-/* Answers. A body is sent without a copy; `release(owner)`, unless NULL, is called after that. */
+/* Answers. A body is sent without a copy. Unless `release` is NULL, the body counts in --memory
+ * until then, and `release(owner)` is called after. */
 void http_reply(struct http_request *request, int status, const char *type, const void *body,
                 size_t size, void (*release)(void *owner), void *owner);
 void http_reply_empty(struct http_request *request, int status);
@@ -51,3 +61,4 @@ void http_reply_json(struct http_request *request, int status, json_t *json);
 /* {"error": sentence, "code": code}. Bytes that are not UTF-8 are replaced. */
 __attribute__((format(printf, 4, 5))) void http_fail(struct http_request *request, int status,
                                                      const char *code, const char *format, ...);
+void http_fail_service(struct http_request *request, const struct service_error *error);

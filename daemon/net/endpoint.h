@@ -16,9 +16,10 @@ struct endpoint {
      * too, so close it but never shutdown() it: connections wait there for the next daemon. */
     int fd;
     size_t max_body;          /* --max-body: bytes of a request or message */
+    size_t memory;            /* --memory, which no body can exceed either */
     unsigned max_connections; /* --max-connections, for this protocol alone */
     uint64_t idle_timeout_ms; /* --idle-timeout: between the requests of a connection */
-    uint64_t read_timeout_ms; /* --read-timeout: for a handshake or a request's headers */
+    uint64_t read_timeout_ms; /* --read-timeout: for a request's headers, or a pause in its body */
     bool access_log;          /* --access-log */
 };
 
