@@ -44,7 +44,7 @@ async function showModel() {
 
 function refresh() {
   return attempt(byId("list-error"), async () => {
-    const { models } = await call("GET", "models");
+    const models = await call("GET", "models");
     entries = models.sort((a, b) =>
       !a.names.length - !b.names.length || title(a).localeCompare(title(b)));
     await showModel();
@@ -53,7 +53,7 @@ function refresh() {
 
 // A graph is named after its file, unless that would take the name from another model.
 async function uploadOne(file) {
-  const { models } = await call("GET", "models");
+  const models = await call("GET", "models");
   const name = file.name.replace(/\.\w+$/, "").replace(/[^\w.-]+/g, "_").slice(0, 100);
   const usable = /^[a-z0-9]/i.test(name) && !/^[0-9a-f]{12,}$/i.test(name);
   const free = usable && !models.some(({ names }) => names.includes(name));
