@@ -1,0 +1,223 @@
+/* The operators of a block, and the tensors that join them. */
+#include "format/reader.h"
+#include "graph/op.h"
+
+/* The tensors that a list names. Each has a value in `values`. */
+struct operands {
+    size_t count;
+    struct tensor **tensors;
+    struct value **values;
+};
+
+bool refuse(struct reader *reader, const struct node *node, tosa_status status, const char *format,
+            ...)
+{
+    if (reader->source.failed)
+        return false;
+    reader->source.failed = true;
+    tosa_error cause = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    error_vappend(&cause, format, arguments);
+    va_end(arguments);
+    return FAIL_NODE(node, reader->source.error, status, "%s", cause.message);
+}
+
+struct value *add_value(struct reader *reader, tosa_dtype dtype, int rank, const int64_t shape[])
+{
+    return source_allocated(&reader->source,
+                            graph_add_value(reader->graph, reader->block, "", dtype, rank, shape));
+}
+
+void add_node(struct reader *reader, const struct node *node)
+{
+    if (reader->source.failed)
+        return;
+    struct node *added = graph_add_node(reader->graph, reader->block, node->op, node->n_in,
+                                        node->in, node->n_out, node->out);
+    if (!source_allocated(&reader->source, added))
+        return;
+    added->attr = node->attr;
+    added->spelling = node->spelling;
+    added->location = node->location;
+}
+
+/* A file reads and writes a variable as it does any tensor. In the IR each use has a value of its
+ * own, and a node that moves it from or to the variable. */
+static struct value *value_of(struct reader *reader, struct tensor *tensor)
+{
+    const struct value *declared = &tensor->declared;
+    if (tensor->value && !tensor->is_variable)
+        return tensor->value;
+    tensor->value = add_value(reader, declared->dtype, declared->rank, declared->shape);
+    if (tensor->value) {
+        tensor->value->name = declared->name;
+        tensor->value->declared_unsigned = declared->declared_unsigned;
+    }
+    return tensor->value;
+}
+
+static void move_variables(struct reader *reader, struct operands operands, enum op op)
+{
+    for (size_t i = 0; i < operands.count; i++) {
+        if (!operands.tensors[i]->is_variable)
+            continue;
+        add_node(reader, &(struct node){.op = op,
+                                        .n_in = op == OP_VARIABLE_WRITE,
+                                        .n_out = op == OP_VARIABLE_READ,
+                                        .in = &operands.values[i],
+                                        .out = &operands.values[i],
+                                        .attr.variable = operands.tensors[i]->variable});
+    }
+}
+
+static struct operands read_operands(struct reader *reader, struct table table, const char *field,
+                                     const char *owner)
+{
+    struct source *source = &reader->source;
+    struct list list = get_list(table, field);
+    struct operands operands = {
+        .tensors = pool_alloc(&reader->scratch, list.count, sizeof *operands.tensors),
+        .values = pool_alloc(&reader->scratch, list.count, sizeof *operands.values),
+    };
+    if (!source_allocated(source, operands.tensors) || !source_allocated(source, operands.values))
+        return operands;
+    while (list_has_more(&list)) {
+        const char *name = next_name(&list);
+        struct tensor *tensor = names_find(&reader->tensors, name);
+        if (!tensor)
+            source_fail(source, TOSA_INVALID,
+                        "the %s of %s name '%s', which is not among the tensors of block '%s'",
+                        field, owner, name, reader->block->name);
+        else if ((operands.values[operands.count] = value_of(reader, tensor)))
+            operands.tensors[operands.count++] = tensor;
+    }
+    return operands;
+}
+
+static void define(struct reader *reader, struct operands operands, const char *owner)
+{
+    for (size_t i = 0; i < operands.count; i++) {
+        struct tensor *tensor = operands.tensors[i];
+        if (tensor->defined && !tensor->is_variable)
+            source_fail(&reader->source, TOSA_INVALID,
+                        "tensor '%s' already has a source, and %s gives it another",
+                        tensor->declared.name, owner);
+        tensor->defined = true;
+    }
+}
+
+static const struct operator_row *find_operator(struct reader *reader, struct table table)
+{
+    const struct schema *schema = reader->schema;
+    const struct operator_row *rows = schema->operators;
+    size_t number = get_choice(table, "op", TOSA_UINT32, rows, schema->n_operators, sizeof *rows);
+    if (number > 0 && number < schema->n_operators && rows[number].since <= reader->version)
+        return &rows[number];
+    source_fail(&reader->source, number ? TOSA_UNSUPPORTED : TOSA_INVALID,
+                "block '%s' has the operator %s, which TOSA %s lacks", reader->block->name,
+                number < schema->n_operators ? rows[number].name
+                                             : get_choice_text(table, "op", TOSA_UINT32),
+                reader->graph->info.version);
+    return NULL;
+}
+
+static bool may_lack_attribute(const struct operator_row *row)
+{
+    return !*row->fields || row->op == OP_MAXIMUM || row->op == OP_MINIMUM || row->op == OP_CAST ||
+           row->op == OP_RFFT2D || row->op == OP_ASSERT_EQUAL_SHAPE;
+}
+
+static struct table find_attribute(struct reader *reader, const struct node *node,
+                                   const struct operator_row *row, struct table table)
+{
+    const struct schema *schema = reader->schema;
+    size_t type = get_choice(table, "attribute_type", TOSA_UINT8, schema->operators,
+                             schema->n_operators, sizeof *row);
+    struct table attribute = get_table(table, "attribute", row->fields);
+    /* Text needs no type, since its fields have names. */
+    bool fits = type == (size_t)(row - schema->operators) || (!type && reader->source.outline);
+    if (attribute.place && *row->fields && !fits)
+        refuse(reader, node, TOSA_INVALID, "its attribute_type, %s, is another operator's",
+               get_choice_text(table, "attribute_type", TOSA_UINT8));
+    if (!attribute.place && !may_lack_attribute(row))
+        refuse(reader, node, TOSA_INVALID, "it has no attribute");
+    return attribute;
+}
+
+static void read_constant(struct reader *reader, const struct node *node, struct operands out)
+{
+    if (node->n_in != 0 || out.count != 1)
+        refuse(reader, node, TOSA_INVALID, "it takes no input and one output");
+    else
+        unpack_constant(reader, out.values[0], out.tensors[0]->bytes);
+}
+
+/* These are IDENTITY with a variable at one end. */
+static void check_variable_access(struct reader *reader, struct node *node, struct operands end)
+{
+    if (end.count != 1 || !end.tensors[0]->is_variable)
+        refuse(reader, node, TOSA_INVALID, "it names no variable tensor");
+    node->op = OP_IDENTITY;
+}
+
+static void read_operator(struct reader *reader, struct table table)
+{
+    const struct operator_row *row = find_operator(reader, table);
+    if (!row)
+        return;
+    struct operands in = read_operands(reader, table, "inputs", row->name);
+    struct operands out = read_operands(reader, table, "outputs", row->name);
+    const char *location = get_remark(get_table(table, "location", "text"), "text");
+    struct node node = {
+        .op = row->op < OP_COUNT ? row->op : OP_IDENTITY,
+        .n_in = in.count,
+        .n_out = out.count,
+        .in = in.values,
+        .out = out.values,
+        .spelling = row->name,
+        .location = *location ? location : NULL,
+    };
+    if (row->op == OP_UNSUPPORTED)
+        refuse(reader, &node, TOSA_UNSUPPORTED, "this operator is not supported");
+    struct table attribute = find_attribute(reader, &node, row, table);
+    if (reader->source.failed || row->op == OP_VARIABLE)
+        return;
+    if (row->op == OP_VARIABLE_READ || row->op == OP_VARIABLE_WRITE)
+        check_variable_access(reader, &node, row->op == OP_VARIABLE_READ ? in : out);
+    define(reader, out, row->name);
+    move_variables(reader, in, OP_VARIABLE_READ);
+    read_attributes(reader, &node, attribute);
+    if (row->op == OP_CONSTANT)
+        read_constant(reader, &node, out);
+    else
+        add_node(reader, &node);
+    move_variables(reader, out, OP_VARIABLE_WRITE);
+}
+
+static struct value **keep(struct reader *reader, struct operands operands)
+{
+    size_t size = operands.count * sizeof *operands.values;
+    return source_allocated(&reader->source,
+                            pool_copy(&reader->graph->pool, operands.values, size));
+}
+
+void read_block(struct reader *reader, struct block *block, struct table table)
+{
+    reader->block = block;
+    declare_tensors(reader, table);
+
+    struct operands inputs = read_operands(reader, table, "inputs", "the block");
+    define(reader, inputs, "the list of inputs");
+    move_variables(reader, inputs, OP_VARIABLE_WRITE);
+    block->n_inputs = inputs.count;
+    block->inputs = keep(reader, inputs);
+
+    for (struct list list = get_list(table, "operators"); list_has_more(&list);)
+        read_operator(reader, next_table(&list, reader->schema->operator_fields));
+
+    struct operands outputs = read_operands(reader, table, "outputs", "the block");
+    move_variables(reader, outputs, OP_VARIABLE_READ);
+    block->n_outputs = outputs.count;
+    block->outputs = keep(reader, outputs);
+}

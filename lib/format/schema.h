@@ -1,0 +1,40 @@
+/* What each family of schemas calls things, and how it numbers them: a row's index is its number.
+ * Within a family, a later version only appends. */
+#pragma once
+
+#include "graph/graph.h"
+
+/* A version is 1000 times its major number plus its minor one. */
+enum { VERSION_1_0 = 1000 };
+
+/* What a file has as operators but the IR does not. */
+enum { OP_CONSTANT = OP_COUNT, OP_VARIABLE, OP_FULLY_CONNECTED, OP_UNSUPPORTED };
+
+struct type_row {
+    const char *name;
+    int dtype; /* a tosa_dtype, or -1 for one that is not supported */
+};
+
+struct operator_row {
+    const char *name;
+    int op;
+    const char *fields; /* of its attribute table */
+    int attribute;      /* before 1.0, the number of that table's type; since, it is the row's */
+    int since;          /* the version that added it, if the family's first lacks it */
+};
+
+// clang-format off
+#define WITH(NAME, FIELDS) {.name = #NAME, .op = OP_##NAME, .fields = (FIELDS)}
+#define PLAIN(NAME) {.name = #NAME, .op = OP_##NAME, .fields = ""}
+#define OTHER(NAME, OP) {.name = #NAME, .op = (OP), .fields = ""}
+// clang-format on
+
+struct schema {
+    const struct type_row *types;
+    size_t n_types;
+    const struct operator_row *operators;
+    size_t n_operators;
+    const char *tensor_fields, *operator_fields, *block_fields;
+};
+
+extern const struct schema schema_0, schema_1;

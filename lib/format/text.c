@@ -1,0 +1,308 @@
+/* The text form. A place is the index of an entry of the outline. */
+#include <iconv.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "format/outline.h"
+#include "tensor/element.h"
+
+static struct entry *entry_at(const struct source *source, size_t place)
+{
+    return &source->outline->entries[place];
+}
+
+static bool token_is(struct span token, const char *word)
+{
+    return token.count == strlen(word) && memcmp(token.data, word, token.count) == 0;
+}
+
+static bool starts_as(struct source *source, size_t place, char mark, const char *what)
+{
+    return peek(source, entry_at(source, place)->at) == mark ||
+           source_fail_at(source, place, "expected %s", what);
+}
+
+static size_t next_entry(struct source *source, size_t place)
+{
+    return entry_at(source, place)->next;
+}
+
+static size_t find_field(struct source *source, size_t table, const char *name, int slot)
+{
+    (void)slot;
+    for (size_t at = table + 1; at < next_entry(source, table); at = next_entry(source, at)) {
+        struct entry *entry = entry_at(source, at);
+        if (!token_is(token_at(source, entry->key), name))
+            continue;
+        entry->read = true;
+        bool null = peek(source, entry->at) == 'n' && token_is(token_at(source, entry->at), "null");
+        return null ? 0 : at;
+    }
+    return 0;
+}
+
+static size_t open_table(struct source *source, size_t place)
+{
+    entry_at(source, place)->opened = true;
+    return starts_as(source, place, '{', "a table, in braces") ? place : 0;
+}
+
+static struct list open_list(struct source *source, size_t place)
+{
+    size_t count = 0;
+    for (size_t at = place + 1; at < next_entry(source, place); at = next_entry(source, at))
+        count++;
+    if (starts_as(source, place, '[', "a list") && count != entry_at(source, place)->count)
+        source_fail_at(source, place, "expected a list of tables or of names in quotes");
+    return (struct list){source, place + 1, count};
+}
+
+static unsigned digit_value(int c)
+{
+    c |= c > '9' ? 0x20 : 0;
+    return c >= '0' && c <= '9' ? c - '0' : c >= 'a' && c <= 'f' ? c - 'a' + 10 : 16;
+}
+
+static bool parse_digits(const char *at, const char *end, unsigned base, uint64_t *value)
+{
+    *value = 0;
+    if (at == end)
+        return false;
+    for (; at < end; at++)
+        if (digit_value(*at) >= base || __builtin_mul_overflow(*value, base, value) ||
+            __builtin_add_overflow(*value, digit_value(*at), value))
+            return false;
+    return true;
+}
+
+/* The schemas' only 64-bit fields are unsigned, and come back as their bits. */
+static int64_t parse_integer(struct source *source, size_t offset, tosa_dtype dtype)
+{
+    struct span token = token_at(source, offset);
+    if (dtype == TOSA_BOOL && (token_is(token, "true") || token_is(token, "false")))
+        return token_is(token, "true");
+    const char *at = token.data, *end = at + token.count;
+    bool negative = at < end && *at == '-';
+    at += negative || (at < end && *at == '+');
+    bool hex = end - at > 2 && at[0] == '0' && (at[1] | 0x20) == 'x';
+    int64_t least = dtype == TOSA_INT64 ? 0 : dtype_min(dtype);
+    uint64_t most = dtype == TOSA_INT64 ? UINT64_MAX : (uint64_t)dtype_max(dtype), magnitude;
+    if (parse_digits(at + 2 * hex, end, hex ? 16 : 10, &magnitude) &&
+        magnitude <= (negative ? (uint64_t)-least : most))
+        return negative ? -(int64_t)magnitude : (int64_t)magnitude;
+    if (dtype == TOSA_BOOL)
+        return fail_at_offset(source, offset, "expected true or false");
+    return fail_at_offset(source, offset, "expected %s from %lld to %llu",
+                          dtype == TOSA_UINT8 ? "a byte," : "a whole number", (long long)least,
+                          (unsigned long long)most);
+}
+
+static int64_t read_integer(struct source *source, size_t place, tosa_dtype dtype)
+{
+    return parse_integer(source, entry_at(source, place)->at, dtype);
+}
+
+static struct span read_integers(struct source *source, size_t place, tosa_dtype dtype)
+{
+    const struct entry *list = entry_at(source, place);
+    if (!starts_as(source, place, '[', "a list of numbers"))
+        return (struct span){0};
+    void *data =
+        source_allocated(source, pool_alloc(source->pool, list->count, tosa_dtype_size(dtype)));
+    size_t at = list->at; /* of the bracket, and then of each comma */
+    for (size_t i = 0; i < list->count && !source->failed; i++) {
+        at = skip_space(source, at + 1);
+        store_int(dtype, data, i, parse_integer(source, at, dtype));
+        at = skip_space(source, at + token_at(source, at).count + 2 * is_quote(peek(source, at)));
+    }
+    return source->failed ? (struct span){0} : (struct span){data, list->count};
+}
+
+static float read_real(struct source *source, size_t place)
+{
+    struct span token = token_at(source, entry_at(source, place)->at);
+    char *text = source_allocated(source, pool_string(source->pool, token.data, token.count));
+    /* The caller's locale may have a decimal comma. */
+    locale_t plain = text ? source_allocated(source, newlocale(LC_ALL_MASK, "C", NULL)) : NULL;
+    if (!plain)
+        return 0;
+    char *end;
+    float value = strtof_l(text, &end, plain);
+    freelocale(plain);
+    if (end == text || end != text + token.count)
+        source_fail_at(source, place, "expected a number");
+    return value;
+}
+
+static bool take_hex(const char **at, const char *end, int digits, uint64_t *value)
+{
+    if (end - *at < digits || !parse_digits(*at, *at + digits, 16, value))
+        return false;
+    *at += digits;
+    return true;
+}
+
+static char *put_character(char *out, uint64_t code)
+{
+    int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *out++ = (char)(extra ? 0xff80 >> extra | code >> 6 * extra : code);
+    while (extra--)
+        *out++ = (char)(0x80 | (code >> 6 * extra & 0x3f));
+    return out;
+}
+
+/* Decodes what follows a backslash, and returns the new end of the output or NULL. */
+static char *unescape(const char **at, const char *end, char *out)
+{
+    static const char letters[] = "\"'\\/bfnrt", meanings[] = "\"'\\/\b\f\n\r\t";
+    char kind = *(*at)++;
+    const char *letter = kind ? strchr(letters, kind) : NULL;
+    uint64_t code, low;
+    if (letter || (kind == 'x' && take_hex(at, end, 2, &code))) {
+        *out = (char)(letter ? (uint64_t)meanings[letter - letters] : code);
+        return out + 1;
+    }
+    if (kind != 'u' || !take_hex(at, end, 4, &code))
+        return NULL;
+    if (code >> 10 == 0xd800 >> 10 && end - *at > 2 && memcmp(*at, "\\u", 2) == 0) {
+        *at += 2;
+        if (!take_hex(at, end, 4, &low) || low >> 10 != 0xdc00 >> 10)
+            return NULL;
+        code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+    }
+    return put_character(out, code);
+}
+
+static struct span read_string(struct source *source, size_t place)
+{
+    size_t offset = entry_at(source, place)->at;
+    if (!is_quote(peek(source, offset)))
+        source_fail_at(source, place, "expected a string, in quotes");
+    struct span token = token_at(source, offset);
+    char *text = source_allocated(source, pool_alloc(source->pool, token.count + 1, 1));
+    char *out = source->failed ? NULL : text;
+    for (const char *at = token.data, *end = at + token.count; out && at < end;) {
+        char c = *at++;
+        if (c != '\\')
+            *out++ = c;
+        else if (!(out = unescape(&at, end, out)))
+            source_fail_at(source, place, "this string has a bad escape after a backslash");
+    }
+    return out ? (struct span){text, (size_t)(out - text)} : (struct span){0};
+}
+
+/* An enumerator may be qualified, as in "DType.INT8". */
+static struct span read_symbol(struct source *source, size_t place)
+{
+    struct span token = token_at(source, entry_at(source, place)->at);
+    const char *start = token.data, *end = start + token.count;
+    if (start == end || *start < 'A')
+        return (struct span){0};
+    for (const char *at = start; at < end; at++) {
+        if (!is_word_character(*at))
+            return (struct span){0};
+        if (*at == '.')
+            start = at + 1;
+    }
+    return (struct span){start, (size_t)(end - start)};
+}
+
+static void locate(const struct source *source, size_t place)
+{
+    locate_offset(source, entry_at(source, place)->at);
+}
+
+/* Windows PowerShell saves a command's output as UTF-16. */
+static bool convert_utf16(struct source *source)
+{
+    size_t left = source->size, capacity = size_multiply(left / 2, 3), room = capacity;
+    char *in = (char *)source->bytes, *out = source->outline->converted = malloc(capacity);
+    iconv_t converter = out ? iconv_open("UTF-8", "UTF-16") : NULL;
+    if (!out || (intptr_t)converter == -1)
+        return source_allocated(source, NULL);
+    iconv(converter, &in, &left, &out, &room);
+    iconv_close(converter);
+    source->bytes = (const uint8_t *)source->outline->converted;
+    source->size = capacity - room;
+    return !left || fail_at_offset(source, source->size, "the text is not valid UTF-16");
+}
+
+static bool decode(struct source *source)
+{
+    int first = peek(source, 0), second = peek(source, 1);
+    if ((first == 0xff && second == 0xfe) || (first == 0xfe && second == 0xff))
+        return convert_utf16(source);
+    if (first == 0xef && second == 0xbb && peek(source, 2) == 0xbf) {
+        source->bytes += 3;
+        source->size -= 3;
+    }
+    return true;
+}
+
+bool text_open(struct source *source)
+{
+    static const struct view view = {
+        .field = find_field,
+        .table = open_table,
+        .list = open_list,
+        .next = next_entry,
+        .integer = read_integer,
+        .real = read_real,
+        .integers = read_integers,
+        .string = read_string,
+        .symbol = read_symbol,
+        .locate = locate,
+    };
+    source->view = &view;
+    source->root = 1;
+    source->outline = source_allocated(source, calloc(1, sizeof *source->outline));
+    if (!source->outline || !decode(source))
+        return false;
+    if (memchr(source->bytes, 0, (size_t)min_int((int64_t)source->size, 64)))
+        return source_fail(source, TOSA_MALFORMED,
+                           "this is not a TOSA graph: it has no \"TOSA\" at offset 4, and is not "
+                           "text in UTF-8, or in UTF-16 with a byte-order mark");
+    return outline_parse(source);
+}
+
+/* A value at its default says nothing, so a field of a later schema may have one. */
+static bool is_default(const struct source *source, const struct entry *entry)
+{
+    struct span token = token_at(source, entry->at);
+    return token.count ? token_is(token, "0") || token_is(token, "false") ||
+                             token_is(token, "null") || token_is(token, "UNKNOWN")
+                       : entry->count == 0;
+}
+
+static void check_fields(struct source *source, size_t table)
+{
+    for (size_t at = table + 1; at < next_entry(source, table); at = next_entry(source, at)) {
+        const struct entry *entry = entry_at(source, at);
+        struct span key = token_at(source, entry->key);
+        int length = 0;
+        while ((size_t)length < key.count && length < 64 &&
+               is_word_character(((const char *)key.data)[length]))
+            length++;
+        if (!entry->read && !is_default(source, entry))
+            fail_at_offset(source, entry->key,
+                           "the field \"%.*s\" is repeated, or unknown in this version of TOSA",
+                           length, (const char *)key.data);
+    }
+}
+
+void text_check_unread(struct source *source)
+{
+    for (size_t place = 1; place < source->outline->count && !source->failed; place++)
+        if (entry_at(source, place)->opened)
+            check_fields(source, place);
+}
+
+void text_close(struct source *source)
+{
+    if (source->outline) {
+        free(source->outline->entries);
+        free(source->outline->converted);
+    }
+    free(source->outline);
+}

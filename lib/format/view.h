@@ -1,0 +1,107 @@
+/*
+ * One way to read the fields of a FlatBuffer, whether it is binary or flatc's text.
+ *
+ * Errors are sticky: the first one stays in the source, and after it every field is absent and
+ * every list ends. So a reader checks `failed` only where it needs a value to be sound.
+ */
+#pragma once
+
+#include "base/arith.h"
+#include "base/pool.h"
+
+struct source {
+    const struct view *view;
+    const uint8_t *bytes;
+    size_t size;
+    size_t root;             /* the place of the root table */
+    size_t credit;           /* see source_charge */
+    struct outline *outline; /* of a text */
+    struct pool *pool;       /* holds whatever cannot be borrowed from the bytes */
+    tosa_error *error;
+    bool failed;
+};
+
+/* A table that is absent has the place 0, and no fields. */
+struct table {
+    struct source *source;
+    size_t place;
+    const char *fields; /* their names in the schema's order, with spaces between */
+};
+
+/* A list of tables or strings, which reading consumes. */
+struct list {
+    struct source *source;
+    size_t place, count;
+};
+
+/* Numbers or characters, aligned for their type. */
+struct span {
+    const void *data;
+    size_t count;
+};
+
+/* What each form provides. A place is the form's own handle on a value, and is never 0. */
+struct view {
+    size_t (*field)(struct source *source, size_t table, const char *name, int slot);
+    size_t (*table)(struct source *source, size_t place);
+    struct list (*list)(struct source *source, size_t place);
+    size_t (*next)(struct source *source, size_t place); /* the item after this one */
+    int64_t (*integer)(struct source *source, size_t place, tosa_dtype dtype);
+    float (*real)(struct source *source, size_t place);
+    struct span (*integers)(struct source *source, size_t place, tosa_dtype dtype);
+    struct span (*string)(struct source *source, size_t place); /* terminated */
+    struct span (*symbol)(struct source *source, size_t place); /* empty for a number */
+    void (*locate)(const struct source *source, size_t place);  /* appends to the error */
+};
+
+/* These two set `view` and `root`. */
+bool binary_open(struct source *source);
+bool text_open(struct source *source);
+/* Refuses the fields that nobody has read: in text they are misspellings. */
+void text_check_unread(struct source *source);
+void text_close(struct source *source);
+
+/* Each returns false. */
+PRINTF_LIKE(3, 4)
+bool source_fail(struct source *source, tosa_status status, const char *format, ...);
+PRINTF_LIKE(3, 4) bool source_fail_at(struct source *source, size_t place, const char *format, ...);
+
+/* Passes on what was allocated from `pool`, and fails the source if that is NULL. */
+void *source_allocated(struct source *source, void *memory);
+
+/* A binary can refer to one string or list many times over. Reading is paid for from a credit in
+ * proportion to the file's size, so that such a file cannot multiply time or memory. */
+bool source_charge(struct source *source, size_t bytes);
+
+/* Whether the schema has this field, and whether the file does. */
+bool table_defines(struct table table, const char *name);
+bool table_has(struct table table, const char *name);
+
+/* An absent field gives 0, "", an empty list or an absent table. `dtype` is the schema's type. */
+int64_t get_integer(struct table table, const char *name, tosa_dtype dtype);
+bool get_bool(struct table table, const char *name);
+float get_real(struct table table, const char *name);
+struct span get_integers(struct table table, const char *name, tosa_dtype dtype);
+struct table get_table(struct table table, const char *name, const char *fields);
+struct list get_list(struct table table, const char *name);
+
+/* A name must be UTF-8 without NUL. In a remark, "?" takes the place of what is not. */
+const char *get_name(struct table table, const char *name);
+const char *get_remark(struct table table, const char *name);
+
+/* The number of an enumerator, where each of `count` rows starts with the name of one. It is
+ * `count` or more for one that the rows lack. Case, underscores and the suffix "Attribute" are not
+ * compared, so the names of operators also serve for their attributes' types. */
+size_t get_choice(struct table table, const char *name, tosa_dtype dtype, const void *rows,
+                  size_t count, size_t row_size);
+
+/* The enumerator as the file gives it, for a message. */
+const char *get_choice_text(struct table table, const char *name, tosa_dtype dtype);
+
+struct table next_table(struct list *list, const char *fields);
+const char *next_name(struct list *list);
+
+static inline bool list_has_more(const struct list *list)
+{
+    return list->count > 0 && !list->source->failed;
+}
