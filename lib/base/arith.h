@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <tosa/tosa.h>
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 static inline int64_t min_int(int64_t a, int64_t b)
@@ -43,4 +45,10 @@ static inline size_t size_multiply(size_t a, size_t b)
 {
     size_t product;
     return __builtin_mul_overflow(a, b, &product) ? SIZE_MAX : product;
+}
+
+static inline size_t size_aligned(size_t size)
+{
+    size_t padded = size_add(size, TOSA_ALIGNMENT - 1);
+    return padded == SIZE_MAX ? SIZE_MAX : padded & -(size_t)TOSA_ALIGNMENT;
 }

@@ -1,0 +1,107 @@
+#include "compile/signature.h"
+
+#include <string.h>
+
+#include "base/names.h"
+#include "graph/verify.h"
+
+struct choice {
+    struct compiler *c;
+    struct names by_name;
+    bool *chosen; /* by value */
+    size_t count;
+    struct value **values;
+};
+
+static void choose(struct choice *choice, struct value *value)
+{
+    if (!choice->chosen[value->id])
+        choice->values[choice->count++] = value;
+    choice->chosen[value->id] = true;
+}
+
+static void choose_every_result(struct choice *choice, const struct block *block)
+{
+    for (size_t i = 0; i < block->n_nodes; i++)
+        for (size_t k = 0; k < block->nodes[i]->n_out; k++) {
+            struct value *result = block->nodes[i]->out[k];
+            if (result->name[0] && result->dtype != TOSA_SHAPE)
+                choose(choice, result);
+        }
+    for (size_t i = 0; i < block->n_outputs; i++)
+        choose(choice, block->outputs[i]);
+}
+
+/* Indexes the values that a run can return: some are declared and never written. */
+static void index_values(struct choice *choice, size_t count, struct value *const values[],
+                         bool inputs)
+{
+    struct compiler *c = choice->c;
+    for (size_t i = 0; i < count; i++) {
+        if (!values[i]->name[0] || !(inputs || values[i]->producer || values[i]->data))
+            continue;
+        void **slot = checked(c, names_slot(&choice->by_name, &c->graph->pool, values[i]->name));
+        if (slot)
+            *slot = values[i];
+    }
+}
+
+static bool choose_outputs(struct compiler *c, struct block *block)
+{
+    struct choice choice = {
+        .c = c,
+        .chosen = temporary(c, block->n_values, sizeof(bool)),
+        .values = temporary(c, block->n_values, sizeof(struct value *)),
+    };
+    index_values(&choice, block->n_values, block->values, false);
+    index_values(&choice, block->n_inputs, block->inputs, true);
+    if (c->failed)
+        return false;
+    bool everything = false;
+    for (size_t i = 0; i < c->options->n_outputs; i++) {
+        const char *name = c->options->outputs[i];
+        struct value *value = names_find(&choice.by_name, name);
+        if (strcmp(name, "*") == 0)
+            everything = true;
+        else if (value)
+            choose(&choice, value);
+        else
+            return FAIL(c->error, TOSA_BAD_INPUT, "the graph has no tensor named \"%s\"", name);
+    }
+    if (everything)
+        choose_every_result(&choice, block);
+    block->outputs = choice.values;
+    block->n_outputs = choice.count;
+    return true;
+}
+
+static tosa_tensor *describe(struct compiler *c, size_t count, struct value *const values[],
+                             const tosa_dtype shown[])
+{
+    tosa_tensor *tensors = lasting(c, count, sizeof *tensors);
+    for (size_t i = 0; tensors && i < count; i++) {
+        tensors[i].name = lasting_string(c, values[i]->name);
+        tensors[i].dtype = shown[values[i]->id];
+        tensors[i].rank = values[i]->rank;
+        memcpy(tensors[i].shape, values[i]->shape, sizeof values[i]->shape);
+    }
+    return tensors;
+}
+
+bool choose_signature(struct compiler *c)
+{
+    struct block *block = c->graph->blocks[0];
+    tosa_dtype *shown = temporary(c, block->n_values, sizeof *shown);
+    if (!shown)
+        return false;
+    graph_shown_dtypes(c->graph, shown);
+    if (c->options->n_outputs && !choose_outputs(c, block))
+        return false;
+    c->plan->info.signature = (tosa_signature){
+        .n_inputs = block->n_inputs,
+        .n_outputs = block->n_outputs,
+        .inputs = describe(c, block->n_inputs, block->inputs, shown),
+        .outputs = describe(c, block->n_outputs, block->outputs, shown),
+    };
+    return !c->failed;
+}

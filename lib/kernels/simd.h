@@ -1,0 +1,97 @@
+/*
+ * The vectors that kernels are written in: the compiler's own vector types and operators, and a few
+ * primitives that each level supplies. portable/simd.h states their contracts.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined SIMD_AVX512
+#define VECTOR_BYTES 64
+#define LEVELED(name) name##_avx512
+#elif defined SIMD_AVX2
+#define VECTOR_BYTES 32
+#define LEVELED(name) name##_avx2
+#elif defined SIMD_NEON
+#define VECTOR_BYTES 16
+#define LEVELED(name) name##_neon
+#else
+#define VECTOR_BYTES 16
+#define LEVELED(name) name##_portable
+#endif
+
+enum { LANES = VECTOR_BYTES / 4 }; /* of 32 bits */
+
+/* A body that constant arguments specialise, and a loop in it whose arrays must become registers. */
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 32")
+
+#define VECTOR __attribute__((vector_size(VECTOR_BYTES), may_alias))
+typedef int8_t vi8 VECTOR;
+typedef uint8_t vu8 VECTOR;
+typedef int16_t vi16 VECTOR;
+typedef uint16_t vu16 VECTOR;
+typedef int32_t vi32 VECTOR;
+typedef uint32_t vu32 VECTOR; /* for sums that may wrap */
+typedef int64_t vi64 VECTOR;
+typedef uint64_t vu64 VECTOR;
+typedef float vf32 VECTOR;
+
+/* Memory is read and written as vi32, at any alignment; a cast gives the other views. */
+INLINE vi32 load(const void *from)
+{
+    vi32 v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+INLINE void store(void *to, vi32 v)
+{
+    memcpy(to, &v, sizeof v);
+}
+
+INLINE vi32 splat(int32_t value)
+{
+    return value - (vi32){0};
+}
+
+INLINE vf32 splat_f32(float value)
+{
+    return value - (vf32){0};
+}
+
+/* Four bytes of memory in every lane. */
+INLINE vi32 load_splat(const void *from)
+{
+    int32_t value;
+    memcpy(&value, from, sizeof value);
+    return splat(value);
+}
+
+/* Per lane, what multiply_high multiplies by and adds, laid out as the level likes it. */
+struct factor;
+
+#if defined SIMD_AVX512 || defined SIMD_AVX2
+#include "kernels/x86/simd.h"
+#elif defined SIMD_NEON
+#include "kernels/arm/simd.h"
+#else
+#include "kernels/portable/simd.h"
+#endif
+
+#ifndef SIMD_AVX512
+/* Just the first `size` bytes, up to a whole vector. The others load as zero. */
+INLINE vi32 load_some(const void *from, size_t size)
+{
+    vi32 v = {0};
+    memcpy(&v, from, size);
+    return v;
+}
+
+INLINE void store_some(void *to, vi32 v, size_t size)
+{
+    memcpy(to, &v, size);
+}
+#endif
