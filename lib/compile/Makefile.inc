@@ -14,3 +14,5 @@ libtosa_core_la_SOURCES += \
     lib/compile/lower/lower.c lib/compile/lower/lower.h \
     lib/compile/lower/reference.c \
     lib/compile/lower/view.c
+
+include lib/compile/lower/tensor/Makefile.inc

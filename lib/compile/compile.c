@@ -40,8 +40,8 @@ static void describe_steps(struct compiler *c)
     for (size_t i = 0; steps && i < c->n_drafts; i++) {
         const struct draft *draft = &c->drafts[i];
         const char *output = draft->n_out ? draft->out[0]->name : "";
-        steps[i] = (tosa_step){draft->name, draft->operators, lasting_string(c, output),
-                               draft->macs};
+        steps[i] =
+            (tosa_step){draft->name, draft->operators, lasting_string(c, output), draft->macs};
         info->macs = size_add(info->macs, draft->macs);
     }
     info->steps = steps;

@@ -100,8 +100,13 @@ static void release_operands(struct placer *p, size_t index)
 static struct step place_step(struct placer *p, size_t index)
 {
     const struct draft *draft = &p->c->drafts[index];
-    struct step step = {draft->kernel, draft->params, draft->units, draft->cost,
-                        draft->n_in,   draft->n_out,  .scratch_size = size_aligned(draft->scratch_size)};
+    struct step step = {draft->kernel,
+                        draft->params,
+                        draft->units,
+                        draft->cost,
+                        draft->n_in,
+                        draft->n_out,
+                        .scratch_size = size_aligned(draft->scratch_size)};
     step.operands = lasting(p->c, step.n_in + step.n_out, sizeof *step.operands);
     for (size_t k = 0; step.operands && k < step.n_in + step.n_out; k++)
         step.operands[k] = place_operand(p, operand(p, draft, k), k >= step.n_in);

@@ -24,7 +24,8 @@
 
 enum { LANES = VECTOR_BYTES / 4 }; /* of 32 bits */
 
-/* A body that constant arguments specialise, and a loop in it whose arrays must become registers. */
+/* A body that constant arguments specialise, and a loop in it whose arrays must become registers.
+ */
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 32")
 

@@ -10,8 +10,8 @@
 #include "run/team.h"
 
 enum {
-    POLL_COST = 200000,     /* nanoseconds of work between two questions whether to go on */
-    CHUNK_COST = 15000,     /* of the pieces that threads share, unless that gives too many */
+    POLL_COST = 200000, /* nanoseconds of work between two questions whether to go on */
+    CHUNK_COST = 15000, /* of the pieces that threads share, unless that gives too many */
     CHUNKS_PER_THREAD = 4,
     VARIABLE_HEADER = 16,
 };
@@ -179,8 +179,12 @@ static bool run_step(struct run *run, const struct step *step, const struct fram
     void **operands = (void **)frame->arena;
     for (size_t i = 0; i < step->n_in + step->n_out; i++)
         operands[i] = locate(frame, step->operands[i]);
-    struct work work = {(const void *const *)operands, operands + step->n_in, 0, step->units,
-                        frame->arena + step->scratch,  run->error};
+    struct work work = {(const void *const *)operands,
+                        operands + step->n_in,
+                        0,
+                        step->units,
+                        frame->arena + step->scratch,
+                        run->error};
     return step->kernel ? run_kernel(&(struct call){run, step, work, 1})
                         : run_control(run, step->params, &work);
 }

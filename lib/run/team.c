@@ -25,7 +25,8 @@ struct job {
 
 struct tosa_team {
     _Atomic uint64_t seated; /* a bit per helper */
-    /* A thread reads `job` only while it holds an unfinished chunk, which keeps it from changing. */
+    /* A thread reads `job` only while it holds an unfinished chunk, which keeps it from changing.
+     */
     _Alignas(TOSA_ALIGNMENT) struct job job;
     atomic_bool failed;
     _Alignas(TOSA_ALIGNMENT) atomic_size_t unfinished;

@@ -39,7 +39,10 @@ static bool evaluate(struct compiler *c, const struct node *node)
         in[i] = node->in[i]->data;
     for (size_t i = 0; i < node->n_out; i++)
         out[i] = temporary(c, value_size(node->out[i]), 1);
-    struct op_call call = {node, in, out, .end = value_count(node->out[0]),
+    struct op_call call = {node,
+                           in,
+                           out,
+                           .end = value_count(node->out[0]),
                            .scratch = temporary(c, op_scratch_size(node), 1),
                            .strict = c->options->strict};
     if (c->failed || !op_run(&call))

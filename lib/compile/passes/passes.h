@@ -1,4 +1,5 @@
-/* Rewrites of a block that keep its results. Each leaves no dead node, and `uses` and `user` true. */
+/* Rewrites of a block that keep its results. Each leaves no dead node, and `uses` and `user` true.
+ */
 #pragma once
 
 #include "compile/compiler.h"

@@ -72,7 +72,8 @@ INLINE vi8 pack_i16(vi16 a, vi16 b)
     EACH_LANE(vi8, SATURATE((i < 8 ? a : b)[i % 8], INT8_MIN, INT8_MAX));
 }
 
-/* Puts in order across blocks what one round of packs made of two vectors, or two rounds of four. */
+/* Puts in order across blocks what one round of packs made of two vectors, or two rounds of four.
+ */
 INLINE vi32 order_halves(vi32 packed)
 {
     return packed;
