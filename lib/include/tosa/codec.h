@@ -98,6 +98,10 @@ static inline void *tosa_tensor_sample(const tosa_tensor *tensor, size_t sample)
     return (char *)tensor->data + sample * tosa_tensor_size(tensor);
 }
 
+/* Text as editors save it (UTF-8, or UTF-16 behind a byte-order mark) as UTF-8 with no mark. The
+ * copy, from malloc, does get a NUL, which the updated `*size` does not count. */
+TOSA_API char *tosa_text_decode(const void *bytes, size_t *size);
+
 /* JSON. A writer needs room for its bound, and returns the end of what it wrote. */
 
 /* Checks the value at `*offset` of a document, bare NaN and Infinity allowed, and moves past it. */

@@ -1,0 +1,89 @@
+/* Tensors as NumPy names and sees them, and as real numbers. */
+#include <string.h>
+
+#include "tensor/convert.h"
+#include "tensor/element.h"
+
+static const struct {
+    char kind;
+    const char *name;
+} numpy_types[DTYPE_COUNT] = {
+    [TOSA_BOOL] = {'b', "bool"},
+    [TOSA_INT4] = {'i', "int4"},
+    [TOSA_INT8] = {'i', "int8"},
+    [TOSA_INT16] = {'i', "int16"},
+    [TOSA_INT32] = {'i', "int32"},
+    [TOSA_INT48] = {'i', "int48"},
+    [TOSA_INT64] = {'i', "int64"},
+    [TOSA_UINT8] = {'u', "uint8"},
+    [TOSA_UINT16] = {'u', "uint16"},
+    [TOSA_UINT32] = {'u', "uint32"},
+    [TOSA_FP8E4M3] = {'V', "float8_e4m3fn"},
+    [TOSA_FP8E5M2] = {'V', "float8_e5m2"},
+    [TOSA_FP16] = {'f', "float16"},
+    [TOSA_BF16] = {'V', "bfloat16"},
+    [TOSA_FP32] = {'f', "float32"},
+    [TOSA_SHAPE] = {'i', "shape"},
+};
+
+tosa_array tosa_array_of(const tosa_tensor *tensor)
+{
+    tosa_array array = {
+        .kind = numpy_types[tensor->dtype].kind,
+        .item_size = (int)tosa_dtype_size(tensor->dtype),
+        .rank = tensor->rank,
+        .data = tensor->data,
+        .size = tosa_tensor_size(tensor),
+    };
+    memcpy(array.shape, tensor->shape, sizeof array.shape);
+    return array;
+}
+
+/* Unlike strcasecmp, this ignores the locale. */
+static bool same_word(const char *a, const char *b)
+{
+    for (; *a && (*a == *b || (*b >= 'A' && *b <= 'Z' && *a == *b + 'a' - 'A')); a++)
+        b++;
+    return *a == *b;
+}
+
+bool tosa_dtype_find(const char *name, tosa_dtype *dtype)
+{
+    for (tosa_dtype candidate = 0; candidate <= TOSA_SHAPE; candidate++) {
+        if (same_word(name, tosa_dtype_name(candidate)) ||
+            strcmp(name, numpy_types[candidate].name) == 0) {
+            *dtype = candidate;
+            return true;
+        }
+    }
+    return false;
+}
+
+void tosa_tensor_to_floats(const tosa_tensor *tensor, const tosa_quantization *quantization,
+                           float values[])
+{
+    bool quantized = quantization && quantization->scale != 0;
+    float scale = quantized ? (float)quantization->scale : 1;
+    double zero_point = quantized ? (double)quantization->zero_point : 0;
+    tosa_dtype dtype = tensor->dtype;
+    for (size_t i = 0, count = tosa_tensor_count(tensor); i < count; i++)
+        values[i] = dtype_is_float(dtype)
+                        ? load_float(dtype, tensor->data, i)
+                        : (float)((double)load_int(dtype, tensor->data, i) - zero_point) * scale;
+}
+
+/* 1 to 7 is a valid shift, divisor and logarithm's argument. Wide integers are often indices or
+ * counts of turns, and stay at 1. */
+void tosa_tensor_fill_example(const tosa_tensor *tensor)
+{
+    tosa_dtype dtype = tensor->dtype;
+    for (size_t i = 0, count = tosa_tensor_count(tensor); i < count; i++) {
+        int value = 1 + (int)(((uint32_t)i * 0x9e3779b9U >> 16) % 7);
+        if (dtype_is_float(dtype))
+            store_float(dtype, tensor->data, i, value / 8.0);
+        else if (dtype == TOSA_BOOL)
+            store_int(dtype, tensor->data, i, value % 2);
+        else
+            store_int(dtype, tensor->data, i, tosa_dtype_size(dtype) <= 2 ? value : 1);
+    }
+}

@@ -1,0 +1,216 @@
+#include "tensor/convert.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "tensor/decimal.h"
+#include "tensor/element.h"
+
+struct conversion conversion_to(tosa_dtype dtype, bool signless)
+{
+    return (struct conversion){
+        .dtype = dtype,
+        .signless = signless,
+        .min = dtype_min(signless ? dtype_signless(dtype) : dtype),
+        .max = dtype_max(dtype),
+    };
+}
+
+tosa_dtype dtype_bits(tosa_dtype dtype)
+{
+    if (dtype == TOSA_FP8E4M3 || dtype == TOSA_FP8E5M2)
+        return TOSA_UINT8;
+    return dtype == TOSA_BF16 ? TOSA_UINT16 : dtype;
+}
+
+static bool is_opaque(const tosa_array *array)
+{
+    return array->kind == 'V' || (array->kind == 'f' && array->item_size == 1);
+}
+
+/* Whether the elements are the type's own, or their bit patterns. */
+static bool holds_bits(const struct conversion *conversion, const tosa_array *array)
+{
+    tosa_array own = tosa_array_of(&(tosa_tensor){.dtype = conversion->dtype});
+    if (array->item_size != own.item_size)
+        return false;
+    if (own.kind == 'V')
+        return is_opaque(array) || array->kind == 'u';
+    if (conversion->signless &&
+        dtype_unsigned(conversion->dtype) != dtype_signless(conversion->dtype))
+        return array->kind == 'i' || array->kind == 'u';
+    return array->kind == own.kind;
+}
+
+bool conversion_takes(const struct conversion *conversion, const tosa_array *array)
+{
+    int size = array->item_size;
+    if (is_opaque(array))
+        return holds_bits(conversion, array);
+    if (array->kind == 'b')
+        return size == 1;
+    return (array->kind == 'i' || array->kind == 'u' || array->kind == 'f') &&
+           (size == 1 || size == 2 || size == 4 || size == 8);
+}
+
+static bool is_row_major(const tosa_array *array)
+{
+    return !array->fortran_order || array->rank < 2;
+}
+
+static bool needs_swap(const tosa_array *array)
+{
+    return array->big_endian && array->item_size > 1;
+}
+
+bool conversion_is_idle(const struct conversion *conversion, const tosa_array *array)
+{
+    return holds_bits(conversion, array) && is_row_major(array) && !needs_swap(array) &&
+           (uintptr_t)array->data % (uintptr_t)array->item_size == 0;
+}
+
+/* Whether some of the patterns of the type's bytes are not values. */
+static bool has_spare_bits(tosa_dtype dtype)
+{
+    return dtype == TOSA_BOOL || dtype == TOSA_INT4 || dtype == TOSA_INT48;
+}
+
+static size_t fortran_position(const tosa_array *array, size_t index)
+{
+    size_t position = 0;
+    for (int axis = array->rank - 1; axis >= 0; axis--) {
+        size_t length = (size_t)array->shape[axis];
+        position = position * length + index % length;
+        index /= length;
+    }
+    return position;
+}
+
+/* The element at a row-major index, in the low bytes of a word. */
+static inline uint64_t load_bits(const tosa_array *array, size_t index, int size)
+{
+    size_t position = is_row_major(array) ? index : fortran_position(array, index);
+    uint64_t bits = 0;
+    memcpy(&bits, (const char *)array->data + position * (size_t)size, (size_t)size);
+    return array->big_endian ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits;
+}
+
+static inline int64_t bits_to_signed(uint64_t bits, int size)
+{
+    return (int64_t)(bits << (64 - 8 * size)) >> (64 - 8 * size);
+}
+
+static inline double bits_to_real(uint64_t bits, char kind, int size)
+{
+    if (kind != 'f')
+        return kind == 'i' ? (double)bits_to_signed(bits, size) : (double)bits;
+    union {
+        uint64_t bits;
+        float single;
+        double wide;
+    } real = {bits};
+    return size == 8 ? real.wide : size == 4 ? real.single : narrow_decode(TOSA_FP16, bits);
+}
+
+enum misfit convert_float(tosa_dtype dtype, void *out, size_t index, double value)
+{
+    store_float(dtype, out, index, value);
+    if (fabs(value) <= 448 || isnan(value)) /* the largest FP8E4M3 */
+        return MISFIT_NONE;
+    float stored = load_float(dtype, out, index);
+    return isfinite(stored) || stored == value ? MISFIT_NONE : MISFIT_RANGE;
+}
+
+/* Rounds ties to even and saturates. Floats of up to 32 bits are scaled in FP32, as PyTorch does,
+ * so that the integers are those that the exported network saw. */
+static inline double quantize(const struct conversion *conversion, double real, int size)
+{
+    double inverse = 1 / conversion->quantization.scale;
+    double scaled = size == 8 ? real * inverse : (float)real * (float)inverse;
+    double level = rint(scaled) + (double)conversion->quantization.zero_point;
+    double low = (double)dtype_min(conversion->dtype), high = (double)conversion->max;
+    return level < low ? low : level > high ? high : level;
+}
+
+static inline enum misfit to_integer(const struct conversion *conversion, uint64_t bits, char kind,
+                                     int size, int64_t *value)
+{
+    if (kind == 'f') {
+        double real = bits_to_real(bits, kind, size);
+        if (conversion->quantization.scale != 0)
+            real = quantize(conversion, real, size);
+        if (!(real >= -0x1p63 && real < 0x1p63))
+            return MISFIT_RANGE;
+        *value = (int64_t)real;
+        if ((double)*value != real)
+            return MISFIT_FRACTION;
+    } else {
+        *value = kind == 'i' ? bits_to_signed(bits, size) : (int64_t)bits;
+        if (kind == 'u' && *value < 0)
+            return MISFIT_RANGE;
+    }
+    return *value >= conversion->min && *value <= conversion->max ? MISFIT_NONE : MISFIT_RANGE;
+}
+
+static void note_misfit(struct conversion *conversion, enum misfit misfit, const tosa_array *array,
+                        size_t index)
+{
+    conversion->misfit = misfit;
+    conversion->index = index;
+    char *text = conversion->text;
+    uint64_t bits = load_bits(array, index, array->item_size);
+    double real = bits_to_real(bits, array->kind, array->item_size);
+    if (array->kind == 'i')
+        *decimal_write_integer(text, bits_to_signed(bits, array->item_size)) = '\0';
+    else if (array->kind != 'f')
+        snprintf(text, sizeof conversion->text, "%" PRIu64, bits);
+    else if (isfinite((float)real) && ((float)real == real || rintf((float)real) != (float)real))
+        *decimal_write_float(text, (float)real) = '\0';
+    else
+        snprintf(text, sizeof conversion->text, "%.17g", real);
+}
+
+/* Inlined once per item size. The copies tell the compiler that no store changes them. */
+static inline __attribute__((always_inline)) void
+convert_items(struct conversion *result, const tosa_array *source, void *out, int size)
+{
+    const struct conversion conversion = *result;
+    const tosa_array array = *source;
+    tosa_dtype dtype = conversion.dtype;
+    bool verbatim = holds_bits(&conversion, &array) && !has_spare_bits(dtype);
+    for (size_t i = 0, count = array.size / (size_t)size; i < count; i++) {
+        uint64_t bits = load_bits(&array, i, size);
+        enum misfit misfit = MISFIT_NONE;
+        if (verbatim) {
+            memcpy((char *)out + i * (size_t)size, &bits, (size_t)size);
+        } else if (dtype_is_float(dtype)) {
+            misfit = convert_float(dtype, out, i, bits_to_real(bits, array.kind, size));
+        } else {
+            int64_t value = 0;
+            misfit = to_integer(&conversion, bits, array.kind, size, &value);
+            if (out)
+                store_int(dtype, out, i, value);
+        }
+        if (misfit) {
+            note_misfit(result, misfit, source, i);
+            return;
+        }
+    }
+}
+
+void convert_array(struct conversion *conversion, const tosa_array *array, void *out)
+{
+    if (!out && !has_spare_bits(conversion->dtype))
+        return;
+    if (array->item_size == 1)
+        convert_items(conversion, array, out, 1);
+    else if (array->item_size == 2)
+        convert_items(conversion, array, out, 2);
+    else if (array->item_size == 4)
+        convert_items(conversion, array, out, 4);
+    else
+        convert_items(conversion, array, out, 8);
+}

@@ -1,0 +1,34 @@
+/* Any array of numbers to one element type, refusing each value that would not survive. */
+#pragma once
+
+#include <tosa/codec.h>
+
+enum misfit { MISFIT_NONE, MISFIT_RANGE, MISFIT_FRACTION, MISFIT_BOOLEAN };
+
+struct conversion {
+    tosa_dtype dtype;
+    bool signless;
+    int64_t min, max; /* what an integer type takes */
+    tosa_quantization quantization;
+    /* The first value that did not fit. */
+    enum misfit misfit;
+    size_t index;
+    char text[40];
+};
+
+struct conversion conversion_to(tosa_dtype dtype, bool signless);
+
+/* The unsigned type that holds the bit patterns of BF16 or FP8; other types stay as they are. */
+tosa_dtype dtype_bits(tosa_dtype dtype);
+
+/* Whether the array's elements mean anything in the type. */
+bool conversion_takes(const struct conversion *conversion, const tosa_array *array);
+
+/* Whether the array's bytes serve as they are, where they are. */
+bool conversion_is_idle(const struct conversion *conversion, const tosa_array *array);
+
+/* Converts the whole array, or stops at a misfit. With NULL for `out`, checks an idle one. */
+void convert_array(struct conversion *conversion, const tosa_array *array, void *out);
+
+/* Stores a value in a float type. A finite one must stay finite, and no other may become NaN. */
+enum misfit convert_float(tosa_dtype dtype, void *out, size_t index, double value);

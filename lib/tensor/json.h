@@ -1,0 +1,49 @@
+/* A cursor over JSON text. A function that reads a token first skips the space before it. */
+#pragma once
+
+#include "base/error.h"
+
+struct json {
+    const char *start, *at, *end;
+    tosa_error *error;
+};
+
+/* Starts at `offset`, or past a byte-order mark if that is 0. */
+struct json json_open(const char *text, size_t size, size_t offset, tosa_error *error);
+
+/* The next character, or -1 at the end. */
+static inline int json_peek(struct json *json)
+{
+    for (; json->at < json->end; json->at++) {
+        unsigned char next = (unsigned char)*json->at;
+        if (next > ' ' || (next != ' ' && next != '\n' && next != '\r' && next != '\t'))
+            return next;
+    }
+    return -1;
+}
+
+static inline bool json_take(struct json *json, char token)
+{
+    bool found = json_peek(json) == token;
+    json->at += found;
+    return found;
+}
+
+bool json_take_word(struct json *json, const char *word);
+
+/* These end a message with the cursor's line and column, and return false. */
+bool json_locate(const struct json *json);
+bool json_expected(struct json *json, const char *what);
+
+/* Reads NaN, Infinity or -Infinity, bare or quoted, if one is next. */
+bool json_take_special(struct json *json, double *value);
+
+/* Decodes a string into a terminated block from malloc. */
+char *json_string(struct json *json, size_t *length);
+
+/* Calls `item` for each element of a list, or each member of an object with its key. */
+typedef bool json_item(struct json *json, const char *key, void *context);
+bool json_list(struct json *json, json_item *item, void *context);
+bool json_object(struct json *json, json_item *item, void *context);
+
+bool json_skip(struct json *json);

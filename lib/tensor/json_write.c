@@ -1,0 +1,117 @@
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arith.h"
+#include "tensor/decimal.h"
+#include "tensor/element.h"
+
+#define PUT(out, literal) ((char *)mempcpy(out, literal, sizeof(literal) - 1))
+
+size_t tosa_json_data_bound(const tosa_tensor *tensor)
+{
+    /* The longest element and its comma, by the size of an integer. */
+    static const size_t widths[] = {[1] = 5, [2] = 7, [4] = 12, [8] = 21};
+    tosa_dtype dtype = tensor->dtype;
+    size_t width =
+        dtype_is_float(dtype) ? 16 : widths[tosa_dtype_size(dtype)] + (dtype == TOSA_BOOL);
+    return size_add(size_multiply(tosa_tensor_count(tensor), width), 2 + DECIMAL_SLACK);
+}
+
+static char *write_float(char *out, float value)
+{
+    if (isfinite(value))
+        return decimal_write_float(out, value);
+    if (isnan(value))
+        return PUT(out, "\"NaN\"");
+    return value > 0 ? PUT(out, "\"Infinity\"") : PUT(out, "\"-Infinity\"");
+}
+
+/* A number of up to three digits and its comma, without a branch. */
+static inline char *write_byte(char *out, int value)
+{
+    uint32_t magnitude = (uint32_t)abs(value), hundreds = magnitude * 41 >> 12;
+    uint32_t tens = magnitude * 205 >> 11, zeros = (magnitude < 100) + (magnitude < 10);
+    uint32_t word = hundreds | (tens - 10 * hundreds) << 8 | (magnitude - 10 * tens) << 16;
+    word = (word | 0x2c303030) >> 8 * zeros;
+    *out = '-';
+    out += value < 0;
+    memcpy(out, &word, sizeof word);
+    return out + 4 - zeros;
+}
+
+/* Each element is followed by a comma. */
+static char *write_elements(char *out, tosa_dtype dtype, const void *data, size_t count)
+{
+    if (dtype == TOSA_INT8 || dtype == TOSA_UINT8) {
+        int sign = dtype == TOSA_INT8 ? 0x80 : 0;
+        for (size_t i = 0; i < count; i++)
+            out = write_byte(out, (((const uint8_t *)data)[i] ^ sign) - sign);
+        return out;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (dtype_is_float(dtype))
+            out = write_float(out, load_float(dtype, data, i));
+        else if (dtype == TOSA_BOOL)
+            out = load_int(dtype, data, i) ? PUT(out, "true") : PUT(out, "false");
+        else
+            out = decimal_write_integer(out, load_int(dtype, data, i));
+        *out++ = ',';
+    }
+    return out;
+}
+
+static char *write_list(char *out, tosa_dtype dtype, const void *data, size_t count)
+{
+    *out++ = '[';
+    out = write_elements(out, dtype, data, count) - (count > 0);
+    *out++ = ']';
+    return out;
+}
+
+char *tosa_json_write_data(char *out, const tosa_tensor *tensor)
+{
+    return write_list(out, tensor->dtype, tensor->data, tosa_tensor_count(tensor));
+}
+
+static char *write_string(char *out, const char *text)
+{
+    *out++ = '"';
+    for (; *text; text++) {
+        if ((unsigned char)*text < ' ') {
+            out += sprintf(out, "\\u%04x", *text);
+            continue;
+        }
+        if (*text == '"' || *text == '\\')
+            *out++ = '\\';
+        *out++ = *text;
+    }
+    *out++ = '"';
+    return out;
+}
+
+size_t tosa_json_tensors_bound(size_t count, const tosa_tensor tensors[])
+{
+    size_t bound = 2;
+    for (size_t i = 0; i < count; i++) {
+        size_t around = 64 + 6 * strlen(tensors[i].name) + 21 * (size_t)tensors[i].rank;
+        bound = size_add(bound, size_add(around, tosa_json_data_bound(&tensors[i])));
+    }
+    return bound;
+}
+
+char *tosa_json_write_tensors(char *out, size_t count, const tosa_tensor tensors[])
+{
+    *out++ = '{';
+    for (size_t i = 0; i < count; i++) {
+        const tosa_tensor *tensor = &tensors[i];
+        out = write_string(i ? PUT(out, ",") : out, tensor->name);
+        out = write_string(PUT(out, ":{\"dtype\":"), tosa_dtype_name(tensor->dtype));
+        out = write_list(PUT(out, ",\"shape\":"), TOSA_INT64, tensor->shape, (size_t)tensor->rank);
+        out = tosa_json_write_data(PUT(out, ",\"data\":"), tensor);
+        *out++ = '}';
+    }
+    *out++ = '}';
+    return out;
+}
