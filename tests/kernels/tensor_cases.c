@@ -1,0 +1,5 @@
+#include "kernels/cases.h"
+
+const struct kernel_case tensor_cases[] = {
+    {0},
+};
