@@ -20,8 +20,8 @@ struct json json_open(const char *text, size_t size, size_t offset, tosa_error *
 bool json_take_word(struct json *json, const char *word)
 {
     size_t length = strlen(word);
-    bool found = json_peek(json) == *word && (size_t)(json->end - json->at) >= length &&
-                 memcmp(json->at, word, length) == 0;
+    bool found = json_peek(json) == (unsigned char)*word &&
+                 (size_t)(json->end - json->at) >= length && memcmp(json->at, word, length) == 0;
     json->at += found ? length : 0;
     return found;
 }
