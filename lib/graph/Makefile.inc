@@ -1,4 +1,21 @@
 libtosa_core_la_SOURCES += \
+    lib/graph/check.c lib/graph/check.h \
+    lib/graph/describe.c lib/graph/describe.h \
     lib/graph/graph.c lib/graph/graph.h \
-    lib/graph/op.h \
-    lib/graph/verify.h
+    lib/graph/op.c lib/graph/op.h \
+    lib/graph/order.c lib/graph/order.h \
+    lib/graph/row.h \
+    lib/graph/verify.c lib/graph/verify.h \
+    lib/graph/ops/broadcast.c \
+    lib/graph/ops/control.c \
+    lib/graph/ops/convert.c \
+    lib/graph/ops/dot.c \
+    lib/graph/ops/elementwise.c \
+    lib/graph/ops/fft.c \
+    lib/graph/ops/gather.c \
+    lib/graph/ops/kernel.c lib/graph/ops/kernel.h \
+    lib/graph/ops/layout.c \
+    lib/graph/ops/pool.c \
+    lib/graph/ops/reduce.c \
+    lib/graph/ops/resize.c \
+    lib/graph/ops/shape.c

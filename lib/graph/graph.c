@@ -72,6 +72,73 @@ struct node *graph_add_node(tosa_graph *graph, struct block *block, enum op op, 
     return nodes[block->n_nodes++] = node;
 }
 
+/* The values of `block` that have the same ids as those in the list. */
+static struct value **copy_by_id(struct pool *pool, const struct block *block, size_t count,
+                                 struct value *const list[])
+{
+    struct value **copy = pool_alloc(pool, count, sizeof *copy);
+    for (size_t i = 0; copy && i < count; i++)
+        copy[i] = block->values[list[i]->id];
+    return copy;
+}
+
+static bool copy_node(tosa_graph *graph, struct block *block, const struct node *from)
+{
+    struct node *node = graph_add_node(graph, block, from->op, 0, NULL, 0, NULL);
+    if (!node)
+        return false;
+    *node = *from;
+    node->in = copy_by_id(&graph->pool, block, from->n_in, from->in);
+    node->out = copy_by_id(&graph->pool, block, from->n_out, from->out);
+    for (size_t i = 0; node->out && i < node->n_out; i++)
+        node->out[i]->producer = node;
+    for (size_t i = 0; i < COUNT_OF(node->attr.blocks); i++)
+        if (from->attr.blocks[i])
+            node->attr.blocks[i] = graph->blocks[from->attr.blocks[i]->id];
+    return node->in && node->out;
+}
+
+static bool copy_block(tosa_graph *graph, struct block *block, const struct block *from)
+{
+    for (size_t id = 0; id < from->n_values; id++) {
+        struct value *value = graph_add_value(graph, block, "", TOSA_BOOL, 0, NULL);
+        if (!value)
+            return false;
+        *value = *from->values[id];
+    }
+    for (size_t i = 0; i < from->n_nodes; i++)
+        if (!copy_node(graph, block, from->nodes[i]))
+            return false;
+    block->n_inputs = from->n_inputs;
+    block->n_outputs = from->n_outputs;
+    block->inputs = copy_by_id(&graph->pool, block, from->n_inputs, from->inputs);
+    block->outputs = copy_by_id(&graph->pool, block, from->n_outputs, from->outputs);
+    return block->inputs && block->outputs;
+}
+
+static bool copy_contents(tosa_graph *graph, const tosa_graph *from)
+{
+    for (size_t id = 0; id < from->n_blocks; id++)
+        if (!graph_add_block(graph, from->blocks[id]->name))
+            return false;
+    for (size_t id = 0; id < from->n_blocks; id++)
+        if (!copy_block(graph, graph->blocks[id], from->blocks[id]))
+            return false;
+    graph->n_variables = from->n_variables;
+    graph->variables =
+        pool_copy(&graph->pool, from->variables, from->n_variables * sizeof *from->variables);
+    return graph->variables;
+}
+
+tosa_graph *graph_copy(const tosa_graph *graph)
+{
+    tosa_graph *copy = graph_new();
+    if (copy && copy_contents(copy, graph))
+        return copy;
+    tosa_graph_free(copy);
+    return NULL;
+}
+
 size_t value_size(const struct value *value)
 {
     return size_multiply(value_count(value), tosa_dtype_size(value->dtype));

@@ -181,6 +181,9 @@ struct value *graph_add_value(tosa_graph *graph, struct block *block, const char
 struct node *graph_add_node(tosa_graph *graph, struct block *block, enum op op, size_t n_in,
                             struct value *const in[], size_t n_out, struct value *const out[]);
 
+/* A copy with an empty `info`, which borrows the names and constants of `graph`. */
+tosa_graph *graph_copy(const tosa_graph *graph);
+
 /* These two take a value with no open dimension. */
 static inline size_t value_count(const struct value *value)
 {

@@ -3,12 +3,14 @@
 #include "graph/graph.h"
 
 /* Puts each block's nodes in order of execution, checks every rule that the graph alone shows,
- * infers the shapes that it can, and fills in `info`. */
+ * infers the shapes that it can, and fills in `info`. It drops the blocks that nothing calls, and
+ * the values that nothing defines or uses. */
 bool graph_verify(tosa_graph *graph, tosa_error *error);
 
 /* A verified copy that the caller may rewrite, in which no dimension is open and each SHAPE value
- * has its data. `inputs` gives the shapes of a dynamic graph's inputs. The copy borrows the names
- * and constants of `graph`, and its `info` has just `state_size`. */
+ * is a constant, so that no shape operator is left. `inputs` gives the shapes of a dynamic graph's
+ * inputs. The copy borrows the names and constants of `graph`, and its `info` has just
+ * `state_size`. */
 tosa_graph *graph_specialize(const tosa_graph *graph, const tosa_tensor inputs[],
                              tosa_error *error);
 

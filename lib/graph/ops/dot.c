@@ -1,0 +1,328 @@
+/* Dot products: the convolutions and the matrix products. */
+#include "graph/ops/kernel.h"
+
+/* The sum of products of the first two operands, less the last two: their zero points. */
+struct dot {
+    tosa_dtype a_type, b_type;
+    const void *a, *b;
+    int64_t a_zero, b_zero;
+    struct sum ints;
+    double floats;
+};
+
+/* Terms: how many, where their factors start in each operand, and how far apart they are. */
+struct terms {
+    int64_t count, a, a_step, b, b_step;
+};
+
+static struct dot dot_of(const struct op_call *call)
+{
+    const struct node *node = call->node;
+    struct dot dot = {.a_type = node->in[0]->dtype,
+                      .b_type = node->in[1]->dtype,
+                      .a = call->in[0],
+                      .b = call->in[1]};
+    if (!dtype_is_float(dot.a_type)) {
+        dot.a_zero = operand_int(call, node->n_in - 2, 0);
+        dot.b_zero = operand_int(call, node->n_in - 1, 0);
+        dot.ints.max = dtype_max(node->out[0]->dtype);
+    }
+    return dot;
+}
+
+__attribute__((always_inline)) static inline void add_typed(struct dot *dot, struct terms terms,
+                                                            tosa_dtype a_type, tosa_dtype b_type)
+{
+    struct dot own = *dot;
+    for (; terms.count > 0; terms.count--, terms.a += terms.a_step, terms.b += terms.b_step)
+        if (dtype_is_float(a_type))
+            own.floats +=
+                (double)load_float(a_type, own.a, terms.a) * load_float(b_type, own.b, terms.b);
+        else
+            sum_add(&own.ints, (load_int(a_type, own.a, terms.a) - own.a_zero) *
+                                   (load_int(b_type, own.b, terms.b) - own.b_zero));
+    dot->ints = own.ints;
+    dot->floats = own.floats;
+}
+
+static void dot_add(struct dot *dot, struct terms terms)
+{
+    if (dot->a_type == TOSA_INT8)
+        add_typed(dot, terms, TOSA_INT8, TOSA_INT8);
+    else if (dot->a_type == TOSA_FP32 && dot->b_type == TOSA_FP32)
+        add_typed(dot, terms, TOSA_FP32, TOSA_FP32);
+    else
+        add_typed(dot, terms, dot->a_type, dot->b_type);
+}
+
+enum { NO_BIAS = -1 };
+
+/* Adds an element of the bias, which is the third operand, and writes one of the result. */
+static bool dot_store(const struct op_call *call, struct dot *dot, int64_t bias, size_t at)
+{
+    const struct value *out = call->node->out[0];
+    if (dtype_is_float(out->dtype)) {
+        result_float(call, at, dot->floats + (bias == NO_BIAS ? 0 : operand_float(call, 2, bias)));
+        return true;
+    }
+    struct sum *sum = &dot->ints;
+    if (__builtin_add_overflow(sum->total, bias == NO_BIAS ? 0 : operand_int(call, 2, bias),
+                               &sum->total) ||
+        !sum_fits(sum) || (sum->strayed && call->strict))
+        return unpredictable(call, out, at, "the sum overflows %s", tosa_dtype_name(out->dtype));
+    result_int(call, at, sum->total);
+    return true;
+}
+
+/* Convolutions. The spatial axes follow the batch in the input. They follow the output channel in
+ * the weights, but for a depthwise convolution, where they come first. */
+
+static bool is_depthwise(const struct node *node)
+{
+    return node->op == OP_DEPTHWISE_CONV2D;
+}
+
+static const int64_t *kernel_shape(const struct node *node)
+{
+    return node->in[1]->shape + !is_depthwise(node);
+}
+
+static bool check_transposed_window(struct check *check, int axis, int64_t size, int64_t kernel,
+                                    int64_t *positions)
+{
+    const struct attributes *attr = &check->node->attr;
+    int stride = attr->stride[axis], before = attr->pad[2 * axis], after = attr->pad[2 * axis + 1];
+    ERROR_IF(check, stride < 1, "a stride is %d, but must be at least 1", stride);
+    ERROR_IF(check, kernel != OPEN && min_int(before, after) <= -kernel,
+             "the out_pad %d, %d must be above minus the kernel's size, %" PRId64, before, after,
+             kernel);
+    limit_8k(check, max_int(max_int(before, after), max_int(stride, kernel)), LEVEL_8K);
+    bool open = size == OPEN || kernel == OPEN;
+    *positions = open ? OPEN : (size - 1) * stride + before + after + kernel;
+    ERROR_IF(check, !open && *positions < 1, "the out_pad %d, %d leaves no output", before, after);
+    return true;
+}
+
+static bool rule_convolution(struct check *check)
+{
+    const struct node *node = check->node;
+    const struct value *input = node->in[0], *weights = node->in[1];
+    int last = input->rank - 1;
+    const int64_t *kernel = kernel_shape(node);
+    int64_t shape[TOSA_MAX_RANK] = {input->shape[0]}, channels = kernel[last - 1];
+    for (int axis = 0; axis < last - 1; axis++) {
+        int64_t size = input->shape[axis + 1], *positions = &shape[axis + 1];
+        if (node->op == OP_TRANSPOSE_CONV2D
+                ? !check_transposed_window(check, axis, size, kernel[axis], positions)
+                : !check_window(check, axis, size, kernel[axis], node->attr.dilation[axis],
+                                positions))
+            return false;
+    }
+    ERROR_IF(check, dims_differ(input->shape[last], channels),
+             "the input %s and the weights %s differ in their input channels", SHAPE_OF(input),
+             SHAPE_OF(weights));
+    shape[last] = !is_depthwise(node)                     ? weights->shape[0]
+                  : channels == OPEN || kernel[3] == OPEN ? OPEN
+                                                          : channels * kernel[3];
+    int64_t biases = node->in[2]->shape[0];
+    ERROR_IF(check, biases != 1 && dims_differ(biases, shape[last]),
+             "the bias has %" PRId64 " elements, but must have 1 or one for each of %" PRId64
+             " output channels",
+             biases, shape[last]);
+    return check_result(check, input->rank, shape);
+}
+
+/* The taps along one spatial axis that fall within the input, in units of that axis. */
+static struct terms taps_at(const struct node *node, int axis, int64_t position)
+{
+    int64_t size = node->in[0]->shape[axis + 1], kernel = kernel_shape(node)[axis];
+    int64_t stride = node->attr.stride[axis], pad = node->attr.pad[2 * axis];
+    if (node->op == OP_TRANSPOSE_CONV2D) {
+        int64_t source = min_int((position - pad) / stride, size - 1);
+        int64_t first = position - pad - source * stride;
+        if (position < pad || first >= kernel)
+            return (struct terms){0};
+        return (struct terms){min_int(divide_up(kernel - first, stride), source + 1), source, -1,
+                              first, stride};
+    }
+    int64_t dilation = node->attr.dilation[axis], start = position * stride - pad;
+    int64_t first = divide_up(max_int(-start, 0), dilation);
+    int64_t end = min_int(kernel, divide_up(max_int(size - start, 0), dilation));
+    if (first >= end)
+        return (struct terms){0};
+    return (struct terms){end - first, start + first * dilation, dilation, first, 1};
+}
+
+/* A pixel's window as loops, outermost first, in units of elements. The last runs over the input
+ * channels, unless the convolution is depthwise. */
+struct window {
+    int n_loops;
+    struct terms loops[4];
+    int64_t a, b;
+};
+
+static struct window window_at(const struct node *node, const struct rows *row)
+{
+    const struct value *input = node->in[0], *weights = node->in[1];
+    struct strides a = strides_of(input->rank, input->shape);
+    struct strides b = strides_of(weights->rank, weights->shape);
+    struct window window = {.a = row->index[0] * a.along[0]};
+    for (int axis = 0; axis < row->last - 1; axis++) {
+        struct terms taps = taps_at(node, axis, row->index[axis + 1]);
+        int64_t a_unit = a.along[axis + 1], b_unit = b.along[axis + !is_depthwise(node)];
+        bool steps = taps.count > 1; /* if not, the step is unbounded */
+        window.a += taps.a * a_unit;
+        window.b += taps.b * b_unit;
+        window.loops[window.n_loops++] = (struct terms){.count = taps.count,
+                                                        .a_step = steps * taps.a_step * a_unit,
+                                                        .b_step = steps * taps.b_step * b_unit};
+    }
+    if (!is_depthwise(node))
+        window.loops[window.n_loops++] = (struct terms){input->shape[row->last], 0, 1, 0, 1};
+    return window;
+}
+
+static void add_loops(struct dot *dot, int n_loops, const struct terms *loop, int64_t a, int64_t b)
+{
+    if (n_loops == 1)
+        dot_add(dot, (struct terms){loop->count, a, loop->a_step, b, loop->b_step});
+    for (int64_t i = 0; n_loops > 1 && i < loop->count; i++)
+        add_loops(dot, n_loops - 1, loop + 1, a + i * loop->a_step, b + i * loop->b_step);
+}
+
+static uint64_t taps_per_element(const struct node *node)
+{
+    return shape_count(node->in[1]->rank - 1 - is_depthwise(node), kernel_shape(node));
+}
+
+static bool run_convolution(const struct op_call *call)
+{
+    const struct node *node = call->node;
+    const struct dot empty = dot_of(call);
+    int64_t filter_size = is_depthwise(node) ? 1 : (int64_t)taps_per_element(node);
+    int64_t multiplier = node->in[1]->shape[3], bias_step = node->in[2]->shape[0] > 1;
+    for (struct rows row = rows_of(call); row.count; rows_next(&row)) {
+        struct window window = window_at(node, &row);
+        for (size_t i = 0; i < row.count; i++) {
+            int64_t channel = row.index[row.last] + (int64_t)i;
+            struct dot dot = empty;
+            add_loops(&dot, window.n_loops, window.loops,
+                      window.a + (is_depthwise(node) ? channel / multiplier : 0),
+                      window.b + channel * filter_size);
+            if (!dot_store(call, &dot, channel * bias_step, row.at + i))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* A transposed convolution meets only one tap in each stride. */
+static uint64_t transposed_macs(const struct node *node)
+{
+    int64_t strides = (int64_t)node->attr.stride[0] * node->attr.stride[1];
+    return (uint64_t)divide_up((int64_t)taps_per_element(node), strides);
+}
+
+/* Matrix products */
+
+/* An operand with 1s in front up to `rank`. */
+static struct value widened(const struct value *value, int rank)
+{
+    struct value wide = *value;
+    wide.rank = rank;
+    for (int axis = 0, from = value->rank - rank; axis < rank; axis++, from++)
+        wide.shape[axis] = from < 0 ? 1 : value->shape[from];
+    return wide;
+}
+
+static bool rule_matmul(struct check *check)
+{
+    const struct node *node = check->node;
+    const struct value *left = node->in[0], *right = node->in[1];
+    bool transposed = node->op == OP_MATMUL_T;
+    if (transposed || node->attr.allow_broadcast)
+        ERROR_IF(check, left->rank < 2 || right->rank < 2,
+                 "the shapes %s and %s must have rank 2 or more", SHAPE_OF(left), SHAPE_OF(right));
+    else
+        ERROR_IF(check,
+                 left->rank != 3 || right->rank != 3 ||
+                     dims_differ(left->shape[0], right->shape[0]),
+                 "the shapes %s and %s must have rank 3 and the same batch", SHAPE_OF(left),
+                 SHAPE_OF(right));
+    int rank = max_int(left->rank, right->rank);
+    struct value result = widened(left, rank), b = widened(right, rank);
+    ERROR_IF(check, dims_differ(result.shape[rank - 1], b.shape[rank - 2 + transposed]),
+             "the shapes %s and %s differ in the dimension that is summed", SHAPE_OF(left),
+             SHAPE_OF(right));
+    result.shape[rank - 1] = b.shape[rank - 1 - transposed];
+    return check_broadcast(check, &b, rank - 2, result.shape) &&
+           check_result(check, rank, result.shape);
+}
+
+static uint64_t matmul_macs(const struct node *node)
+{
+    return (uint64_t)node->in[0]->shape[node->in[0]->rank - 1];
+}
+
+static bool run_matmul(const struct op_call *call)
+{
+    const struct node *node = call->node;
+    const struct dot empty = dot_of(call);
+    int rank = node->out[0]->rank, transposed = node->op == OP_MATMUL_T;
+    struct value left = widened(node->in[0], rank), right = widened(node->in[1], rank);
+    struct strides a = strides_of(rank, left.shape), b = strides_of(rank, right.shape);
+    int64_t b_step = b.along[rank - 2 + transposed], column = b.along[rank - 1 - transposed];
+    a.along[rank - 1] = b.along[rank - 2] = 0;
+    b.along[rank - 1] = column;
+    for (struct rows row = rows_of(call); row.count; rows_next(&row)) {
+        struct terms terms = {left.shape[rank - 1], rows_offset(&row, &a), 1, rows_offset(&row, &b),
+                              b_step};
+        for (size_t i = 0; i < row.count; i++, terms.b += column) {
+            struct dot dot = empty;
+            dot_add(&dot, terms);
+            if (!dot_store(call, &dot, NO_BIAS, row.at + i))
+                return false;
+        }
+    }
+    return true;
+}
+
+enum { NARROW = FP8S | F16 | BF16 };
+
+// clang-format off
+#define CONVOLUTIONS_1_0                                                                           \
+    {{I8, I8 | I4, I32, I32}, PRO_INT}, {{I16, I8, I48, I48}, PRO_INT},                            \
+    {{E4M3, E4M3, F16, F16}, 0}, {{E5M2, E5M2, F16, F16}, 0}, {{F16, F16, F16, F16 | F32}, 0},     \
+    {{BF16, BF16, BF16, F32}, 0}, {{F32, F32, F32, F32}, 0}
+// clang-format on
+
+static const struct signature convolutions[] = {
+    CONVOLUTIONS_1_0,
+    {{NARROW, NARROW, F16, BF16 | F32}, DRAFT},
+    {{NARROW | F32, NARROW | F32, F32, F32}, DRAFT},
+    {{0}, 0},
+};
+
+op_family dot_ops = {
+    ROW(CONV2D, "a4 b4 c1 az bz", "c", convolutions, rule_convolution, run_convolution,
+        .macs_each = taps_per_element),
+    ROW(CONV3D, "a5 b5 c1 az bz", "c", convolutions, rule_convolution, run_convolution,
+        .macs_each = taps_per_element),
+    ROW(DEPTHWISE_CONV2D, "a4 b4 c1 az bz", "c",
+        SIGNATURES(CONVOLUTIONS_1_0, {{E4M3, E4M3, F32, F32}, DRAFT},
+                   {{E5M2, E5M2, F32, F32}, DRAFT}, {{F16, F16, F32, F32}, LEGACY},
+                   {{BF16, BF16, F32, F32}, LEGACY}),
+        rule_convolution, run_convolution, .macs_each = taps_per_element),
+    ROW(TRANSPOSE_CONV2D, "a4 b4 c1 az bz", "c", convolutions, rule_convolution, run_convolution,
+        .macs_each = transposed_macs),
+    ROW(MATMUL, "a* b* az bz", "c",
+        SIGNATURES({{I8, I8, I32}, PRO_INT}, {{I16, I16, I48}, PRO_INT}, {{E4M3, E4M3, F16}, 0},
+                   {{E5M2, E5M2, F16}, 0}, {{F16, F16, F16 | F32}, 0}, {{BF16, BF16, F32}, 0},
+                   {{F32, F32, F32}, 0}, {{FP8S, FP8S, F16 | F32}, DRAFT}),
+        rule_matmul, run_matmul, .macs_each = matmul_macs),
+    ROW(MATMUL_T, "a* b* az bz", "c",
+        SIGNATURES({{I8, I8, I32}, PRO_INT}, {{I16, I16, I48}, PRO_INT}, {{F16, F16, F16}, 0},
+                   {{FP8S | BF16, NARROW, BF16}, 0}, {{F16, FP8S | BF16, BF16}, 0},
+                   {{NARROW | F32, NARROW | F32, F32}, 0}),
+        rule_matmul, run_matmul, .macs_each = matmul_macs, .needs = DRAFT),
+};
