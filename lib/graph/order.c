@@ -8,7 +8,8 @@
 struct task {
     struct node *node;
     size_t operand; /* those before it are ready */
-    struct task *next;
+    struct task *next, *follower;
+    bool held, placed;
 };
 
 struct slot {
@@ -86,29 +87,55 @@ static void wake(struct slot *slot, struct task **stack)
     }
 }
 
-/* Returns how many nodes it could place. */
+/* Places a task, and all that waited for it, after the `placed` nodes. Returns their new count. */
+static size_t place(struct block *block, size_t placed, struct task *task, struct slot slots[])
+{
+    task->held = false;
+    for (struct task *stack = task; (task = stack);) {
+        stack = task->next;
+        struct slot *slot = lacking(task, slots);
+        if (slot) {
+            push(&slot->waiting, task);
+            continue;
+        }
+        block->nodes[placed++] = task->node;
+        task->placed = true;
+        for (size_t out = 0; out < task->node->n_out; out++)
+            wake(&slots[task->node->out[out]->id], &stack);
+        if (task->follower && task->follower->held) {
+            task->follower->held = false;
+            push(&stack, task->follower);
+        }
+    }
+    return placed;
+}
+
+/* Returns how many nodes it could place. One that may touch a variable is held back for the last
+ * such before it, unless that turns out to depend on it. */
 static size_t place_nodes(struct block *block, struct task tasks[], struct slot slots[])
 {
     size_t placed = 0;
-    for (size_t i = 0; i < block->n_nodes; i++)
-        for (struct task *stack = &tasks[i], *task; (task = stack);) {
-            stack = task->next;
-            struct slot *slot = lacking(task, slots);
-            if (slot) {
-                push(&slot->waiting, task);
-                continue;
-            }
-            block->nodes[placed++] = task->node;
-            for (size_t out = 0; out < task->node->n_out; out++)
-                wake(&slots[task->node->out[out]->id], &stack);
+    struct task *end = tasks + block->n_nodes;
+    for (struct task *task = tasks, *last = NULL; task < end; task++) {
+        if (control_ops[task->node->op]) {
+            task->held = last && !last->placed;
+            if (last)
+                last->follower = task;
+            last = task;
         }
+        if (!task->held)
+            placed = place(block, placed, task, slots);
+    }
+    for (struct task *task = tasks; task < end; task++)
+        if (task->held)
+            placed = place(block, placed, task, slots);
     return placed;
 }
 
 /* A node that still waits may be only downstream of a cycle; going upstream ends within one. */
 static bool refuse_cycle(size_t n_tasks, struct task *task, struct slot slots[], tosa_error *error)
 {
-    while (!lacking(task, slots))
+    while (task->placed)
         task++;
     for (size_t step = 0; step < n_tasks; step++)
         task = slots[task->node->in[task->operand]->id].writer;
