@@ -17,6 +17,7 @@
 struct http_request {
     struct service *service;
     const struct endpoint *endpoint;
+    const char *path;                            /* as it was sent, without the query */
     const char *parameters[HTTP_MAX_PARAMETERS]; /* the path's `*` segments, percent-decoded */
     /* The whole body, aligned as by malloc, counted in --memory, and followed by a NUL. */
     const char *body;

@@ -1,0 +1,100 @@
+/* The forms in which a run's inputs come, and hints for bodies that were sent in the wrong way. */
+#include "http/rest.h"
+
+#include <string.h>
+
+#include "http/multipart.h"
+
+#define FORM_TYPE "application/x-www-form-urlencoded" /* what curl sends by default */
+
+bool media_type_is(const char *value, const char *type)
+{
+    size_t length = strlen(type);
+    return value && !strncasecmp(value, type, length) && strchr(";, \t", value[length]);
+}
+
+bool rest_refuse_encoded(struct http_request *request)
+{
+    const char *encoding = http_header(request, "Content-Encoding");
+    if (!encoding || !strcasecmp(encoding, "identity"))
+        return false;
+    http_fail(request, 415, "unsupported_encoding",
+              "the body has the Content-Encoding '%s'; send it uncompressed", encoding);
+    return true;
+}
+
+void rest_fail_body(struct http_request *request, const struct service_error *error)
+{
+    if (!strcmp(error->code, tosa_status_name(TOSA_MALFORMED)) &&
+        media_type_is(http_header(request, "Content-Type"), FORM_TYPE))
+        http_fail(request, error->status, error->code,
+                  "%.800s (curl -d @FILE drops newlines and NULs: use --data-binary @FILE; raw "
+                  "inputs also need Content-Type: application/octet-stream)",
+                  error->message);
+    else
+        http_fail_service(request, error);
+}
+
+static bool read_npy(const char *body, size_t size, const tosa_signature *signature,
+                     tosa_inputs *inputs, struct service_error *error)
+{
+    tosa_array array;
+    tosa_error cause;
+    if (signature->n_inputs != 1)
+        return service_fail(error, 400, "bad_input",
+                            "a .npy body is one input, but the graph has %zu; send each as a part "
+                            "of a form: curl -F NAME=@FILE.npy",
+                            signature->n_inputs);
+    return (tosa_npy_read(body, size, &array, &cause) &&
+            tosa_inputs_add(inputs, NULL, &array, &cause)) ||
+           service_fail_tosa(error, &cause);
+}
+
+static bool read_part(void *inputs, const char *name, const char *data, size_t size,
+                      struct service_error *error)
+{
+    tosa_array array;
+    tosa_error cause;
+    if (!tosa_npy_detect(data, size))
+        return service_fail(error, 400, "malformed",
+                            "the part '%s' is not a .npy file; with curl, use -F NAME=@FILE.npy",
+                            name);
+    if (!tosa_npy_read(data, size, &array, &cause))
+        return service_fail(error, 400, "malformed", "the part '%s': %s", name, cause.message);
+    return tosa_inputs_add(inputs, name, &array, &cause) || service_fail_tosa(error, &cause);
+}
+
+/* Many clients call every file application/octet-stream. Read as raw bytes, a .npy file's header
+ * could pass for values, so it counts as raw only where it is exactly as long as the inputs. */
+static bool is_npy_in_disguise(const char *body, size_t size, const tosa_signature *signature)
+{
+    tosa_array array;
+    if (!tosa_npy_detect(body, size) || !tosa_npy_read(body, size, &array, NULL))
+        return false;
+    size_t expected = 0;
+    for (const tosa_tensor *input = signature->inputs;
+         input < signature->inputs + signature->n_inputs; input++) {
+        for (int axis = 0; axis < input->rank; axis++)
+            if (input->shape[axis] < 0)
+                return true;
+        expected += tosa_tensor_size(input);
+    }
+    return size != expected;
+}
+
+bool rest_read_inputs(const char *type, const char *body, size_t size,
+                      const tosa_signature *signature, tosa_inputs *inputs,
+                      struct service_error *error)
+{
+    tosa_error cause;
+    if (media_type_is(type, "application/octet-stream") &&
+        !is_npy_in_disguise(body, size, signature))
+        return tosa_inputs_read_raw(inputs, body, size, &cause) || service_fail_tosa(error, &cause);
+    if (media_type_is(type, "multipart/form-data"))
+        return multipart_read(type, body, size, read_part, inputs, error);
+    if (media_type_is(type, "application/x-npy") || tosa_npy_detect(body, size))
+        return read_npy(body, size, signature, inputs, error);
+    if (size == 0 && signature->n_inputs == 0)
+        return true;
+    return tosa_inputs_read_json(inputs, body, size, &cause) || service_fail_tosa(error, &cause);
+}

@@ -1,0 +1,116 @@
+/* GET /models/<id>/example. An input can be large, so its text is written on a worker. */
+#include "http/rest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define OPENING "{\"inputs\": "
+#define CLOSING "}\n"
+
+struct example {
+    uv_work_t work;
+    struct http_request *request;
+    size_t reserved;
+    struct answer answer;
+    size_t count;
+    tosa_tensor tensors[]; /* their names and data are from malloc */
+};
+
+static void free_example(struct example *example)
+{
+    for (size_t i = 0; i < example->count; i++) {
+        free((char *)example->tensors[i].name);
+        free(example->tensors[i].data);
+    }
+    service_release(example->request->service, example->reserved);
+    free(example);
+}
+
+/* Each open dimension becomes 1. */
+static struct example *new_example(struct http_request *request, const tosa_signature *signature)
+{
+    struct example *example =
+        calloc(1, sizeof *example + signature->n_inputs * sizeof *example->tensors);
+    if (!example)
+        return NULL;
+    example->work.data = example;
+    example->request = request;
+    while (example->count < signature->n_inputs) {
+        tosa_tensor *tensor = &example->tensors[example->count];
+        *tensor = signature->inputs[example->count++];
+        for (int axis = 0; axis < tensor->rank; axis++)
+            if (tensor->shape[axis] < 0)
+                tensor->shape[axis] = 1;
+        tensor->name = strdup(tensor->name);
+        if (!tensor->name) {
+            free_example(example);
+            return NULL;
+        }
+    }
+    return example;
+}
+
+static size_t text_bound(const struct example *example)
+{
+    return tosa_json_tensors_bound(example->count, example->tensors);
+}
+
+static void write_example(uv_work_t *work)
+{
+    struct example *example = work->data;
+    for (tosa_tensor *tensor = example->tensors; tensor < example->tensors + example->count;
+         tensor++) {
+        tensor->data = malloc(tosa_tensor_size(tensor) + 1);
+        if (!tensor->data)
+            return;
+        tosa_tensor_fill_example(tensor);
+    }
+    char *text = malloc(text_bound(example) + sizeof OPENING CLOSING);
+    if (!text)
+        return;
+    char *end = tosa_json_write_tensors(stpcpy(text, OPENING), example->count, example->tensors);
+    example->answer = (struct answer){text, stpcpy(end, CLOSING) - text};
+}
+
+static void send_example(uv_work_t *work, int status)
+{
+    (void)status;
+    struct example *example = work->data;
+    struct answer answer = example->answer;
+    if (answer.bytes)
+        http_reply(example->request, 200, "application/json", answer.bytes, answer.size, free,
+                   answer.bytes);
+    else
+        http_reply_json(example->request, 503, NULL);
+    free_example(example);
+}
+
+static void start_example(void *context, const struct service_reply *reply)
+{
+    struct http_request *request = context;
+    if (reply->error) {
+        http_fail_service(request, reply->error);
+        return;
+    }
+    struct example *example = new_example(request, &reply->model->signature);
+    if (!example) {
+        http_reply_json(request, 503, NULL);
+        return;
+    }
+    /* The values take less room than their text's bound. */
+    size_t bound = text_bound(example), size = bound > SIZE_MAX / 4 ? SIZE_MAX / 2 : 2 * bound;
+    struct service_error error;
+    if (service_reserve(request->service, size, &error)) {
+        example->reserved = size;
+        uv_queue_work(request->endpoint->loop, &example->work, write_example, send_example);
+    } else {
+        http_fail_service(request, &error);
+        free_example(example);
+    }
+}
+
+/* The job is not awaited: it is brief, and its handle would be stale by the time of the answer. */
+void rest_example(struct http_request *request)
+{
+    service_describe(request->service, request->parameters[0], start_example, request);
+}

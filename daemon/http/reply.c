@@ -1,0 +1,148 @@
+/* Makes a route's answer into a response, and records it. */
+#include "http/connection.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "service/log.h"
+
+void http_add_header(struct http_request *request, const char *name, const char *value)
+{
+    struct connection *connection = connection_of(request);
+    size_t *used = &connection->exchange.headers_size;
+    size_t name_size = strlen(name) + 1, value_size = strlen(value) + 1;
+    if (name_size + value_size > sizeof connection->headers - *used) {
+        log_line(LOG_ERR, "request %s: no room for the header %s", connection->id, name);
+        return;
+    }
+    memcpy(mempcpy(connection->headers + *used, name, name_size), value, value_size);
+    *used += name_size + value_size;
+}
+
+static bool add(struct MHD_Response *response, const char *name, const char *value)
+{
+    return MHD_add_response_header(response, name, value) == MHD_YES;
+}
+
+static bool add_sharing_headers(const struct http_request *request, struct MHD_Response *response)
+{
+    const char *origin = http_header(request, "Origin");
+    if (!origin || !access_shares_with(request->endpoint->access, origin))
+        return true;
+    return add(response, "Access-Control-Allow-Origin", origin) &&
+           add(response, "Access-Control-Expose-Headers", "*") && add(response, "Vary", "Origin");
+}
+
+static bool add_headers(const struct connection *connection, struct MHD_Response *response,
+                        const char *type)
+{
+    const struct exchange *exchange = &connection->exchange;
+    const char *name = connection->headers, *end = name + exchange->headers_size;
+    while (name < end) {
+        const char *value = name + strlen(name) + 1;
+        if (!add(response, name, value))
+            return false;
+        name = value + strlen(value) + 1;
+    }
+    return (!type || add(response, "Content-Type", type)) &&
+           add(response, "X-Request-Id", connection->id) &&
+           (exchange->status != 401 || add(response, "WWW-Authenticate", "Bearer")) &&
+           (exchange->status != 503 || add(response, "Retry-After", "1")) &&
+           (!connection->server->draining || add(response, "Connection", "close")) &&
+           add_sharing_headers(&exchange->request, response);
+}
+
+static void record(const struct connection *connection)
+{
+    const struct exchange *exchange = &connection->exchange;
+    service_count_request(exchange->request.service, SERVICE_HTTP, exchange->status);
+    if (!exchange->request.endpoint->access_log)
+        return;
+    access_record_write(&(struct access_record){
+        .id = connection->id,
+        .protocol = "http",
+        .method = exchange->method,
+        .path = exchange->request.path,
+        .peer = MHD_get_connection_info(connection->mhd, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+                    ->client_addr,
+        .status = exchange->status,
+        .bytes_in = exchange->request.body_size,
+        .bytes_out = exchange->response_size,
+        .started_ns = exchange->started_ns,
+    });
+}
+
+/* Without a response, for want of memory, the connection closes. */
+static void conclude(struct connection *connection, struct MHD_Response *response)
+{
+    connection->exchange.answered = true;
+    connection->exchange.response = response;
+    connection->exchange.job = NULL;
+    record(connection);
+    if (connection->phase == PHASE_WORKING) {
+        connection_enter(connection, PHASE_SENDING);
+        MHD_resume_connection(connection->mhd);
+        server_wake(connection->server);
+    }
+}
+
+void http_reply(struct http_request *request, int status, const char *type, const void *body,
+                size_t size, void (*release)(void *owner), void *owner)
+{
+    struct connection *connection = connection_of(request);
+    connection->exchange.status = status;
+    connection->exchange.response_size = size;
+    if (release) {
+        connection->exchange.charged = size;
+        service_charge(request->service, size);
+    }
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer_with_free_callback_cls(size, (void *)body, release, owner);
+    if (!response && release)
+        release(owner);
+    if (response && !add_headers(connection, response, type)) {
+        MHD_destroy_response(response);
+        response = NULL;
+    }
+    conclude(connection, response);
+}
+
+void http_reply_empty(struct http_request *request, int status)
+{
+    http_reply(request, status, NULL, "", 0, NULL, NULL);
+}
+
+void http_reply_json(struct http_request *request, int status, json_t *json)
+{
+    static const char no_memory[] = "{\"error\": \"out of memory\", \"code\": \"no_memory\"}\n";
+    char *text = json_dumps(json, 0);
+    json_decref(json);
+    if (!text) {
+        http_reply(request, 503, "application/json", no_memory, strlen(no_memory), NULL, NULL);
+        return;
+    }
+    size_t size = strlen(text);
+    text[size] = '\n';
+    http_reply(request, status, "application/json", text, size + 1, free, text);
+}
+
+void http_fail_service(struct http_request *request, const struct service_error *error)
+{
+    if (error->status == SERVICE_INTERNAL || error->status == SERVICE_STORE_FULL)
+        log_line(LOG_ERR, "request %s: %s", connection_of(request)->id, error->message);
+    http_reply_json(request, error->status,
+                    json_pack("{ss ss}", "error", error->message, "code", error->code));
+}
+
+void http_fail(struct http_request *request, int status, const char *code, const char *format, ...)
+{
+    struct service_error error;
+    char sentence[sizeof error.message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sentence, sizeof sentence, format, arguments);
+    va_end(arguments);
+    service_fail(&error, status, code, "%s", sentence);
+    http_fail_service(request, &error);
+}

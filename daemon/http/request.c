@@ -1,0 +1,255 @@
+/* Reads a request: checks its headers, gathers its body, and hands it to its route. */
+#include "http/connection.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* A refusal waits for a body up to this size, which keeps the connection usable. */
+#define SMALL_BODY (64 * 1024)
+
+const char *http_header(const struct http_request *request, const char *name)
+{
+    return MHD_lookup_connection_value(connection_of(request)->mhd, MHD_HEADER_KIND, name);
+}
+
+const char *http_query(const struct http_request *request, const char *key)
+{
+    const char *value;
+    if (MHD_lookup_connection_value_n(connection_of(request)->mhd, MHD_GET_ARGUMENT_KIND, key,
+                                      strlen(key), &value, NULL) == MHD_NO)
+        return NULL;
+    return value ? value : "";
+}
+
+struct query_walk {
+    bool (*visit)(void *context, const char *key, const char *value);
+    void *context;
+    bool ok;
+};
+
+static enum MHD_Result visit_query(void *context, enum MHD_ValueKind kind, const char *key,
+                                   const char *value)
+{
+    (void)kind;
+    struct query_walk *walk = context;
+    if (*key)
+        walk->ok = walk->visit(walk->context, key, value ? value : "");
+    return walk->ok ? MHD_YES : MHD_NO;
+}
+
+bool http_each_query(const struct http_request *request,
+                     bool (*visit)(void *context, const char *key, const char *value),
+                     void *context)
+{
+    struct query_walk walk = {visit, context, true};
+    MHD_get_connection_values(connection_of(request)->mhd, MHD_GET_ARGUMENT_KIND, visit_query,
+                              &walk);
+    return walk.ok;
+}
+
+void http_await(struct http_request *request, struct service_job *job)
+{
+    if (job)
+        connection_of(request)->exchange.job = job;
+}
+
+/* The value lies in the connection's own buffer, so it is decoded in place. */
+static bool decode_query_value(void *context, const char *key, const char *value)
+{
+    (void)context, (void)key;
+    if (strstr(value, "%00"))
+        return false;
+    if (*value)
+        MHD_http_unescape((char *)value);
+    return true;
+}
+
+static enum MHD_Result count_framing(void *count, enum MHD_ValueKind kind, const char *name,
+                                     const char *value)
+{
+    (void)kind, (void)value;
+    *(int *)count += !strcasecmp(name, "Content-Length") || !strcasecmp(name, "Transfer-Encoding");
+    return MHD_YES;
+}
+
+/* Fails where a proxy and we might disagree on where the request ends. */
+static bool read_length(struct connection *connection)
+{
+    struct exchange *exchange = &connection->exchange;
+    const char *length = http_header(&exchange->request, "Content-Length");
+    const char *coding = http_header(&exchange->request, "Transfer-Encoding");
+    int count = 0;
+    MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, count_framing, &count);
+    exchange->length = coding ? MHD_SIZE_UNKNOWN : length ? strtoull(length, NULL, 10) : 0;
+    return count <= 1 && (!coding || !strcasecmp(coding, "chunked"));
+}
+
+/* Answers unless a body of this size is allowed. */
+static void check_size(struct connection *connection, uint64_t size)
+{
+    const struct endpoint *endpoint = &connection->server->endpoint;
+    bool by_memory = endpoint->memory < endpoint->max_body;
+    size_t limit = by_memory ? endpoint->memory : endpoint->max_body;
+    if (size > limit)
+        http_fail(&connection->exchange.request, 413, "too_large",
+                  "the body is larger than the limit of %zu bytes, which %s sets", limit,
+                  by_memory ? "--memory" : "--max-body");
+}
+
+static enum MHD_Result send_answer(struct connection *connection)
+{
+    struct exchange *exchange = &connection->exchange;
+    if (connection->phase != PHASE_SENDING)
+        connection_enter(connection, PHASE_SENDING);
+    return MHD_queue_response(connection->mhd, exchange->status, exchange->response);
+}
+
+/* An answer before the body ends the connection. */
+static enum MHD_Result refuse_body(struct connection *connection)
+{
+    connection->unread = true;
+    return send_answer(connection);
+}
+
+static enum MHD_Result read_headers(struct connection *connection)
+{
+    struct exchange *exchange = &connection->exchange;
+    struct http_request *request = &exchange->request;
+    const struct http_server *server = connection->server;
+    request_id_choose(connection->id, http_header(request, "X-Request-Id"));
+    if (!read_length(connection)) {
+        http_fail(request, 400, "malformed",
+                  "a request takes one Content-Length, or one Transfer-Encoding of chunked");
+        return refuse_body(connection);
+    }
+    if (!http_each_query(request, decode_query_value, NULL))
+        http_fail(request, 400, "malformed", "the query holds a NUL character (%%00)");
+    else
+        route_request(connection);
+    bool late = server->draining && uv_now(server->endpoint.loop) >= server->grace_end;
+    if (!exchange->answered && late && exchange->route->need != ACCESS_PROBE)
+        http_fail(request, 503, "draining", "the server is shutting down");
+    if (!exchange->answered && exchange->length != MHD_SIZE_UNKNOWN)
+        check_size(connection, exchange->length);
+    if (exchange->answered && (exchange->length > SMALL_BODY || http_header(request, "Expect")))
+        return refuse_body(connection);
+    return MHD_YES;
+}
+
+/* Room follows what has come, never just what was promised: else clients that send next to nothing
+ * could claim all of --memory. With a known length it grows in few steps, to copy little. */
+static void grow_body(struct exchange *exchange, size_t needed)
+{
+    struct http_request *request = &exchange->request;
+    size_t most = exchange->length == MHD_SIZE_UNKNOWN ? needed + needed / 2 : needed * 16;
+    size_t capacity = exchange->length < most ? exchange->length : most;
+    struct service_error error;
+    if (!service_reserve(request->service, capacity - exchange->capacity, &error)) {
+        http_fail_service(request, &error);
+        return;
+    }
+    exchange->capacity = capacity;
+    char *body = realloc(exchange->body, capacity + 1);
+    if (body) {
+        request->body = exchange->body = body;
+    } else {
+        service_fail_no_memory(&error);
+        http_fail_service(request, &error);
+    }
+}
+
+static void free_body(struct exchange *exchange)
+{
+    free(exchange->body);
+    if (exchange->capacity)
+        service_release(exchange->request.service, exchange->capacity);
+    exchange->body = NULL;
+    exchange->capacity = 0;
+}
+
+/* libmicrohttpd cannot answer in the middle of a body, so after a refusal the rest is skipped. */
+static void read_body(struct connection *connection, const char *data, size_t size)
+{
+    struct exchange *exchange = &connection->exchange;
+    struct http_request *request = &exchange->request;
+    if (exchange->answered || exchange->route->need < ACCESS_RUN)
+        return;
+    size_t needed = request->body_size + size;
+    check_size(connection, needed);
+    if (!exchange->answered && needed > exchange->capacity)
+        grow_body(exchange, needed);
+    if (exchange->answered) {
+        free_body(exchange);
+        return;
+    }
+    memcpy(exchange->body + request->body_size, data, size);
+    exchange->body[needed] = '\0';
+    request->body_size = needed;
+    connection_progress(connection, size);
+}
+
+void *request_begin(void *context, const char *target, struct MHD_Connection *mhd)
+{
+    (void)target;
+    const struct endpoint *endpoint = &((struct http_server *)context)->endpoint;
+    struct connection *connection =
+        MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (!connection)
+        return NULL;
+    connection->exchange = (struct exchange){
+        .request = {.service = endpoint->service, .endpoint = endpoint, .body = ""},
+        .started_ns = endpoint->access_log ? uv_hrtime() : 0,
+    };
+    connection_enter(connection, PHASE_READING);
+    return connection;
+}
+
+enum MHD_Result request_continue(void *server, struct MHD_Connection *mhd, const char *path,
+                                 const char *method, const char *version, const char *data,
+                                 size_t *size, void **context)
+{
+    (void)server, (void)version;
+    struct connection *connection = *context;
+    if (!connection || connection->dropped)
+        return MHD_NO;
+    struct exchange *exchange = &connection->exchange;
+    if (!exchange->method) {
+        exchange->method = method;
+        exchange->request.path = path;
+        return read_headers(connection);
+    }
+    if (data) {
+        if (*size)
+            read_body(connection, data, *size);
+        *size = 0;
+        return MHD_YES;
+    }
+    if (!exchange->answered && connection->phase == PHASE_READING) {
+        exchange->route->handle(&exchange->request);
+        if (!exchange->answered) {
+            connection_enter(connection, PHASE_WORKING);
+            MHD_suspend_connection(mhd);
+        }
+    }
+    if (!exchange->answered)
+        return MHD_YES;
+    free_body(exchange);
+    return send_answer(connection);
+}
+
+void request_end(void *server, struct MHD_Connection *mhd, void **context,
+                 enum MHD_RequestTerminationCode why)
+{
+    (void)server, (void)mhd, (void)why;
+    struct connection *connection = *context;
+    if (!connection)
+        return;
+    struct exchange *exchange = &connection->exchange;
+    free_body(exchange);
+    MHD_destroy_response(exchange->response);
+    if (exchange->charged)
+        service_release(exchange->request.service, exchange->charged);
+    connection_enter(connection, PHASE_IDLE);
+    *context = NULL;
+}
