@@ -1,1 +1,7 @@
-libtosad_la_SOURCES += daemon/serve/serve.h
+libtosad_la_CPPFLAGS += -DCONFIG_FILE='"$(sysconfdir)/tosad/tosad.conf"'
+libtosad_la_SOURCES += \
+    daemon/serve/listen.c daemon/serve/listen.h \
+    daemon/serve/options.c daemon/serve/options.h \
+    daemon/serve/serve.c daemon/serve/serve.h \
+    daemon/serve/value.c daemon/serve/value.h
+libtosad_la_SOURCES += daemon/serve/pending.c
