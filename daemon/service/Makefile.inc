@@ -1,4 +1,35 @@
 libtosad_la_SOURCES += \
+	daemon/service/build.c \
+	daemon/service/build.h \
+	daemon/service/cache.c \
+	daemon/service/cache.h \
+	daemon/service/catalog.c \
+	daemon/service/catalog.h \
+	daemon/service/error.c \
 	daemon/service/error.h \
+	daemon/service/file.c \
+	daemon/service/file.h \
+	daemon/service/job.c \
+	daemon/service/job.h \
+	daemon/service/list.h \
+	daemon/service/listing.c \
+	daemon/service/log.c \
 	daemon/service/log.h \
-	daemon/service/service.h
+	daemon/service/machine.c \
+	daemon/service/machine.h \
+	daemon/service/manage.c \
+	daemon/service/metrics.c \
+	daemon/service/metrics.h \
+	daemon/service/run.c \
+	daemon/service/scheduler.c \
+	daemon/service/scheduler.h \
+	daemon/service/served.c \
+	daemon/service/served.h \
+	daemon/service/service.c \
+	daemon/service/service.h \
+	daemon/service/session.c \
+	daemon/service/session.h \
+	daemon/service/store.c \
+	daemon/service/store.h \
+	daemon/service/text.c \
+	daemon/service/text.h

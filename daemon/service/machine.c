@@ -1,0 +1,79 @@
+#include "service/machine.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <uv.h>
+
+/* A word of a file as a number, or 0 if it is missing or sets no limit ("max", -1). */
+static uint64_t read_limit(const char *folder, const char *name, int word)
+{
+    char path[2 * PATH_MAX], line[64], *at = line;
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    long long value = 0;
+    if (fgets(line, sizeof line, file))
+        for (int i = 0; i <= word; i++)
+            value = strtoll(at, &at, 10);
+    fclose(file);
+    return value > 0 ? value : 0;
+}
+
+static void lower(uint64_t *value, uint64_t limit)
+{
+    if (limit && limit < *value)
+        *value = limit;
+}
+
+static uint64_t whole_cpus(uint64_t quota, uint64_t period)
+{
+    return period ? (quota + period - 1) / period : 0;
+}
+
+static void apply_cgroup(struct allowance *allowance, const char *folder)
+{
+    lower(&allowance->memory, read_limit(folder, "memory.max", 0));
+    lower(&allowance->memory, read_limit(folder, "memory.high", 0));
+    lower(&allowance->memory, read_limit(folder, "memory.limit_in_bytes", 0));
+    lower(&allowance->cpus,
+          whole_cpus(read_limit(folder, "cpu.max", 0), read_limit(folder, "cpu.max", 1)));
+    lower(&allowance->cpus, whole_cpus(read_limit(folder, "cpu.cfs_quota_us", 0),
+                                       read_limit(folder, "cpu.cfs_period_us", 0)));
+}
+
+void machine_apply_cgroups(struct allowance *allowance, const char *membership, const char *mount)
+{
+    FILE *file = fopen(membership, "re");
+    if (!file)
+        return;
+    char line[PATH_MAX / 2], folder[PATH_MAX];
+    while (fgets(line, sizeof line, file)) {
+        char *rest = line;
+        strsep(&rest, ":");
+        const char *controllers = strsep(&rest, ":"), *group = strsep(&rest, "\n");
+        if (!group)
+            continue;
+        snprintf(folder, sizeof folder, "%s/%s%s", mount, controllers, group);
+        for (char *slash; (slash = strrchr(folder + strlen(mount), '/')); *slash = '\0')
+            apply_cgroup(allowance, folder);
+    }
+    fclose(file);
+}
+
+struct allowance machine_allowance(void)
+{
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    struct allowance allowance = {uv_available_parallelism(), memory};
+    machine_apply_cgroups(&allowance, "/proc/self/cgroup", "/sys/fs/cgroup");
+    return allowance;
+}
+
+uint64_t machine_resident_size(void)
+{
+    size_t size = 0;
+    uv_resident_set_memory(&size);
+    return size;
+}

@@ -1,0 +1,487 @@
+/* A run: decode, compute each sample, encode. Usually that is one trip to a worker, or none. Where
+ * decoding shows a batch or the shapes of a dynamic graph, the run comes back to the loop for the
+ * memory or the plan that it needs. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <time.h>
+
+#include "service/job.h"
+
+enum {
+    /* A run stays on the loop only if reading and writing it are cheap too. */
+    INLINE_BODY = 16 << 10,
+    INLINE_TEXT_OUTPUT = 2 << 10,
+    INLINE_RAW_OUTPUT = 64 << 10,
+
+    SHARE_NS = 125 * 1000,       /* the least work that is worth waking another worker for */
+    SLICE_NS = 2 * 1000 * 1000,  /* of a batch, after which it lets other requests go first */
+    QUICK_NS = 20 * 1000 * 1000, /* see `quick` of a task */
+};
+
+struct run {
+    struct service_job job;
+    struct service_request request; /* without its strings */
+    struct variant *variant;        /* NULL for the default */
+    struct session *session;
+    struct link turn;
+    bool awaits_turn, left_loop;
+
+    tosa_inputs *inputs;
+    size_t samples;       /* that `outputs` has room for */
+    tosa_tensor *outputs; /* with one sample's shapes; one block with their data */
+    void *state;          /* a copy of the session's, which replaces that if all goes well */
+    double *step_ms;
+    bool encoded;
+
+    struct job_task single, *pieces; /* the pieces of a batch each take the next sample in turn */
+    atomic_size_t next_sample, working;
+    uv_mutex_t lock; /* guards the error and the sums while there are pieces */
+    size_t failed_sample;
+    uint64_t start_ns, queue_ns, decode_ns, compute_ns, encode_ns;
+};
+
+static size_t add_sizes(size_t a, size_t b)
+{
+    return __builtin_add_overflow(a, b, &a) ? SIZE_MAX : a;
+}
+
+static size_t scale_size(size_t size, size_t factor)
+{
+    return __builtin_mul_overflow(size, factor, &size) ? SIZE_MAX : size;
+}
+
+static size_t total_size(size_t count, const tosa_tensor tensors[])
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size = add_sizes(size, tosa_tensor_size(&tensors[i]));
+    return size;
+}
+
+/* On a worker, or on the loop for a cheap run */
+
+static bool cancelled(void *context)
+{
+    struct run *run = context;
+    return atomic_load_explicit(&run->job.aborted, memory_order_relaxed);
+}
+
+static bool decode(struct run *run)
+{
+    struct service_job *job = &run->job;
+    const struct service_model *model = job->model->description;
+    uint64_t start = uv_hrtime();
+    tosa_input_options options = {.batch = run->request.batch};
+    tosa_error cause;
+    if (!(run->inputs = tosa_inputs_new(&model->signature, &options, &cause)))
+        job->failed = !service_fail_tosa(&job->error, &cause);
+    else if (!run->request.decode(job->context, model, run->inputs, &job->error))
+        job->failed = true;
+    else if (!tosa_inputs_finish(run->inputs, &cause))
+        job->failed = !service_fail_tosa(&job->error, &cause);
+    run->queue_ns = start - run->start_ns;
+    run->decode_ns = uv_hrtime() - start;
+    return !job->failed;
+}
+
+static void encode(struct run *run)
+{
+    struct service_job *job = &run->job;
+    const tosa_plan_info *info = job->plan->info;
+    uint64_t start = uv_hrtime();
+    for (size_t i = 0; i < info->signature.n_outputs; i++) {
+        void *data = run->outputs[i].data;
+        run->outputs[i] = tosa_inputs_stack(run->inputs, &run->outputs[i]);
+        run->outputs[i].data = data;
+    }
+    struct service_result result = {
+        .model = job->model->description,
+        .n_outputs = info->signature.n_outputs,
+        .outputs = run->outputs,
+        .n_steps = run->request.profile ? info->n_steps : 0,
+        .steps = info->steps,
+        .step_ms = run->step_ms,
+    };
+    job->failed = !run->request.encode(job->context, &result, &job->error);
+    run->encoded = true;
+    run->encode_ns = uv_hrtime() - start;
+}
+
+/* Samples start in order and none is cut short, so the first one that is wrong gets reported. */
+static void fail_sample(struct run *run, size_t sample, const tosa_error *cause)
+{
+    struct service_error error;
+    service_fail_tosa(&error, cause);
+    atomic_store(&run->next_sample, run->samples);
+    uv_mutex_lock(&run->lock);
+    if (!run->job.failed || sample < run->failed_sample) {
+        if (run->samples > 1)
+            service_fail(&run->job.error, error.status, error.code, "sample %zu: %s", sample,
+                         error.message);
+        else
+            run->job.error = error;
+        run->job.failed = true;
+        run->failed_sample = sample;
+    }
+    uv_mutex_unlock(&run->lock);
+}
+
+/* Returns the time at its end. `buffers` has room for a pointer to each input and output. */
+static uint64_t compute_sample(struct run *run, size_t sample, void *buffers[],
+                               const tosa_run_options *options, uint64_t start)
+{
+    const struct plan *plan = run->job.plan;
+    size_t n_inputs = run->inputs->count, n_steps = options->step_ms ? plan->info->n_steps : 0;
+    for (size_t i = 0; i < n_inputs; i++)
+        buffers[i] = tosa_tensor_sample(&run->inputs->tensors[i], sample);
+    for (size_t i = 0; i < plan->info->signature.n_outputs; i++)
+        buffers[n_inputs + i] = tosa_tensor_sample(&run->outputs[i], sample);
+    tosa_error cause;
+    bool ok = tosa_run(plan->compiled, (const void **)buffers, buffers + n_inputs, options, &cause);
+    uint64_t end = uv_hrtime();
+    if (!ok)
+        fail_sample(run, sample, &cause);
+    uv_mutex_lock(&run->lock);
+    run->compute_ns += end - start;
+    for (size_t i = 0; ok && i < n_steps; i++)
+        run->step_ms[i] += options->step_ms[i];
+    uv_mutex_unlock(&run->lock);
+    return end;
+}
+
+/* Computes samples for a slice of time. Returns whether there are more. */
+static bool compute(struct run *run, struct arena *arena, tosa_team *team)
+{
+    const tosa_plan_info *info = run->job.plan->info;
+    size_t n_steps = run->request.profile ? info->n_steps : 0;
+    size_t n_buffers = info->signature.n_inputs + info->signature.n_outputs;
+    double *scratch = malloc(n_steps * sizeof(double) + (n_buffers + 1) * sizeof(void *));
+    if (!scratch) {
+        fail_sample(run, 0, &(tosa_error){TOSA_NO_MEMORY, "the server is out of memory"});
+        return false;
+    }
+    tosa_run_options options = {arena->data, run->state, team, cancelled, run, n_steps ? scratch : NULL};
+    uint64_t start = uv_hrtime(), now = start;
+    size_t sample;
+    while (now - start < SLICE_NS && !cancelled(run) &&
+           (sample = atomic_fetch_add(&run->next_sample, 1)) < run->samples)
+        now = compute_sample(run, sample, (void **)(scratch + n_steps), &options, now);
+    free(scratch);
+    return !cancelled(run) && atomic_load(&run->next_sample) < run->samples;
+}
+
+/* Goes as far as the run's plan and buffers allow. Returns whether to come again. */
+static bool proceed(struct run *run, struct arena *arena, struct task *task)
+{
+    if (!run->inputs && (!decode(run) || run->inputs->samples != run->samples || !run->outputs))
+        return false;
+    if (compute(run, arena, task->team))
+        return true;
+    task_dismiss_helpers(task);
+    if (atomic_fetch_sub(&run->working, 1) == 1 && !run->job.failed && !cancelled(run))
+        encode(run);
+    return false;
+}
+
+static bool work(struct task *task)
+{
+    struct run *run = (struct run *)CONTAINER_OF(task, struct job_task, task)->job;
+    return proceed(run, task->seat ? CONTAINER_OF(task->seat, struct arena, link) : NULL, task);
+}
+
+/* On the loop */
+
+/* The run's inputs once converted, its outputs, and its answer, for that many samples. */
+static size_t memory_needed(const struct run *run, size_t samples)
+{
+    const tosa_signature *signature = &run->job.plan->info->signature;
+    size_t outputs = total_size(signature->n_outputs, signature->outputs), answer = outputs;
+    if (run->request.text_answer) {
+        answer = 0;
+        for (size_t i = 0; i < signature->n_outputs; i++)
+            answer = add_sizes(answer, tosa_json_data_bound(&signature->outputs[i]));
+    }
+    size_t inputs = total_size(signature->n_inputs, signature->inputs);
+    size_t state = run->session ? run->job.model->description->state_size : 0;
+    return add_sizes(scale_size(add_sizes(inputs, add_sizes(outputs, answer)), samples),
+                     sizeof *run + state);
+}
+
+static bool allocate_outputs(struct run *run, size_t samples)
+{
+    const tosa_plan_info *info = run->job.plan->info;
+    size_t count = info->signature.n_outputs, n_steps = run->request.profile ? info->n_steps : 0;
+    size_t head = count * sizeof(tosa_tensor) + n_steps * sizeof(double);
+    size_t data = total_size(count, info->signature.outputs) * samples;
+    free(run->outputs);
+    if (!(run->outputs = malloc(head + data + (count + 1) * TOSA_ALIGNMENT)))
+        return false;
+    run->samples = samples;
+    run->step_ms = memset(run->outputs + count, 0, n_steps * sizeof(double));
+    char *space = (char *)run->outputs + head;
+    for (size_t i = 0; i < count; i++) {
+        space += -(uintptr_t)space % TOSA_ALIGNMENT;
+        run->outputs[i] = info->signature.outputs[i];
+        run->outputs[i].data = space;
+        space += tosa_tensor_size(&run->outputs[i]) * samples;
+    }
+    return true;
+}
+
+static bool copy_state(struct run *run)
+{
+    struct service_job *job = &run->job;
+    size_t size = job->model->description->state_size;
+    if (!run->session || !size || run->state)
+        return true;
+    if (!sessions_provide(&job->service->sessions, run->session, &job->error))
+        return false;
+    if (!(run->state = malloc(size)))
+        return service_fail_no_memory(&job->error);
+    memcpy(run->state, run->session->state, size);
+    return true;
+}
+
+static bool need_buffers(struct run *run)
+{
+    struct service_job *job = &run->job;
+    size_t samples = run->inputs ? run->inputs->samples : 1;
+    if (!job_need_memory(job, memory_needed(run, samples)))
+        return false;
+    bool fits = run->outputs && run->samples == samples;
+    if ((fits || allocate_outputs(run, samples) || service_fail_no_memory(&job->error)) &&
+        copy_state(run))
+        return true;
+    job_end(job, false);
+    return false;
+}
+
+/* Of one sample. What a loop takes depends on the inputs, so no measurement tells. */
+static double cost_ns(const struct plan *plan)
+{
+    return plan->cost_ns && isfinite(plan->info->cost_us) ? plan->cost_ns : plan->info->cost_us * 1e3;
+}
+
+static bool decodes_cheaply(const struct run *run)
+{
+    return run->job.service->config.inline_us && run->request.body_size <= INLINE_BODY;
+}
+
+static bool surely_cheap(const struct run *run)
+{
+    const struct plan *plan = run->job.plan;
+    const tosa_signature *signature = &plan->info->signature;
+    size_t output = total_size(signature->n_outputs, signature->outputs) * run->samples;
+    return decodes_cheaply(run) && plan->cost_ns &&
+           cost_ns(plan) * run->samples <= run->job.service->config.inline_us * 1e3 &&
+           output <= (run->request.text_answer ? INLINE_TEXT_OUTPUT : INLINE_RAW_OUTPUT);
+}
+
+/* Returns false if there is no room for an arena. */
+static bool run_inline(struct run *run)
+{
+    struct cache *cache = &run->job.service->cache;
+    struct arena *arena = cache_take_arena(cache, run->job.plan->info->arena_size, 0);
+    if (!arena)
+        return false;
+    atomic_store_explicit(&run->working, 1, memory_order_relaxed);
+    while (proceed(run, arena, &run->single.task))
+        continue;
+    cache_return_arena(cache, arena);
+    return true;
+}
+
+static void run_on_workers(struct run *run)
+{
+    struct service_job *job = &run->job;
+    struct plan *plan = job->plan;
+    double cost = cost_ns(plan);
+    size_t shares = fmin(job->service->config.workers, fmax(1, cost * run->samples / SHARE_NS));
+    size_t count = run->session ? 1 : MAX(1, MIN(shares, run->samples));
+    if (!job_need_seats(job, plan->references + count - 1))
+        return;
+    if (count > 1 && !(run->pieces = calloc(count, sizeof *run->pieces)))
+        count = 1;
+    run->left_loop = true;
+    atomic_store(&run->working, count);
+    for (size_t i = 0; i < count; i++) {
+        struct job_task *piece = count > 1 ? &run->pieces[i] : &run->single;
+        piece->task = (struct task){
+            .work = work,
+            .lane = &plan->lane,
+            .quick = cost < QUICK_NS,
+            .needs_seat = true,
+            .helpers = run->samples == 1 && isfinite(cost) ? shares - 1 : 0,
+        };
+        job_spawn(job, piece);
+    }
+}
+
+static const struct variant *variant_of(const struct run *run)
+{
+    static const struct variant plain = {0}, strict = {.strict = true};
+    return run->variant ? run->variant : run->request.strict ? &strict : &plain;
+}
+
+/* A dynamic graph first has a plan without shapes, which is enough to decode its inputs. */
+static bool need_plan(struct run *run)
+{
+    struct service_job *job = &run->job;
+    if (!run->inputs) {
+        if (!job_need_plan(job, variant_of(run), NULL))
+            return false;
+        if (job->plan->compiled)
+            return true;
+        if (!decodes_cheaply(run)) {
+            run->single.task = (struct task){.work = work, .lane = &job->plan->lane, .quick = true};
+            job_spawn(job, &run->single);
+            return false;
+        }
+        if (!decode(run)) {
+            job_end(job, false);
+            return false;
+        }
+    }
+    struct variant bound = *variant_of(run);
+    bound.n_inputs = run->inputs->count;
+    bound.inputs = run->inputs->tensors;
+    if (job->plan && !job->plan->build.variant->n_inputs && !job->plan->compiled) {
+        cache_release_plan(&job->service->cache, job->plan);
+        job->plan = NULL;
+    }
+    return job_need_plan(job, &bound, NULL);
+}
+
+static void step(struct service_job *job)
+{
+    struct run *run = (struct run *)job;
+    while (!run->encoded && !job->failed) {
+        if (!need_plan(run))
+            return;
+        if ((run->awaits_turn = run->session && run->session->turns.next != &run->turn))
+            return;
+        if (!need_buffers(run))
+            return;
+        if (!surely_cheap(run) || !run_inline(run)) {
+            run_on_workers(run);
+            return;
+        }
+    }
+    job_end(job, !job->failed);
+}
+
+/* A run is never faster than it can be, but noise makes any slower: so fall at once, rise slowly. */
+static void learn_cost(struct plan *plan, uint64_t ns)
+{
+    uint64_t cost = plan->cost_ns;
+    plan->cost_ns = !cost || ns < cost ? MAX(ns, 1) : cost + (MIN(ns, 2 * cost) - cost) / 16;
+}
+
+static void count_success(struct run *run, uint64_t total_ns)
+{
+    struct metrics *metrics = &run->job.service->metrics;
+    struct service_statistics *statistics = &run->job.model->statistics;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    statistics->last_run_ms = now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
+    statistics->successes++;
+    statistics->samples += run->samples;
+    statistics->success_ns += total_ns;
+    statistics->queue_ns += run->queue_ns;
+    statistics->decode_ns += run->decode_ns;
+    statistics->compute_ns += run->compute_ns;
+    statistics->encode_ns += run->encode_ns;
+    *(run->left_loop ? &metrics->worker_runs : &metrics->inline_runs) += 1;
+    metrics->samples += run->samples;
+    histogram_add(&metrics->queue, run->queue_ns);
+    histogram_add(&metrics->compute, run->compute_ns);
+    learn_cost(run->job.plan, run->compute_ns / MAX(run->samples, 1));
+}
+
+static void leave_session(struct run *run)
+{
+    if (!run->job.failed && run->state) {
+        free(run->session->state);
+        run->session->state = run->state;
+        run->state = NULL;
+    }
+    struct link *turn = sessions_leave(&run->job.service->sessions, run->session, &run->turn);
+    struct run *next = turn ? CONTAINER_OF(turn, struct run, turn) : NULL;
+    if (next && next->awaits_turn) {
+        next->awaits_turn = false;
+        job_wake(&next->job);
+    }
+}
+
+static void clean(struct service_job *job)
+{
+    struct run *run = (struct run *)job;
+    if (run->session)
+        leave_session(run);
+    if (job->model) {
+        uint64_t total_ns = uv_hrtime() - run->start_ns;
+        job->model->jobs--;
+        if (job->failed) {
+            job->model->statistics.failures++;
+            job->model->statistics.failure_ns += total_ns;
+        } else {
+            count_success(run, total_ns);
+        }
+    }
+    tosa_inputs_free(run->inputs);
+    free(run->outputs);
+    free(run->state);
+    free(run->pieces);
+    free(run->variant);
+}
+
+static bool admit(struct run *run, const struct service_request *request)
+{
+    struct service_job *job = &run->job;
+    const struct service_config *config = &job->service->config;
+    if (++job->model->jobs > config->queue + config->workers)
+        return service_fail(&job->error, SERVICE_BUSY, "queue_full",
+                            "this model's queue of %" PRIu64 " requests is full (--queue)",
+                            config->queue);
+    struct variant variant = {
+        .strict = request->strict, .n_outputs = request->n_outputs, .outputs = request->outputs};
+    return !variant.n_outputs || (run->variant = variant_copy(&variant, &(size_t){0})) ||
+           service_fail_no_memory(&job->error);
+}
+
+static bool join_session(struct run *run, const struct service_request *request)
+{
+    struct service_job *job = &run->job;
+    struct sessions *sessions = &job->service->sessions;
+    run->session = request->session_start
+                       ? sessions_start(sessions, job->model, request->session, &job->reply.created,
+                                        &job->error)
+                       : sessions_find(sessions, job->model, request->session, &job->error);
+    if (!run->session)
+        return false;
+    list_append(&run->session->turns, &run->turn);
+    if (request->session_end)
+        sessions_end(sessions, run->session);
+    return true;
+}
+
+struct service_job *service_run(struct service *service, const struct service_request *request,
+                                service_done *done, void *context)
+{
+    struct run *run = job_new(service, sizeof *run, done, context);
+    if (!run)
+        return NULL;
+    struct service_job *job = &run->job;
+    uint64_t limit = service->config.timeout_ms, asked = request->timeout_ms;
+    job->timeout_ms = asked && (!limit || asked < limit) ? asked : limit;
+    job->clean = clean;
+    run->request = *request;
+    run->lock = (uv_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    run->start_ns = uv_hrtime();
+    bool ok = job_resolve(job, request->reference) && admit(run, request) &&
+              (!request->session || join_session(run, request));
+    return job_start(job, ok, step);
+}
