@@ -131,8 +131,7 @@ void *build_read(const struct graph_file *file, int fd, struct service_error *er
     struct graph_file found;
     void *bytes = file_read(fd, &found.size);
     if (!bytes) {
-        service_fail(error, SERVICE_INTERNAL, "store_failed", "cannot read model %s: %m",
-                     file->id);
+        service_fail(error, SERVICE_INTERNAL, "store_failed", "cannot read model %s: %m", file->id);
         return NULL;
     }
     file_hash(bytes, found.size, found.id);

@@ -209,7 +209,7 @@ void cache_set_present(struct cache *cache, struct model *model, bool present)
 struct arena *cache_take_arena(struct cache *cache, size_t size, size_t headroom)
 {
     struct arena *best = NULL;
-    LIST_EACH(each, &cache->arenas) {
+    LIST_EACH (each, &cache->arenas) {
         struct arena *arena = CONTAINER_OF(each, struct arena, link);
         if (arena->size >= size && (!best || arena->size <= best->size))
             best = arena;
@@ -253,7 +253,7 @@ bool cache_seat(struct cache *cache, struct plan *plan, size_t count, size_t hea
 struct plan *cache_hold_plan(struct cache *cache, struct model *model,
                              const struct variant *variant)
 {
-    LIST_EACH(each, &model->plans) {
+    LIST_EACH (each, &model->plans) {
         struct plan *plan = CONTAINER_OF(each, struct plan, in_model);
         if (!variant_equal(plan->build.variant, variant))
             continue;
@@ -281,7 +281,8 @@ static void retire(struct cache *cache, struct plan *plan)
 
 void cache_release_plan(struct cache *cache, struct plan *plan)
 {
-    if (--plan->references == 0 && (plan->built || scheduler_withdraw(cache->scheduler, &plan->task)))
+    if (--plan->references == 0 &&
+        (plan->built || scheduler_withdraw(cache->scheduler, &plan->task)))
         retire(cache, plan);
 }
 
@@ -346,7 +347,11 @@ struct plan *cache_build_plan(struct cache *cache, struct model *model,
         .references = 1,
         .own_size = own_size,
         .size = cache_build_size(cache, model, bytes),
-        .build = {.file = model->file, .bytes = bytes, .fd = fd, .variant = copy, .config = cache->config},
+        .build = {.file = model->file,
+                  .bytes = bytes,
+                  .fd = fd,
+                  .variant = copy,
+                  .config = cache->config},
         .task = {.work = build, .finish = finish_build, .lane = &plan->lane},
     };
     lane_init(&plan->lane, LANE_PARALLEL);

@@ -9,7 +9,14 @@
 #include "service/metrics.h"
 #include "service/scheduler.h"
 
-enum memory_use { MEMORY_PLANS, MEMORY_ARENAS, MEMORY_SESSIONS, MEMORY_JOBS, MEMORY_BODIES, MEMORY_USES };
+enum memory_use {
+    MEMORY_PLANS,
+    MEMORY_ARENAS,
+    MEMORY_SESSIONS,
+    MEMORY_JOBS,
+    MEMORY_BODIES,
+    MEMORY_USES
+};
 
 struct cache {
     const struct service_config *config;
@@ -17,9 +24,9 @@ struct cache {
     struct metrics *metrics;
     void (*wake)(struct link *waiters); /* when a plan is built, or is not */
 
-    void *models;        /* a tree by id */
-    struct link idle;    /* plans that nobody holds, the oldest first */
-    struct link arenas;  /* that no plan has, the oldest first */
+    void *models;       /* a tree by id */
+    struct link idle;   /* plans that nobody holds, the oldest first */
+    struct link arenas; /* that no plan has, the oldest first */
     size_t n_plans, n_arenas;
     size_t used, uses[MEMORY_USES];
     size_t evictable; /* the part of `used` that is idle plans and spare arenas */
@@ -42,11 +49,11 @@ struct model {
 struct plan {
     struct model *model;
     bool built, failed;
-    struct link waiters;         /* until it is built */
-    const tosa_plan *compiled;   /* NULL for a dynamic graph without shapes */
+    struct link waiters;       /* until it is built */
+    const tosa_plan *compiled; /* NULL for a dynamic graph without shapes */
     const tosa_plan_info *info;
-    struct lane lane;            /* whose seats are arenas */
-    uint64_t cost_ns;            /* of one sample as measured; 0 before the first run */
+    struct lane lane; /* whose seats are arenas */
+    uint64_t cost_ns; /* of one sample as measured; 0 before the first run */
     struct service_error error;
 
     struct cache *cache;

@@ -71,7 +71,8 @@ struct model *catalog_resolve(struct catalog *catalog, const char *reference,
                               struct service_error *error)
 {
     size_t length = strlen(reference);
-    struct memo *memo = &catalog->memos[crc32_z(0, (const Bytef *)reference, length) % CATALOG_MEMOS];
+    struct memo *memo =
+        &catalog->memos[crc32_z(0, (const Bytef *)reference, length) % CATALOG_MEMOS];
     bool known = strcmp(memo->reference, reference) == 0;
     uint64_t now = uv_now(catalog->loop);
     struct model *model = known ? cache_find_model(catalog->cache, memo->id) : NULL;

@@ -95,7 +95,8 @@ static bool fail_aborted(struct service_job *job, int status)
     if (status == SERVICE_DEADLINE)
         return service_fail(&job->error, status, "deadline_exceeded",
                             "the run passed its deadline of %" PRIu64 " ms%s", job->timeout_ms,
-                            job->timeout_ms == job->service->config.timeout_ms ? " (--timeout)" : "");
+                            job->timeout_ms == job->service->config.timeout_ms ? " (--timeout)"
+                                                                               : "");
     if (status == SERVICE_BUSY)
         return service_fail(&job->error, status, "draining", "the server is shutting down");
     return service_fail(&job->error, status, "cancelled", "the client gave up");
@@ -170,7 +171,7 @@ static void on_alarm(uv_timer_t *timer)
     uint64_t now = uv_now(service->loop);
     service->alarm_ms = UINT64_MAX;
     abort_due(service, now, SERVICE_DEADLINE);
-    LIST_EACH(each, &service->jobs) {
+    LIST_EACH (each, &service->jobs) {
         const struct service_job *job = CONTAINER_OF(each, struct service_job, link);
         if (job->deadline_ms > now)
             set_alarm(service, job->deadline_ms);
@@ -195,12 +196,12 @@ static void on_tick(uv_timer_t *timer)
 
 /* Waiting */
 
-static void step_woken(struct service *service)
+/* Goes on after a wait for anything but memory. */
+static void resume(struct service_job *job)
 {
-    for (struct link *link; (link = list_pop(&service->woken));) {
-        waiting_job(link)->lender = false;
-        advance(waiting_job(link));
-    }
+    job->lender = job->hopeless = false;
+    job->starved_ms = 0;
+    advance(job);
 }
 
 static void on_step(uv_idle_t *stepper)
@@ -210,7 +211,8 @@ static void on_step(uv_idle_t *stepper)
     struct link starved;
     list_init(&starved);
     list_move_all(&starved, &service->starved);
-    step_woken(service);
+    for (struct link *link; (link = list_pop(&service->woken));)
+        resume(waiting_job(link));
     for (struct link *link; (link = list_pop(&starved));) {
         struct service_job *job = waiting_job(link);
         job->hopeless = !service->scheduler.outstanding && list_empty(&service->woken);
@@ -244,7 +246,7 @@ static void finish_task(struct task *finished)
     if (job->ending && list_empty(&job->tasks))
         finish(job);
     else if (!task->background && --job->awaited == 0)
-        advance(job);
+        resume(job);
 }
 
 void job_spawn(struct service_job *job, struct job_task *task)
@@ -355,7 +357,6 @@ bool job_need_plan(struct service_job *job, const struct variant *variant, const
         !start_build(job, variant, bytes))
         return false;
     if (!job->plan->built) {
-        job->hopeless = false;
         list_append(&job->plan->waiters, &job->wait);
         return false;
     }
@@ -400,7 +401,8 @@ void *job_new(struct service *service, size_t size, service_done *done, void *co
     return job;
 }
 
-struct service_job *job_start(struct service_job *job, bool ok, void (*step)(struct service_job *job))
+struct service_job *job_start(struct service_job *job, bool ok,
+                              void (*step)(struct service_job *job))
 {
     struct service *service = job->service;
     if (!ok || service->stopped) {

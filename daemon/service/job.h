@@ -73,7 +73,8 @@ void jobs_retry_starved(struct service *service);
 void *job_new(struct service *service, size_t size, service_done *done, void *context);
 
 /* Takes the first step, or ends the job with its error unless `ok`. Returns the public handle. */
-struct service_job *job_start(struct service_job *job, bool ok, void (*step)(struct service_job *job));
+struct service_job *job_start(struct service_job *job, bool ok,
+                              void (*step)(struct service_job *job));
 
 /* These fill in the job's error if they fail. */
 bool job_admit_chore(struct service_job *job);

@@ -27,9 +27,11 @@ static int compare_names(const void *first, const void *second)
 /* Adds the command line's graphs and names, which hide the store's names of the same spelling. */
 static bool add_served(struct store_listing *all, const struct served *served)
 {
-    struct graph_file *graphs = reallocarray(all->graphs, all->n_graphs + served->count + 1, sizeof *graphs);
+    struct graph_file *graphs =
+        reallocarray(all->graphs, all->n_graphs + served->count + 1, sizeof *graphs);
     all->graphs = graphs ? graphs : all->graphs;
-    struct store_name *names = reallocarray(all->names, all->n_names + served->count + 1, sizeof *names);
+    struct store_name *names =
+        reallocarray(all->names, all->n_names + served->count + 1, sizeof *names);
     all->names = names ? names : all->names;
     if (!graphs || !names)
         return false;
@@ -50,8 +52,8 @@ static bool add_served(struct store_listing *all, const struct served *served)
 
 static struct service_entry make_entry(const struct service *service, const struct graph_file *file)
 {
-    struct service_entry entry = {
-        .size = file->size, .fixed = served_by_id(&service->catalog.served, file->id, NULL)};
+    struct service_entry entry = {.size = file->size,
+                                  .fixed = served_by_id(&service->catalog.served, file->id, NULL)};
     memcpy(entry.id, file->id, sizeof entry.id);
     const struct model *model = cache_find_model(&service->cache, file->id);
     if (model) {
@@ -98,7 +100,8 @@ static void start(struct service_job *job)
 {
     struct listing *listing = (struct listing *)job;
     job->step = merge;
-    listing->task.task = (struct task){.work = read_store, .lane = &job->service->listing, .quick = true};
+    listing->task.task =
+        (struct task){.work = read_store, .lane = &job->service->listing, .quick = true};
     job_spawn(job, &listing->task);
 }
 

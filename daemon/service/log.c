@@ -37,7 +37,9 @@ void log_line(int priority, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
 
-    const char *label = priority <= LOG_ERR ? "error: " : priority == LOG_WARNING ? "warning: " : "";
+    const char *label = priority <= LOG_ERR       ? "error: "
+                        : priority == LOG_WARNING ? "warning: "
+                                                  : "";
     size_t length =
         writes_to_journal() ? sprintf(line, "<%d>", priority) : sprintf(line, "tosad: %s", label);
     length += text_escape(line + length, sizeof line - length, text);

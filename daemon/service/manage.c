@@ -72,7 +72,8 @@ static void use_disk(struct change *change, bool (*work)(struct task *task),
                      void (*then)(struct service_job *job))
 {
     change->job.step = then;
-    change->task.task = (struct task){.work = work, .lane = &change->job.service->disk, .quick = true};
+    change->task.task =
+        (struct task){.work = work, .lane = &change->job.service->disk, .quick = true};
     job_spawn(&change->job, &change->task);
 }
 
@@ -127,7 +128,8 @@ static void start_upload(struct service_job *job)
     job->step = compile_upload;
     change->task.task = (struct task){.work = hash, .lane = &job->service->hashing};
     job_spawn(job, &change->task);
-    change->drafting.task = (struct task){.work = write_draft, .lane = &job->service->disk, .quick = true};
+    change->drafting.task =
+        (struct task){.work = write_draft, .lane = &job->service->disk, .quick = true};
     change->drafting.background = true;
     job_spawn(job, &change->drafting);
 }
@@ -161,7 +163,8 @@ struct service_job *service_describe(struct service *service, const char *refere
                                      service_done *done, void *context)
 {
     struct service_job *job = job_new(service, sizeof *job, done, context);
-    return job ? job_start(job, job_admit_chore(job) && job_resolve(job, reference), describe) : NULL;
+    return job ? job_start(job, job_admit_chore(job) && job_resolve(job, reference), describe)
+               : NULL;
 }
 
 /* Deleting */
@@ -216,7 +219,8 @@ static bool copy_and_write_name(struct task *task)
 {
     struct change *change = change_of(task);
     struct service_job *job = &change->job;
-    job->failed = !(change->bytes = change->copy = build_read(&change->file, change->fd, &job->error));
+    job->failed =
+        !(change->bytes = change->copy = build_read(&change->file, change->fd, &job->error));
     return !job->failed && add_graph(task);
 }
 
@@ -266,7 +270,8 @@ struct service_job *service_drop_name(struct service *service, const char *name,
     struct change *change = new_change(service, done, context);
     if (!change)
         return NULL;
-    return job_start(&change->job, job_admit_chore(&change->job) && take_name(change, name), drop_name);
+    return job_start(&change->job, job_admit_chore(&change->job) && take_name(change, name),
+                     drop_name);
 }
 
 /* Sessions */
@@ -281,8 +286,8 @@ static void start_session(struct service_job *job)
     if (!need_description(job))
         return;
     struct sessions *sessions = &job->service->sessions;
-    struct session *session = sessions_start(sessions, job->model, ((struct session_job *)job)->name,
-                                             &job->reply.created, &job->error);
+    struct session *session = sessions_start(
+        sessions, job->model, ((struct session_job *)job)->name, &job->reply.created, &job->error);
     job_end(job, session && sessions_provide(sessions, session, &job->error));
 }
 
@@ -305,9 +310,10 @@ struct service_job *service_end_session(struct service *service, const char *ref
     struct service_job *job = job_new(service, sizeof *job, done, context);
     if (!job)
         return NULL;
-    struct session *found = job_resolve(job, reference)
-                                ? sessions_find(&service->sessions, job->model, session, &job->error)
-                                : NULL;
+    struct session *found =
+        job_resolve(job, reference)
+            ? sessions_find(&service->sessions, job->model, session, &job->error)
+            : NULL;
     if (found)
         sessions_end(&service->sessions, found);
     return job_start(job, found, job_succeed);

@@ -7,7 +7,8 @@
 #include "service/machine.h"
 
 static const uint64_t bounds_us[HISTOGRAM_BOUNDS] = {
-    10, 30, 100, 300, 1000, 3000, 10000, 30000, 100000, 300000, 1000000, 3000000, 10000000, 30000000, 100000000,
+    10,     30,     100,     300,     1000,     3000,     10000,     30000,
+    100000, 300000, 1000000, 3000000, 10000000, 30000000, 100000000,
 };
 
 static const char *const protocols[] = {[SERVICE_HTTP] = "http", [SERVICE_GRPC] = "grpc"};
@@ -37,7 +38,8 @@ static void declare(FILE *out, const char *name, const char *type, const char *h
     fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-static void write_value(FILE *out, const char *name, const char *type, const char *help, uint64_t value)
+static void write_value(FILE *out, const char *name, const char *type, const char *help,
+                        uint64_t value)
 {
     declare(out, name, type, help);
     fprintf(out, "%s %" PRIu64 "\n", name, value);
@@ -77,13 +79,16 @@ static void write_runs(FILE *out, const struct service *service)
     declare(out, "tosad_runs_total", "counter", "Successful runs, by where they computed.");
     fprintf(out, "tosad_runs_total{where=\"inline\"} %" PRIu64 "\n", metrics->inline_runs);
     fprintf(out, "tosad_runs_total{where=\"worker\"} %" PRIu64 "\n", metrics->worker_runs);
-    write_value(out, "tosad_samples_total", "counter", "Samples in successful runs.", metrics->samples);
+    write_value(out, "tosad_samples_total", "counter", "Samples in successful runs.",
+                metrics->samples);
     write_value(out, "tosad_helped_runs_total", "counter", "Runs that idle workers were lent to.",
                 service->scheduler.helped);
-    write_value(out, "tosad_jobs", "gauge", "Requests that are waiting or computing.", service->n_jobs);
+    write_value(out, "tosad_jobs", "gauge", "Requests that are waiting or computing.",
+                service->n_jobs);
     write_value(out, "tosad_workers", "gauge", "The value of --workers.", service->config.workers);
     write_value(out, "tosad_sessions", "gauge", "Open sessions.", service->sessions.count);
-    write_histogram(out, "tosad_queue_seconds", "Time before a run's inputs are read.", &metrics->queue);
+    write_histogram(out, "tosad_queue_seconds", "Time before a run's inputs are read.",
+                    &metrics->queue);
     write_histogram(out, "tosad_compute_seconds", "Time that a run computes.", &metrics->compute);
 }
 
@@ -95,15 +100,21 @@ static void write_cache(FILE *out, const struct cache *cache)
     };
     const struct metrics *metrics = cache->metrics;
     write_value(out, "tosad_cache_plans", "gauge", "Plans in memory.", cache->n_plans);
-    write_value(out, "tosad_cache_hits_total", "counter", "Plans that were found in memory.", metrics->hits);
-    write_value(out, "tosad_cache_misses_total", "counter", "Plans that had to be compiled.", metrics->misses);
-    write_value(out, "tosad_cache_evictions_total", "counter", "Plans dropped to make room.", metrics->evictions);
-    write_histogram(out, "tosad_compile_seconds", "Time to read and compile a graph.", &metrics->compile);
+    write_value(out, "tosad_cache_hits_total", "counter", "Plans that were found in memory.",
+                metrics->hits);
+    write_value(out, "tosad_cache_misses_total", "counter", "Plans that had to be compiled.",
+                metrics->misses);
+    write_value(out, "tosad_cache_evictions_total", "counter", "Plans dropped to make room.",
+                metrics->evictions);
+    write_histogram(out, "tosad_compile_seconds", "Time to read and compile a graph.",
+                    &metrics->compile);
     declare(out, "tosad_memory_bytes", "gauge", "What counts against --memory.");
     for (size_t use = 0; use < MEMORY_USES; use++)
         fprintf(out, "tosad_memory_bytes{use=\"%s\"} %zu\n", uses[use], cache->uses[use]);
-    write_value(out, "tosad_memory_limit_bytes", "gauge", "The value of --memory.", cache->config->memory);
-    write_value(out, "process_resident_memory_bytes", "gauge", "Resident memory.", machine_resident_size());
+    write_value(out, "tosad_memory_limit_bytes", "gauge", "The value of --memory.",
+                cache->config->memory);
+    write_value(out, "process_resident_memory_bytes", "gauge", "Resident memory.",
+                machine_resident_size());
 }
 
 void service_write_metrics(const struct service *service, FILE *out)

@@ -163,7 +163,8 @@ static bool compute(struct run *run, struct arena *arena, tosa_team *team)
         fail_sample(run, 0, &(tosa_error){TOSA_NO_MEMORY, "the server is out of memory"});
         return false;
     }
-    tosa_run_options options = {arena->data, run->state, team, cancelled, run, n_steps ? scratch : NULL};
+    tosa_run_options options = {arena->data, run->state, team,
+                                cancelled,   run,        n_steps ? scratch : NULL};
     uint64_t start = uv_hrtime(), now = start;
     size_t sample;
     while (now - start < SLICE_NS && !cancelled(run) &&
@@ -262,7 +263,8 @@ static bool need_buffers(struct run *run)
 /* Of one sample. What a loop takes depends on the inputs, so no measurement tells. */
 static double cost_ns(const struct plan *plan)
 {
-    return plan->cost_ns && isfinite(plan->info->cost_us) ? plan->cost_ns : plan->info->cost_us * 1e3;
+    return plan->cost_ns && isfinite(plan->info->cost_us) ? plan->cost_ns
+                                                          : plan->info->cost_us * 1e3;
 }
 
 static bool decodes_cheaply(const struct run *run)
@@ -373,7 +375,8 @@ static void step(struct service_job *job)
     job_end(job, !job->failed);
 }
 
-/* A run is never faster than it can be, but noise makes any slower: so fall at once, rise slowly. */
+/* A run is never faster than it can be, but noise makes any slower: so fall at once, rise slowly.
+ */
 static void learn_cost(struct plan *plan, uint64_t ns)
 {
     uint64_t cost = plan->cost_ns;

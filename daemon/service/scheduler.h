@@ -50,8 +50,8 @@ struct task {
 struct scheduler {
     uv_loop_t *loop;
     size_t workers;
-    size_t outstanding; /* tasks that are not yet finished */
-    uint64_t helped;    /* tasks that got helpers */
+    size_t outstanding;                            /* tasks that are not yet finished */
+    uint64_t helped;                               /* tasks that got helpers */
     void (*progress)(struct scheduler *scheduler); /* called after tasks have finished */
     uv_async_t signal;
     struct shift *shifts;

@@ -54,7 +54,8 @@ struct service *service_new(uv_loop_t *loop, const struct service_config *config
     service->config = *config;
     catalog->cache = &service->cache;
     catalog->sessions = &service->sessions;
-    cache_init(&service->cache, &service->config, &service->scheduler, &service->metrics, jobs_wake);
+    cache_init(&service->cache, &service->config, &service->scheduler, &service->metrics,
+               jobs_wake);
     sessions_init(&service->sessions, &service->cache, loop);
     if (!store_open(&catalog->store, config->store, config->store_quota, error) ||
         !served_scan(&catalog->served, config, error) ||

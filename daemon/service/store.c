@@ -154,15 +154,16 @@ bool store_find(const struct store *store, const char *prefix, struct graph_file
                 struct service_error *error)
 {
     if (strlen(prefix) == SERVICE_ID_LENGTH)
-        return stat_graph(store, prefix, graph) || (errno == ENOENT
-                                                        ? store_fail_missing(prefix, error)
-                                                        : fail_errno("find a graph", error));
+        return stat_graph(store, prefix, graph) ||
+               (errno == ENOENT ? store_fail_missing(prefix, error)
+                                : fail_errno("find a graph", error));
     struct store_listing found = {0};
     bool ok = list_graphs(store, prefix, &found, error);
     if (ok && found.n_graphs == 1)
         *graph = found.graphs[0];
     else if (ok)
-        ok = found.n_graphs ? store_fail_ambiguous(prefix, error) : store_fail_missing(prefix, error);
+        ok = found.n_graphs ? store_fail_ambiguous(prefix, error)
+                            : store_fail_missing(prefix, error);
     free(found.graphs);
     return ok;
 }
@@ -254,7 +255,8 @@ static bool check_room(const struct store *store, const struct graph_file *graph
     free(all.graphs);
     if (ok && used + graph->size > store->quota)
         return service_fail(error, SERVICE_STORE_FULL, "store_full",
-                            "the store holds %" PRIu64 " bytes, so %zu more would pass its quota of "
+                            "the store holds %" PRIu64
+                            " bytes, so %zu more would pass its quota of "
                             "%" PRIu64 " (--store-quota): delete a model first",
                             used, graph->size, store->quota);
     return ok;
