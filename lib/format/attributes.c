@@ -97,7 +97,7 @@ static void read_flags(struct attributes *attr, struct table table)
     attr->output_unsigned = get_bool(table, "output_unsigned");
 }
 
-static void read_blocks(struct reader *reader, struct node *node, struct table table)
+static void read_calls(struct reader *reader, struct node *node, struct table table)
 {
     static const char *const fields[] = {"then_graph",  "else_graph",  "cond_graph",
                                          "body_graph",  "then_branch", "else_branch",
@@ -123,7 +123,7 @@ void read_attributes(struct reader *reader, struct node *node, struct table tabl
     read_perms(reader, node, table);
     read_modes(reader, node, table);
     read_flags(attr, table);
-    read_blocks(reader, node, table);
+    read_calls(reader, node, table);
     if (table_defines(table, "acc_type"))
         attr->acc_type = get_dtype(reader, table, "acc_type", node->spelling);
     if (table_defines(table, "min_val") && node->n_in > 0) {

@@ -59,7 +59,7 @@ static size_t open_table(struct source *source, size_t at)
     return sound && source_charge(source, TABLE_COST) ? table : 0;
 }
 
-static size_t find_field(struct source *source, size_t table, const char *name, int slot)
+static size_t find_field(struct source *source, size_t table, struct span name, int slot)
 {
     (void)name;
     size_t directory = directory_of(source, table), entry = 4 + 2 * (size_t)slot;
@@ -119,6 +119,12 @@ static struct span read_symbol(struct source *source, size_t at)
     return (struct span){0};
 }
 
+static size_t offset_of(struct source *source, size_t at)
+{
+    (void)source;
+    return at;
+}
+
 static void locate(const struct source *source, size_t at)
 {
     error_append(source->error, "offset %zu: ", at);
@@ -136,6 +142,7 @@ bool binary_open(struct source *source)
         .integers = read_integers,
         .string = read_string,
         .symbol = read_symbol,
+        .offset = offset_of,
         .locate = locate,
     };
     source->view = &view;

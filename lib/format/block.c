@@ -23,17 +23,17 @@ bool refuse(struct reader *reader, const struct node *node, tosa_status status, 
     return FAIL_NODE(node, reader->source.error, status, "%s", cause.message);
 }
 
-struct value *add_value(struct reader *reader, tosa_dtype dtype, int rank, const int64_t shape[])
+struct value *emit_value(struct reader *reader, tosa_dtype dtype, int rank, const int64_t shape[])
 {
-    return source_allocated(&reader->source,
-                            graph_add_value(reader->graph, reader->block, "", dtype, rank, shape));
+    return source_allocated(&reader->source, graph_add_value(reader->graph, reader->scope->block,
+                                                             "", dtype, rank, shape));
 }
 
-void add_node(struct reader *reader, const struct node *node)
+void emit_node(struct reader *reader, const struct node *node)
 {
     if (reader->source.failed)
         return;
-    struct node *added = graph_add_node(reader->graph, reader->block, node->op, node->n_in,
+    struct node *added = graph_add_node(reader->graph, reader->scope->block, node->op, node->n_in,
                                         node->in, node->n_out, node->out);
     if (!source_allocated(&reader->source, added))
         return;
@@ -42,32 +42,19 @@ void add_node(struct reader *reader, const struct node *node)
     added->location = node->location;
 }
 
-/* A file reads and writes a variable as it does any tensor. In the IR each use has a value of its
- * own, and a node that moves it from or to the variable. */
-static struct value *value_of(struct reader *reader, struct tensor *tensor)
-{
-    const struct value *declared = &tensor->declared;
-    if (tensor->value && !tensor->is_variable)
-        return tensor->value;
-    tensor->value = add_value(reader, declared->dtype, declared->rank, declared->shape);
-    if (tensor->value) {
-        tensor->value->name = declared->name;
-        tensor->value->declared_unsigned = declared->declared_unsigned;
-    }
-    return tensor->value;
-}
-
+/* A file reads and writes a variable as it does any tensor. In the IR, a node moves each use's
+ * value from or to the variable. */
 static void move_variables(struct reader *reader, struct operands operands, enum op op)
 {
     for (size_t i = 0; i < operands.count; i++) {
         if (!operands.tensors[i]->is_variable)
             continue;
-        add_node(reader, &(struct node){.op = op,
-                                        .n_in = op == OP_VARIABLE_WRITE,
-                                        .n_out = op == OP_VARIABLE_READ,
-                                        .in = &operands.values[i],
-                                        .out = &operands.values[i],
-                                        .attr.variable = operands.tensors[i]->variable});
+        emit_node(reader, &(struct node){.op = op,
+                                         .n_in = op == OP_VARIABLE_WRITE,
+                                         .n_out = op == OP_VARIABLE_READ,
+                                         .in = &operands.values[i],
+                                         .out = &operands.values[i],
+                                         .attr.variable = operands.tensors[i]->variable});
     }
 }
 
@@ -84,12 +71,12 @@ static struct operands read_operands(struct reader *reader, struct table table, 
         return operands;
     while (list_has_more(&list)) {
         const char *name = next_name(&list);
-        struct tensor *tensor = names_find(&reader->tensors, name);
+        struct tensor *tensor = find_tensor(reader, reader->scope, name);
         if (!tensor)
             source_fail(source, TOSA_INVALID,
                         "the %s of %s name '%s', which is not among the tensors of block '%s'",
-                        field, owner, name, reader->block->name);
-        else if ((operands.values[operands.count] = value_of(reader, tensor)))
+                        field, owner, name, reader->scope->block->name);
+        else if ((operands.values[operands.count] = value_of(reader, reader->scope, tensor)))
             operands.tensors[operands.count++] = tensor;
     }
     return operands;
@@ -112,37 +99,50 @@ static const struct operator_row *find_operator(struct reader *reader, struct ta
     const struct schema *schema = reader->schema;
     const struct operator_row *rows = schema->operators;
     size_t number = get_choice(table, "op", TOSA_UINT32, rows, schema->n_operators, sizeof *rows);
-    if (number > 0 && number < schema->n_operators && rows[number].since <= reader->version)
+    if (number > 0 && number < schema->n_operators)
         return &rows[number];
     source_fail(&reader->source, number ? TOSA_UNSUPPORTED : TOSA_INVALID,
-                "block '%s' has the operator %s, which TOSA %s lacks", reader->block->name,
-                number < schema->n_operators ? rows[number].name
-                                             : get_choice_text(table, "op", TOSA_UINT32),
-                reader->graph->info.version);
+                "block '%s' has the operator %s, which TOSA %s lacks", reader->scope->block->name,
+                get_choice_text(table, "op", TOSA_UINT32), reader->graph->info.version);
     return NULL;
 }
 
 static bool may_lack_attribute(const struct operator_row *row)
 {
     return !*row->fields || row->op == OP_MAXIMUM || row->op == OP_MINIMUM || row->op == OP_CAST ||
-           row->op == OP_RFFT2D || row->op == OP_ASSERT_EQUAL_SHAPE;
+           row->op == OP_RFFT2D || row->op == OP_MUL || row->op == OP_NEGATE ||
+           row->op == OP_MATMUL || row->op == OP_ASSERT_EQUAL_SHAPE;
 }
 
 static struct table find_attribute(struct reader *reader, const struct node *node,
                                    const struct operator_row *row, struct table table)
 {
     const struct schema *schema = reader->schema;
-    size_t type = get_choice(table, "attribute_type", TOSA_UINT8, schema->operators,
-                             schema->n_operators, sizeof *row);
+    const char *const *types = schema->attribute_types;
+    size_t type = types ? get_choice(table, "attribute_type", TOSA_UINT8, types,
+                                     schema->n_attribute_types, sizeof *types)
+                        : get_choice(table, "attribute_type", TOSA_UINT8, schema->operators,
+                                     schema->n_operators, sizeof *row);
+    size_t expected = types ? (size_t)row->attribute : (size_t)(row - schema->operators);
     struct table attribute = get_table(table, "attribute", row->fields);
     /* Text needs no type, since its fields have names. */
-    bool fits = type == (size_t)(row - schema->operators) || (!type && reader->source.outline);
+    bool fits = type == expected || (!type && reader->source.outline);
     if (attribute.place && *row->fields && !fits)
-        refuse(reader, node, TOSA_INVALID, "its attribute_type, %s, is another operator's",
-               get_choice_text(table, "attribute_type", TOSA_UINT8));
+        refuse(reader, node, TOSA_INVALID,
+               "its attribute_type, %s, is not this operator's in TOSA %s",
+               get_choice_text(table, "attribute_type", TOSA_UINT8), reader->graph->info.version);
     if (!attribute.place && !may_lack_attribute(row))
         refuse(reader, node, TOSA_INVALID, "it has no attribute");
     return attribute;
+}
+
+static void check_resize_layout(struct reader *reader, const struct node *node, struct table table)
+{
+    /* In text the layout of 0.30 has an output_size, and in a binary a seventh field. */
+    table.fields = "- - - - - - output_size";
+    if (reader->oldest == 30 && table_has(table, "output_size"))
+        refuse(reader, node, TOSA_UNSUPPORTED,
+               "the RESIZE of TOSA 0.30, with stride and shift, is not supported");
 }
 
 static void read_constant(struct reader *reader, const struct node *node, struct operands out)
@@ -187,12 +187,17 @@ static void read_operator(struct reader *reader, struct table table)
         check_variable_access(reader, &node, row->op == OP_VARIABLE_READ ? in : out);
     define(reader, out, row->name);
     move_variables(reader, in, OP_VARIABLE_READ);
+    if (row->op == OP_RESIZE)
+        check_resize_layout(reader, &node, attribute);
     read_attributes(reader, &node, attribute);
     if (row->op == OP_CONSTANT)
         read_constant(reader, &node, out);
+    else if (reader->version < VERSION_1_0)
+        upgrade(reader, row->op, &node, attribute);
     else
-        add_node(reader, &node);
+        emit_node(reader, &node);
     move_variables(reader, out, OP_VARIABLE_WRITE);
+    skip_fields(attribute); /* writers also fill in those that the operator's type does not use */
 }
 
 static struct value **keep(struct reader *reader, struct operands operands)
@@ -202,9 +207,10 @@ static struct value **keep(struct reader *reader, struct operands operands)
                             pool_copy(&reader->graph->pool, operands.values, size));
 }
 
-void read_block(struct reader *reader, struct block *block, struct table table)
+void read_block(struct reader *reader)
 {
-    reader->block = block;
+    struct block *block = reader->scope->block;
+    struct table table = reader->scope->table;
     declare_tensors(reader, table);
 
     struct operands inputs = read_operands(reader, table, "inputs", "the block");

@@ -68,29 +68,16 @@ void locate_offset(const struct source *source, size_t at)
     error_append(source->error, "line %zu, column %zu: ", line, column);
 }
 
-bool fail_at_offset(struct source *source, size_t at, const char *format, ...)
-{
-    if (source->failed)
-        return false;
-    source_fail(source, TOSA_MALFORMED, "the graph cannot be read at ");
-    locate_offset(source, at);
-    va_list arguments;
-    va_start(arguments, format);
-    error_vappend(source->error, format, arguments);
-    va_end(arguments);
-    return false;
-}
-
 static bool expected(struct source *source, size_t at, const char *what)
 {
     int c = peek(source, at);
     if (c < 0)
-        return fail_at_offset(source, at, "expected %s, but the text ends or is all comment", what);
+        return source_fail_at(source, at, "expected %s, but the text ends or is all comment", what);
     if (c >= ' ' && c < 0x7f)
-        return fail_at_offset(source, at, "expected %s, found '%c'", what, c);
+        return source_fail_at(source, at, "expected %s, found '%c'", what, c);
     if (starts_with(source, at, "\u201c") || starts_with(source, at, "\u2018"))
-        return fail_at_offset(source, at, "expected %s, found a typographic quote", what);
-    return fail_at_offset(source, at, "expected %s, found the byte 0x%02x", what, (unsigned)c);
+        return source_fail_at(source, at, "expected %s, found a typographic quote", what);
+    return source_fail_at(source, at, "expected %s, found the byte 0x%02x", what, (unsigned)c);
 }
 
 /* Each of these moves `*at` past what it reads, and past the space after that. */
@@ -102,7 +89,7 @@ static bool parse_token(struct source *source, size_t *at, const char *what)
     if (end == *at)
         return expected(source, *at, what);
     if (is_quote(first) && peek(source, end++) != first)
-        return fail_at_offset(source, *at, "this string is never closed");
+        return source_fail_at(source, *at, "this string is never closed");
     *at = skip_space(source, end);
     return true;
 }
@@ -150,7 +137,7 @@ static bool parse_members(struct source *source, size_t *at, char close, int dep
 {
     size_t index = source->outline->count - 1;
     if (depth > MAX_DEPTH)
-        return fail_at_offset(source, *at, "brackets nest more than %d deep", MAX_DEPTH);
+        return source_fail_at(source, *at, "brackets nest more than %d deep", MAX_DEPTH);
     while (!take(source, at, close)) {
         if (!(close == '}' ? parse_field : parse_item)(source, at, depth))
             return false;
@@ -205,8 +192,11 @@ bool outline_parse(struct source *source)
     size_t at = skip_title(source);
     if (at == source->size)
         return source_fail(source, TOSA_MALFORMED,
-                           "this is not a TOSA graph: it has neither \"TOSA\" at offset 4 nor the "
-                           "opening brace of the text form");
+                           NOT_A_GRAPH ": it has neither \"TOSA\" at offset 4 nor the "
+                                       "opening brace of the text form");
+    struct span first = token_at(source, skip_space(source, at + 1));
+    source->doubtful =
+        !span_is(first, "version") && !span_is(first, "regions") && !span_is(first, "blocks");
     if (!add_entry(source, 0, 0) || !parse_value(source, &at, 0, 0))
         return false;
     /* A Markdown fence, whose other half was the title; and the end-of-file mark of DOS. */

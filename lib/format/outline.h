@@ -32,7 +32,6 @@ struct span token_at(const struct source *source, size_t at);
 
 /* Appends the line and column of `at` to the error. */
 void locate_offset(const struct source *source, size_t at);
-PRINTF_LIKE(3, 4) bool fail_at_offset(struct source *source, size_t at, const char *format, ...);
 
 /* The byte at `at`, or -1 past the end. */
 static inline int peek(const struct source *source, size_t at)

@@ -5,11 +5,21 @@
 #include "format/schema.h"
 #include "format/view.h"
 
+/* A tensor of the calling block, and the value that stands for it in the called one. */
+struct capture {
+    struct value *outer, *inner;
+};
+
 /* A block of the file. It is read only once an operator calls it. */
-struct listed_block {
+struct scope {
     struct table table;
-    struct block *block;       /* NULL until it is called */
-    struct listed_block *next; /* in the queue of those to read */
+    struct block *block;  /* NULL until it is called */
+    struct scope *caller; /* the first one */
+    size_t n_calls;
+    int depth;
+    struct names tensors;
+    size_t n_captures;
+    struct capture *captures;
 };
 
 /* A tensor or shape of the file. It gets a value only once something uses it. */
@@ -25,19 +35,33 @@ struct tensor {
 struct reader {
     struct source source;
     const struct schema *schema;
-    int version;
+    int oldest, version; /* they differ if the file does not hold its version */
+    struct table root;
     tosa_graph *graph;
     struct pool scratch;
-    struct names blocks, variables;
-    struct listed_block *last; /* of the queue */
-    struct block *block;       /* the one being read */
-    struct names tensors;      /* of that block */
+    struct names scopes, variables;
+    struct scope **called; /* by the id of their blocks */
+    struct scope *scope;   /* the one being read */
 };
 
-/* load.c */
+/* version.c */
 
-/* The block of this name, which is then queued to be read; or NULL if the file has none. */
+/* Sets `root`, `schema` and the version, and refuses those that are not supported. */
+bool read_version(struct reader *reader);
+
+/* scope.c */
+
+/* Reads the main block, and all that it calls. */
+void read_blocks(struct reader *reader);
+
+/* The block of this name, which is then due to be read; or NULL if the file has none. */
 struct block *call_block(struct reader *reader, const char *name);
+
+/* The tensor of this name that `scope` sees, or NULL. */
+struct tensor *find_tensor(struct reader *reader, struct scope *scope, const char *name);
+
+/* The value of a tensor, or NULL. A variable has a new one for each use. */
+struct value *value_of(struct reader *reader, struct scope *scope, struct tensor *tensor);
 
 /* tensor.c */
 
@@ -52,13 +76,13 @@ bool unpack_constant(struct reader *reader, struct value *value, struct span byt
 
 /* block.c */
 
-void read_block(struct reader *reader, struct block *block, struct table table);
+void read_block(struct reader *reader);
 
 /* A value with no name in the current block, or NULL. */
-struct value *add_value(struct reader *reader, tosa_dtype dtype, int rank, const int64_t shape[]);
+struct value *emit_value(struct reader *reader, tosa_dtype dtype, int rank, const int64_t shape[]);
 
 /* Appends a copy of `node` to the current block. Its lists may hold NULL after a failure. */
-void add_node(struct reader *reader, const struct node *node);
+void emit_node(struct reader *reader, const struct node *node);
 
 /* Refuses the graph for a fault in this operator, and returns false. */
 PRINTF_LIKE(4, 5)
@@ -77,3 +101,8 @@ bool get_exactly(struct reader *reader, const struct node *node, struct table ta
 /* A bound of CLAMP, which the file packs as one element of `dtype`. */
 union scalar get_scalar(struct reader *reader, const struct node *node, struct table table,
                         const char *field, tosa_dtype dtype);
+
+/* upgrade.c */
+
+/* Appends the nodes that mean in 1.x what an operator of 0.x does. `op` is its row's. */
+void upgrade(struct reader *reader, int op, struct node *node, struct table attribute);

@@ -19,8 +19,7 @@ struct operator_row {
     const char *name;
     int op;
     const char *fields; /* of its attribute table */
-    int attribute;      /* before 1.0, the number of that table's type; since, it is the row's */
-    int since;          /* the version that added it, if the family's first lacks it */
+    int attribute;      /* its index in `attribute_types` */
 };
 
 // clang-format off
@@ -34,6 +33,8 @@ struct schema {
     size_t n_types;
     const struct operator_row *operators;
     size_t n_operators;
+    const char *const *attribute_types; /* NULL where they are named and numbered as operators */
+    size_t n_attribute_types;
     const char *tensor_fields, *operator_fields, *block_fields;
 };
 

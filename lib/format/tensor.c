@@ -11,6 +11,8 @@ tosa_dtype get_dtype(struct reader *reader, struct table table, const char *fiel
                                sizeof *schema->types);
     if (number < schema->n_types && schema->types[number].dtype >= 0)
         return schema->types[number].dtype;
+    if (schema == &schema_0 && strcmp(get_choice_text(table, field, TOSA_UINT32), "FLOAT") == 0)
+        return TOSA_FP32; /* as 0.40 and before spell it */
     if (number == 0)
         source_fail(&reader->source, TOSA_INVALID, "'%s' has no %s", owner, field);
     else if (number < schema->n_types)
@@ -28,8 +30,10 @@ static size_t packed_size(const struct reader *reader, tosa_dtype dtype, size_t 
 {
     if (dtype == TOSA_INT4)
         return count / 2 + count % 2;
-    bool wide_bf16 = dtype == TOSA_BF16 && reader->version < VERSION_1_0;
-    return size_multiply(count, dtype == TOSA_INT48 ? 6 : wide_bf16 ? 4 : tosa_dtype_size(dtype));
+    bool old = reader->version < VERSION_1_0;
+    if (dtype == TOSA_INT48 || (old && dtype == TOSA_SHAPE))
+        return size_multiply(count, 6);
+    return size_multiply(count, old && dtype == TOSA_BF16 ? 4 : tosa_dtype_size(dtype));
 }
 
 /* Takes the types whose elements the IR does not hold as the file does. */
@@ -39,7 +43,7 @@ static void unpack_element(tosa_dtype dtype, const uint8_t *bytes, void *data, s
         store_int(dtype, data, i, bytes[i] != 0);
     } else if (dtype == TOSA_INT4) {
         store_int(dtype, data, i, ((bytes[i / 2] >> 4 * (i % 2) & 15) ^ 8) - 8);
-    } else if (dtype == TOSA_INT48) {
+    } else if (dtype != TOSA_BF16) {
         uint64_t bits = 0;
         memcpy(&bits, bytes + 6 * i, 6);
         store_int(dtype, data, i, (int64_t)(bits << 16) >> 16);
@@ -164,11 +168,11 @@ static struct tensor *declare(struct reader *reader, struct table table)
     struct source *source = &reader->source;
     const char *name = get_name(table, "name");
     struct tensor *tensor = pool_alloc(&reader->scratch, 1, sizeof *tensor);
-    void **slot = tensor ? names_slot(&reader->tensors, &reader->scratch, name) : NULL;
+    void **slot = tensor ? names_slot(&reader->scope->tensors, &reader->scratch, name) : NULL;
     if (!source_allocated(source, slot))
         return NULL;
     if (*slot || !*name)
-        source_fail(source, TOSA_INVALID, "block '%s' has %s '%s'", reader->block->name,
+        source_fail(source, TOSA_INVALID, "block '%s' has %s '%s'", reader->scope->block->name,
                     *slot ? "two tensors named" : "a tensor with the empty name", name);
     tensor->declared.name = name;
     tensor->bytes = read_data(source, name, table);
@@ -209,7 +213,7 @@ static void declare_shape(struct reader *reader, struct table table)
 
 void declare_tensors(struct reader *reader, struct table block)
 {
-    reader->tensors = (struct names){0};
+
     for (struct list list = get_list(block, "tensors"); list_has_more(&list);)
         declare_tensor(reader, next_table(&list, reader->schema->tensor_fields));
     for (struct list list = get_list(block, "shapes"); list_has_more(&list);)

@@ -12,15 +12,15 @@ static struct entry *entry_at(const struct source *source, size_t place)
     return &source->outline->entries[place];
 }
 
-static bool token_is(struct span token, const char *word)
+static size_t offset_of(struct source *source, size_t place)
 {
-    return token.count == strlen(word) && memcmp(token.data, word, token.count) == 0;
+    return source->outline->entries[place].at;
 }
 
 static bool starts_as(struct source *source, size_t place, char mark, const char *what)
 {
-    return peek(source, entry_at(source, place)->at) == mark ||
-           source_fail_at(source, place, "expected %s", what);
+    return peek(source, offset_of(source, place)) == mark ||
+           source_fail_at(source, offset_of(source, place), "expected %s", what);
 }
 
 static size_t next_entry(struct source *source, size_t place)
@@ -28,15 +28,16 @@ static size_t next_entry(struct source *source, size_t place)
     return entry_at(source, place)->next;
 }
 
-static size_t find_field(struct source *source, size_t table, const char *name, int slot)
+static size_t find_field(struct source *source, size_t table, struct span name, int slot)
 {
     (void)slot;
     for (size_t at = table + 1; at < next_entry(source, table); at = next_entry(source, at)) {
         struct entry *entry = entry_at(source, at);
-        if (!token_is(token_at(source, entry->key), name))
+        struct span key = token_at(source, entry->key);
+        if (key.count != name.count || memcmp(key.data, name.data, name.count) != 0)
             continue;
         entry->read = true;
-        bool null = peek(source, entry->at) == 'n' && token_is(token_at(source, entry->at), "null");
+        bool null = peek(source, entry->at) == 'n' && span_is(token_at(source, entry->at), "null");
         return null ? 0 : at;
     }
     return 0;
@@ -54,7 +55,8 @@ static struct list open_list(struct source *source, size_t place)
     for (size_t at = place + 1; at < next_entry(source, place); at = next_entry(source, at))
         count++;
     if (starts_as(source, place, '[', "a list") && count != entry_at(source, place)->count)
-        source_fail_at(source, place, "expected a list of tables or of names in quotes");
+        source_fail_at(source, offset_of(source, place),
+                       "expected a list of tables or of names in quotes");
     return (struct list){source, place + 1, count};
 }
 
@@ -80,8 +82,8 @@ static bool parse_digits(const char *at, const char *end, unsigned base, uint64_
 static int64_t parse_integer(struct source *source, size_t offset, tosa_dtype dtype)
 {
     struct span token = token_at(source, offset);
-    if (dtype == TOSA_BOOL && (token_is(token, "true") || token_is(token, "false")))
-        return token_is(token, "true");
+    if (dtype == TOSA_BOOL && (span_is(token, "true") || span_is(token, "false")))
+        return span_is(token, "true");
     const char *at = token.data, *end = at + token.count;
     bool negative = at < end && *at == '-';
     at += negative || (at < end && *at == '+');
@@ -92,15 +94,15 @@ static int64_t parse_integer(struct source *source, size_t offset, tosa_dtype dt
         magnitude <= (negative ? (uint64_t)-least : most))
         return negative ? -(int64_t)magnitude : (int64_t)magnitude;
     if (dtype == TOSA_BOOL)
-        return fail_at_offset(source, offset, "expected true or false");
-    return fail_at_offset(source, offset, "expected %s from %lld to %llu",
+        return source_fail_at(source, offset, "expected true or false");
+    return source_fail_at(source, offset, "expected %s from %lld to %llu",
                           dtype == TOSA_UINT8 ? "a byte," : "a whole number", (long long)least,
                           (unsigned long long)most);
 }
 
 static int64_t read_integer(struct source *source, size_t place, tosa_dtype dtype)
 {
-    return parse_integer(source, entry_at(source, place)->at, dtype);
+    return parse_integer(source, offset_of(source, place), dtype);
 }
 
 static struct span read_integers(struct source *source, size_t place, tosa_dtype dtype)
@@ -121,7 +123,7 @@ static struct span read_integers(struct source *source, size_t place, tosa_dtype
 
 static float read_real(struct source *source, size_t place)
 {
-    struct span token = token_at(source, entry_at(source, place)->at);
+    struct span token = token_at(source, offset_of(source, place));
     char *text = source_allocated(source, pool_string(source->pool, token.data, token.count));
     /* The caller's locale may have a decimal comma. */
     locale_t plain = text ? source_allocated(source, newlocale(LC_ALL_MASK, "C", NULL)) : NULL;
@@ -131,7 +133,7 @@ static float read_real(struct source *source, size_t place)
     float value = strtof_l(text, &end, plain);
     freelocale(plain);
     if (end == text || end != text + token.count)
-        source_fail_at(source, place, "expected a number");
+        source_fail_at(source, offset_of(source, place), "expected a number");
     return value;
 }
 
@@ -176,9 +178,9 @@ static char *unescape(const char **at, const char *end, char *out)
 
 static struct span read_string(struct source *source, size_t place)
 {
-    size_t offset = entry_at(source, place)->at;
+    size_t offset = offset_of(source, place);
     if (!is_quote(peek(source, offset)))
-        source_fail_at(source, place, "expected a string, in quotes");
+        source_fail_at(source, offset_of(source, place), "expected a string, in quotes");
     struct span token = token_at(source, offset);
     char *text = source_allocated(source, pool_alloc(source->pool, token.count + 1, 1));
     char *out = source->failed ? NULL : text;
@@ -187,7 +189,8 @@ static struct span read_string(struct source *source, size_t place)
         if (c != '\\')
             *out++ = c;
         else if (!(out = unescape(&at, end, out)))
-            source_fail_at(source, place, "this string has a bad escape after a backslash");
+            source_fail_at(source, offset_of(source, place),
+                           "this string has a bad escape after a backslash");
     }
     return out ? (struct span){text, (size_t)(out - text)} : (struct span){0};
 }
@@ -195,7 +198,7 @@ static struct span read_string(struct source *source, size_t place)
 /* An enumerator may be qualified, as in "DType.INT8". */
 static struct span read_symbol(struct source *source, size_t place)
 {
-    struct span token = token_at(source, entry_at(source, place)->at);
+    struct span token = token_at(source, offset_of(source, place));
     const char *start = token.data, *end = start + token.count;
     if (start == end || *start < 'A')
         return (struct span){0};
@@ -206,11 +209,6 @@ static struct span read_symbol(struct source *source, size_t place)
             start = at + 1;
     }
     return (struct span){start, (size_t)(end - start)};
-}
-
-static void locate(const struct source *source, size_t place)
-{
-    locate_offset(source, entry_at(source, place)->at);
 }
 
 /* Windows PowerShell saves a command's output as UTF-16. */
@@ -225,7 +223,7 @@ static bool convert_utf16(struct source *source)
     iconv_close(converter);
     source->bytes = (const uint8_t *)source->outline->converted;
     source->size = capacity - room;
-    return !left || fail_at_offset(source, source->size, "the text is not valid UTF-16");
+    return !left || source_fail_at(source, source->size, "the text is not valid UTF-16");
 }
 
 static bool decode(struct source *source)
@@ -252,7 +250,8 @@ bool text_open(struct source *source)
         .integers = read_integers,
         .string = read_string,
         .symbol = read_symbol,
-        .locate = locate,
+        .offset = offset_of,
+        .locate = locate_offset,
     };
     source->view = &view;
     source->root = 1;
@@ -261,8 +260,8 @@ bool text_open(struct source *source)
         return false;
     if (memchr(source->bytes, 0, (size_t)min_int((int64_t)source->size, 64)))
         return source_fail(source, TOSA_MALFORMED,
-                           "this is not a TOSA graph: it has no \"TOSA\" at offset 4, and is not "
-                           "text in UTF-8, or in UTF-16 with a byte-order mark");
+                           NOT_A_GRAPH ": it has no \"TOSA\" at offset 4, and is not "
+                                       "text in UTF-8, or in UTF-16 with a byte-order mark");
     return outline_parse(source);
 }
 
@@ -270,8 +269,8 @@ bool text_open(struct source *source)
 static bool is_default(const struct source *source, const struct entry *entry)
 {
     struct span token = token_at(source, entry->at);
-    return token.count ? token_is(token, "0") || token_is(token, "false") ||
-                             token_is(token, "null") || token_is(token, "UNKNOWN")
+    return token.count ? span_is(token, "0") || span_is(token, "false") || span_is(token, "null") ||
+                             span_is(token, "UNKNOWN")
                        : entry->count == 0;
 }
 
@@ -285,7 +284,7 @@ static void check_fields(struct source *source, size_t table)
                is_word_character(((const char *)key.data)[length]))
             length++;
         if (!entry->read && !is_default(source, entry))
-            fail_at_offset(source, entry->key,
+            source_fail_at(source, entry->key,
                            "the field \"%.*s\" is repeated, or unknown in this version of TOSA",
                            length, (const char *)key.data);
     }

@@ -15,12 +15,14 @@ bool source_fail(struct source *source, tosa_status status, const char *format, 
     return false;
 }
 
-bool source_fail_at(struct source *source, size_t place, const char *format, ...)
+bool source_fail_at(struct source *source, size_t offset, const char *format, ...)
 {
     if (source->failed)
         return false;
-    source_fail(source, TOSA_MALFORMED, "the graph cannot be read at ");
-    source->view->locate(source, place);
+    source_fail(source, TOSA_MALFORMED, "%s at ",
+                source->doubtful ? NOT_A_GRAPH ", or else it is damaged"
+                                 : "the graph cannot be read");
+    source->view->locate(source, offset);
     va_list arguments;
     va_start(arguments, format);
     error_vappend(source->error, format, arguments);
@@ -45,29 +47,57 @@ bool source_charge(struct source *source, size_t bytes)
     return true;
 }
 
-static int find_slot(const char *fields, const char *name)
+/* Steps through the names of a table's fields. */
+struct field {
+    struct span name;
+    int slot;
+};
+
+static struct field field_at(const char *name, int slot)
 {
-    for (int slot = 0; *fields; slot++) {
-        const char *rest = name;
-        while (*rest && *fields == *rest)
-            fields++, rest++;
-        if (!*rest && (*fields == ' ' || !*fields))
-            return slot;
-        while (*fields && *fields++ != ' ')
-            ;
-    }
-    return -1;
+    size_t length = 0;
+    while (name[length] && name[length] != ' ' && name[length] != '|')
+        length++;
+    return (struct field){{name, length}, slot};
+}
+
+static struct field next_field(struct field field)
+{
+    const char *end = (const char *)field.name.data + field.name.count;
+    return field_at(end + (*end != 0), field.slot + (*end == ' '));
+}
+
+/* Its name is empty if the table has no such field. */
+static struct field look_up(struct table table, const char *name)
+{
+    struct field field = field_at(table.fields, 0);
+    while (field.name.count && !span_is(field.name, name))
+        field = next_field(field);
+    return field;
+}
+
+static size_t place_of(struct table table, struct field field)
+{
+    if (!table.place || !field.name.count || table.source->failed)
+        return 0;
+    return table.source->view->field(table.source, table.place, field.name, field.slot);
 }
 
 static size_t find_field(struct table table, const char *name)
 {
-    int slot = table.place && !table.source->failed ? find_slot(table.fields, name) : -1;
-    return slot < 0 ? 0 : table.source->view->field(table.source, table.place, name, slot);
+    return place_of(table, look_up(table, name));
+}
+
+void skip_fields(struct table table)
+{
+    for (struct field field = field_at(table.fields, 0); field.name.count;
+         field = next_field(field))
+        place_of(table, field);
 }
 
 bool table_defines(struct table table, const char *name)
 {
-    return find_slot(table.fields, name) >= 0;
+    return look_up(table, name).name.count > 0;
 }
 
 bool table_has(struct table table, const char *name)
@@ -143,7 +173,8 @@ static const char *read_name(struct source *source, size_t place)
 {
     struct span text = place ? source->view->string(source, place) : (struct span){0};
     if (text.count && valid_length(text.data) != text.count)
-        source_fail_at(source, place, "a name must be UTF-8, without NUL");
+        source_fail_at(source, source->view->offset(source, place),
+                       "a name must be UTF-8, without NUL");
     return text.count && !source->failed ? text.data : "";
 }
 

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "base/arith.h"
 #include "base/pool.h"
 
@@ -19,13 +21,15 @@ struct source {
     struct pool *pool;       /* holds whatever cannot be borrowed from the bytes */
     tosa_error *error;
     bool failed;
+    bool doubtful; /* it may be no graph at all */
 };
 
 /* A table that is absent has the place 0, and no fields. */
 struct table {
     struct source *source;
     size_t place;
-    const char *fields; /* their names in the schema's order, with spaces between */
+    /* Their names in the schema's order, with spaces between. "a|b" is one field with two names. */
+    const char *fields;
 };
 
 /* A list of tables or strings, which reading consumes. */
@@ -42,7 +46,7 @@ struct span {
 
 /* What each form provides. A place is the form's own handle on a value, and is never 0. */
 struct view {
-    size_t (*field)(struct source *source, size_t table, const char *name, int slot);
+    size_t (*field)(struct source *source, size_t table, struct span name, int slot);
     size_t (*table)(struct source *source, size_t place);
     struct list (*list)(struct source *source, size_t place);
     size_t (*next)(struct source *source, size_t place); /* the item after this one */
@@ -51,7 +55,8 @@ struct view {
     struct span (*integers)(struct source *source, size_t place, tosa_dtype dtype);
     struct span (*string)(struct source *source, size_t place); /* terminated */
     struct span (*symbol)(struct source *source, size_t place); /* empty for a number */
-    void (*locate)(const struct source *source, size_t place);  /* appends to the error */
+    size_t (*offset)(struct source *source, size_t place);
+    void (*locate)(const struct source *source, size_t offset); /* appends it to the error */
 };
 
 /* These two set `view` and `root`. */
@@ -61,10 +66,13 @@ bool text_open(struct source *source);
 void text_check_unread(struct source *source);
 void text_close(struct source *source);
 
+#define NOT_A_GRAPH "this is not a TOSA graph"
+
 /* Each returns false. */
 PRINTF_LIKE(3, 4)
 bool source_fail(struct source *source, tosa_status status, const char *format, ...);
-PRINTF_LIKE(3, 4) bool source_fail_at(struct source *source, size_t place, const char *format, ...);
+PRINTF_LIKE(3, 4)
+bool source_fail_at(struct source *source, size_t offset, const char *format, ...);
 
 /* Passes on what was allocated from `pool`, and fails the source if that is NULL. */
 void *source_allocated(struct source *source, void *memory);
@@ -76,6 +84,9 @@ bool source_charge(struct source *source, size_t bytes);
 /* Whether the schema has this field, and whether the file does. */
 bool table_defines(struct table table, const char *name);
 bool table_has(struct table table, const char *name);
+
+/* Counts all the table's fields as read. */
+void skip_fields(struct table table);
 
 /* An absent field gives 0, "", an empty list or an absent table. `dtype` is the schema's type. */
 int64_t get_integer(struct table table, const char *name, tosa_dtype dtype);
@@ -100,6 +111,11 @@ const char *get_choice_text(struct table table, const char *name, tosa_dtype dty
 
 struct table next_table(struct list *list, const char *fields);
 const char *next_name(struct list *list);
+
+static inline bool span_is(struct span text, const char *word)
+{
+    return text.count == strlen(word) && memcmp(text.data, word, text.count) == 0;
+}
 
 static inline bool list_has_more(const struct list *list)
 {
