@@ -99,8 +99,8 @@ bool check_broadcast(struct check *check, const struct value *operand, int rank,
 bool check_entries(struct check *check, size_t operand, int length, const int64_t **entries)
 {
     const struct value *value = check->node->in[operand];
-    ERROR_IF(check, value->shape[0] != length, "%s has %" PRId64 " entries, but must have %d",
-             value_label(value).text, value->shape[0], length);
+    ERROR_IF(check, shape_length(value) != length, "%s has %d entries, but must have %d",
+             value_label(value).text, shape_length(value), length);
     *entries = value->data;
     for (int i = 0; *entries && i < length; i++)
         ERROR_IF(check, (*entries)[i] != (int32_t)(*entries)[i],
@@ -160,7 +160,7 @@ static bool signature_admits(const struct signature *signature, const struct nod
         if (signature->sets[i] && !(signature->sets[i] & type))
             return false;
     }
-    return node->spelling || !(signature->needs & LEGACY);
+    return true;
 }
 
 static bool refuse_types(struct check *check, bool accumulates)
@@ -203,7 +203,8 @@ static bool check_operand(struct check *check, size_t operand, char kind)
     const struct value *value = check->node->in[operand];
     bool single = kind == 'e' || kind == 'z', constant = single || kind == 'k';
     int rank = constant || kind == '+' ? 1 : kind - '0';
-    ERROR_IF(check, kind == '+' ? value->rank < 1 : kind != '*' && value->rank != rank,
+    bool any = kind == '*' || (value->dtype == TOSA_SHAPE && value->rank == 0);
+    ERROR_IF(check, kind == '+' ? value->rank < 1 : !any && value->rank != rank,
              "%s has the shape %s, but must have rank %d%s", value_label(value).text,
              SHAPE_OF(value), rank, kind == '+' ? " or more" : "");
     ERROR_IF(check, single && dims_differ(value->shape[0], 1),

@@ -46,6 +46,12 @@ static inline void limit_8k(struct check *check, int64_t value, int64_t limit)
     check->needs |= value > limit ? PAST_8K : 0;
 }
 
+/* TOSA 0.80 gives a shape of one entry the rank 0. */
+static inline int shape_length(const struct value *shape)
+{
+    return (int)value_count(shape);
+}
+
 bool value_is_open(const struct value *value);
 
 /* Holds a value to a shape, and closes those of its dimensions that the shape knows. */

@@ -106,7 +106,7 @@ enum op {
 
 enum rounding { SINGLE_ROUND, INEXACT_ROUND, DOUBLE_ROUND };
 
-/* A tensor, or a shape: that has the type SHAPE and rank 1. */
+/* A tensor, or a shape: that has the type SHAPE and rank 1, or 0 if it has one entry. */
 struct value {
     const char *name; /* UTF-8; "" for one that the file did not name */
     tosa_dtype dtype; /* never an unsigned one: a sign is an attribute of RESCALE and CAST */

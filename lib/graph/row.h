@@ -42,8 +42,8 @@ enum need {
     EXT_SHAPE = 1 << 14,
     EXT_ARGMIN = 1 << 15,
     PAST_8K = 1 << 16,
-    DRAFT = 1 << 17,  /* new in TOSA 1.1 */
-    LEGACY = 1 << 18, /* only for a node with a `spelling`, which an upgrade wrote */
+    DRAFT = 1 << 17, /* new in TOSA 1.1 */
+
 };
 
 enum { TYPE_VARIABLES = 4 };

@@ -80,7 +80,7 @@ static bool run_pad(const struct op_call *call)
 static bool rule_reshape(struct check *check)
 {
     const struct value *in = check->node->in[0];
-    int rank = (int)check->node->in[1]->shape[0], rest = -1;
+    int rank = shape_length(check->node->in[1]), rest = -1;
     if (rank > TOSA_MAX_RANK)
         return FAIL_NODE(check->node, check->error, TOSA_UNSUPPORTED,
                          "the result has rank %d, above the limit of %d", rank, TOSA_MAX_RANK);
@@ -229,11 +229,9 @@ static bool run_transpose(const struct op_call *call)
     return run_strided(call, 0, &strides);
 }
 
-/* An upgrade reshapes the INT4 weights and the INT48 result of FULLY_CONNECTED. */
 static const struct signature moved[] = {
     {{I1}, 0},
     {{INTS | I64 | FP8S | FLOATS}, PRO_INT},
-    {{I4 | I48}, LEGACY},
     {{0}, 0},
 };
 
@@ -243,7 +241,10 @@ op_family layout_ops = {
                    {{I16}, PRO_INT | EXT_INT16}),
         rule_concat, run_concat, .whole = true, .moves = true),
     ROW(PAD, "a+ s1 ae", "a", moved, rule_pad, run_pad, .moves = true),
-    ROW(RESHAPE, "a* s1", "a", moved, rule_reshape, run_copy, .moves = true),
+    /* INT4 and INT48 go beyond TOSA: a fully connected layer, written as CONV2D, needs them. */
+    ROW(RESHAPE, "a* s1", "a",
+        SIGNATURES({{I1}, 0}, {{I4 | INTS | I48 | I64 | FP8S | FLOATS}, PRO_INT}), rule_reshape,
+        run_copy, .moves = true),
     ROW(REVERSE, "a+", "a", moved, rule_reverse, run_reverse, .moves = true),
     ROW(SLICE, "a+ s1 s1", "a", moved, rule_slice, run_slice, .moves = true),
     ROW(TILE, "a+ s1", "a", moved, rule_tile, run_tile, .moves = true),

@@ -4,7 +4,7 @@
 static bool check_length(struct check *check, int64_t length)
 {
     limit_8k(check, length, 16);
-    return check_result(check, 1, &length);
+    return (length == 1 && check->node->out[0]->rank == 0) || check_result(check, 1, &length);
 }
 
 /* Its result comes from a shape and not from data, so the rule itself evaluates it. */
@@ -24,8 +24,8 @@ static bool rule_concat_shape(struct check *check)
     int64_t length = 0;
     for (size_t i = 0; i < check->node->n_in; i++) {
         const struct value *in = check->node->in[i];
-        ERROR_IF(check, in->shape[0] == 0, "%s is an empty shape", value_label(in).text);
-        length += in->shape[0];
+        ERROR_IF(check, shape_length(in) == 0, "%s is an empty shape", value_label(in).text);
+        length += shape_length(in);
     }
     check->node->attr.axis = 0; /* for the kernel, which is CONCAT's */
     return check_length(check, length);
@@ -38,9 +38,9 @@ static bool rule_slice_shape(struct check *check)
     if (!start || !size)
         return FAIL_NODE(check->node, check->error, TOSA_UNSUPPORTED,
                          "the start and the size must be constants");
-    ERROR_IF(check, *start < 0 || *size < 1 || (int64_t)*start + *size > in[0]->shape[0],
-             "the start %d and size %d give no part of %" PRId64 " entries", *start, *size,
-             in[0]->shape[0]);
+    ERROR_IF(check, *start < 0 || *size < 1 || (int64_t)*start + *size > shape_length(in[0]),
+             "the start %d and size %d give no part of %d entries", *start, *size,
+             shape_length(in[0]));
     return check_length(check, *size);
 }
 
@@ -53,14 +53,14 @@ static bool run_slice_shape(const struct op_call *call)
 static bool check_same_length(struct check *check)
 {
     const struct node *node = check->node;
-    int64_t a = node->in[0]->shape[0], b = node->in[node->n_in - 1]->shape[0];
-    ERROR_IF(check, a != b, "the shapes have %" PRId64 " and %" PRId64 " entries", a, b);
+    int a = shape_length(node->in[0]), b = shape_length(node->in[node->n_in - 1]);
+    ERROR_IF(check, a != b, "the shapes have %d and %d entries", a, b);
     return true;
 }
 
 static bool rule_entrywise(struct check *check)
 {
-    return check_same_length(check) && check_length(check, check->node->in[0]->shape[0]);
+    return check_same_length(check) && check_length(check, shape_length(check->node->in[0]));
 }
 
 static bool rule_assert_equal(struct check *check)
@@ -69,7 +69,7 @@ static bool rule_assert_equal(struct check *check)
     const int64_t *a = node->in[0]->data, *b = node->in[1]->data;
     if (!check_same_length(check))
         return false;
-    for (int i = 0; a && b && i < node->in[0]->shape[0]; i++)
+    for (int i = 0; a && b && i < shape_length(node->in[0]); i++)
         ERROR_IF(check, a[i] != b[i] && !(node->attr.allow_broadcast && (a[i] == 1 || b[i] == 1)),
                  "entry %d differs: %" PRId64 " and %" PRId64, i, a[i], b[i]);
     return true;
