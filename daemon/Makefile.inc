@@ -14,7 +14,9 @@ tosad_LDADD = libtosad.la
 
 include daemon/service/Makefile.inc
 include daemon/net/Makefile.inc
+include daemon/oip/Makefile.inc
 include daemon/http/Makefile.inc
+include daemon/http/v2/Makefile.inc
 include daemon/grpc/Makefile.inc
 include daemon/console/Makefile.inc
 include daemon/serve/Makefile.inc

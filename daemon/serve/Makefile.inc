@@ -4,4 +4,3 @@ libtosad_la_SOURCES += \
     daemon/serve/options.c daemon/serve/options.h \
     daemon/serve/serve.c daemon/serve/serve.h \
     daemon/serve/value.c daemon/serve/value.h
-libtosad_la_SOURCES += daemon/serve/pending.c

@@ -1,0 +1,20 @@
+/* A call's request and response as protobuf bytes. All of it may run on a worker. */
+#pragma once
+
+#include "grpc/message.h"
+#include "oip/call.h"
+
+/* For struct oip_codec. */
+bool grpc_read_request(struct oip_call *call, const ProtobufCMessageDescriptor *type,
+                       struct service_error *error);
+bool grpc_add_input(struct oip_call *call, size_t index, tosa_array array, tosa_inputs *inputs,
+                    struct service_error *error);
+
+/* A ModelInferResponse is typed if its request was, and is wrapped if it is part of a stream. */
+struct grpc_message *grpc_pack_response(struct oip_call *call, ProtobufCMessage *response,
+                                        bool streamed, struct service_error *error);
+
+/* What ModelStreamInfer sends for a request that failed. NULL for any other request, for one that
+ * was not decoded, or without memory. */
+struct grpc_message *grpc_pack_failure(const struct oip_call *call,
+                                       const struct service_error *failure);

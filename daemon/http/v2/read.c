@@ -1,0 +1,180 @@
+/* A /v2 request's path, JSON and binary tensors as the protocol's request message. */
+#include <ctype.h>
+#include <stdlib.h>
+
+#include <nettle/base64.h>
+
+#include "http/v2/envelope.h"
+#include "http/v2/exchange.h"
+#include "http/v2/json.h"
+#include "oip/field.h"
+#include "oip/tensor.h"
+
+static json_t *parameter(const json_t *object, const char *key)
+{
+    return json_object_get(json_object_get(object, "parameters"), key);
+}
+
+static json_t *element(const struct v2_exchange *exchange, const char *list, size_t index)
+{
+    return json_array_get(json_object_get(exchange->envelope, list), index);
+}
+
+/* The path */
+
+static void set_string(ProtobufCMessage *message, const char *name, const char *other_name,
+                       const char *value)
+{
+    for (unsigned f = 0; f < message->descriptor->n_fields; f++) {
+        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[f];
+        if (strcmp(field->name, name) == 0 || strcmp(field->name, other_name) == 0)
+            *(const char **)field_member(message, field) = value ? value : "";
+    }
+}
+
+/* Runs */
+
+bool v2_wants_binary(const struct v2_exchange *exchange, const char *name, size_t index)
+{
+    size_t asked = oip_find_output(&exchange->call, name, index);
+    json_t *own = parameter(element(exchange, "outputs", asked), "binary_data");
+    if (json_is_boolean(own))
+        return json_is_true(own);
+    return exchange->call.bare || json_is_true(parameter(exchange->envelope, "binary_data_output"));
+}
+
+static bool has_text_answer(const struct v2_exchange *exchange)
+{
+    const Inference__ModelInferRequest *request = exchange->call.request;
+    for (size_t i = 0; i < request->n_outputs; i++)
+        if (!v2_wants_binary(exchange, request->outputs[i]->name, i))
+            return true;
+    return !request->n_outputs && !v2_wants_binary(exchange, "", 0);
+}
+
+/* Each input has a shape and one source of data, and the binary ones use up the body. */
+static bool check_inputs(const struct v2_exchange *exchange, struct service_error *error)
+{
+    const Inference__ModelInferRequest *request = exchange->call.request;
+    size_t total = exchange->call.in.body_size - exchange->json_size, left = total;
+    for (size_t i = 0; i < request->n_inputs; i++) {
+        const char *name = request->inputs[i]->name;
+        json_t *input = element(exchange, "inputs", i);
+        json_t *size = parameter(input, "binary_data_size");
+        if (!json_is_array(json_object_get(input, "shape")))
+            return OIP_BAD_REQUEST(error, "input '%s' has no shape", name);
+        if (json_is_integer(size) == json_is_integer(json_object_get(input, "data")))
+            return OIP_BAD_REQUEST(error, "input '%s' needs either data or a binary_data_size",
+                                   name);
+        if ((uint64_t)json_integer_value(size) > left)
+            return OIP_BAD_REQUEST(error,
+                                   "input '%s' has a binary_data_size of %lld, but %zu bytes are "
+                                   "left for it after the JSON",
+                                   name, json_integer_value(size), left);
+        left -= json_integer_value(size);
+    }
+    return !left || OIP_BAD_REQUEST(error, "%zu bytes follow the JSON, but the inputs take %zu",
+                                    total, total - left);
+}
+
+bool v2_add_input(struct oip_call *call, size_t index, tosa_array array, tosa_inputs *inputs,
+                  struct service_error *error)
+{
+    struct v2_exchange *exchange = (struct v2_exchange *)call;
+    const char *name = ((Inference__ModelInferRequest *)call->request)->inputs[index]->name;
+    json_t *input = element(exchange, "inputs", index), *data = json_object_get(input, "data");
+    tosa_error cause;
+    bool added;
+    if (json_is_integer(data)) {
+        added =
+            tosa_inputs_add_json(inputs, name, array.rank, array.shape, call->in.body,
+                                 exchange->json_size, &(size_t){json_integer_value(data)}, &cause);
+    } else {
+        array.data = (const char *)call->in.body + exchange->json_size + exchange->binary_offset;
+        array.size = json_integer_value(parameter(input, "binary_data_size"));
+        exchange->binary_offset += array.size;
+        added = tosa_inputs_add(inputs, name, &array, &cause);
+    }
+    return added || service_fail_tosa(error, &cause);
+}
+
+/* Loads */
+
+/* JSON has a file's bytes in base64. */
+static bool decode_file(struct oip_call *call, const char *key,
+                        Inference__ModelRepositoryParameter *value, struct service_error *error)
+{
+    const char *text = value->string_param;
+    size_t length = strlen(text);
+    ProtobufCBinaryData file = {0, arena_take(&call->arena, BASE64_DECODE_LENGTH(length), 1)};
+    struct base64_decode_ctx decoder;
+    base64_decode_init(&decoder);
+    if (!file.data || !base64_decode_update(&decoder, &file.len, file.data, length, text) ||
+        !base64_decode_final(&decoder))
+        return OIP_BAD_REQUEST(error, "the parameter '%s' is not base64", key);
+    value->parameter_choice_case =
+        INFERENCE__MODEL_REPOSITORY_PARAMETER__PARAMETER_CHOICE_BYTES_PARAM;
+    value->bytes_param = file;
+    return true;
+}
+
+static bool decode_files(struct v2_exchange *exchange, struct service_error *error)
+{
+    Inference__RepositoryModelLoadRequest *request = exchange->call.request;
+    for (size_t i = 0; i < request->n_parameters; i++) {
+        const char *key = request->parameters[i]->key;
+        json_t *text = parameter(exchange->envelope, key);
+        if (!oip_is_file(key) || !json_is_string(text))
+            continue;
+        if (!decode_file(&exchange->call, key, request->parameters[i]->value, error))
+            return false;
+        json_string_set(text, ""); /* frees its memory, which is not counted */
+    }
+    return true;
+}
+
+/* The body */
+
+/* A JSON file that starts with a byte-order mark may be UTF-16. */
+static bool unmark(struct oip_call *call, struct service_error *error)
+{
+    if (!call->in.body_size || *(const uint8_t *)call->in.body < 0x80)
+        return true;
+    char *text = tosa_text_decode(call->in.body, &call->in.body_size);
+    free(call->new_body);
+    call->in.body = call->new_body = text;
+    return text || service_fail_no_memory(error);
+}
+
+/* A length of 0 is Triton's way to say that the body is raw input and nothing else. */
+static bool split_body(struct v2_exchange *exchange, struct service_error *error)
+{
+    const char *length = exchange->json_length;
+    if (!length && !unmark(&exchange->call, error))
+        return false;
+    size_t size = exchange->call.in.body_size;
+    char *end = "";
+    exchange->json_size = length ? strtoull(length, &end, 10) : size;
+    exchange->call.bare = length && !exchange->json_size;
+    if (length && (!isdigit((unsigned char)*length) || *end || exchange->json_size > size))
+        return OIP_BAD_REQUEST(error, V2_JSON_LENGTH " is '%s', but the body has %zu bytes", length,
+                               size);
+    return true;
+}
+
+bool v2_read(struct oip_call *call, struct service_error *error)
+{
+    struct v2_exchange *exchange = (struct v2_exchange *)call;
+    if (!split_body(exchange, error) ||
+        !(exchange->envelope = v2_read_envelope(call->in.body, exchange->json_size, error)) ||
+        !(call->request = v2_message_of(call, exchange->type, exchange->envelope, error)))
+        return false;
+    set_string(call->request, "name", "model_name", exchange->model);
+    set_string(call->request, "version", "model_version", exchange->version);
+    if (exchange->type == &inference__repository_model_load_request__descriptor)
+        return decode_files(exchange, error);
+    if (exchange->type != &inference__model_infer_request__descriptor)
+        return true;
+    call->text_answer = has_text_answer(exchange);
+    return call->bare || check_inputs(exchange, error);
+}

@@ -1,0 +1,10 @@
+libtosad_la_SOURCES += \
+    daemon/oip/arena.c daemon/oip/arena.h \
+    daemon/oip/call.c daemon/oip/call.h \
+    daemon/oip/field.h \
+    daemon/oip/infer.c \
+    daemon/oip/inflate.c daemon/oip/inflate.h \
+    daemon/oip/methods.h \
+    daemon/oip/models.c \
+    daemon/oip/repository.c \
+    daemon/oip/tensor.c daemon/oip/tensor.h

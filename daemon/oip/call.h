@@ -1,0 +1,79 @@
+/*
+ * One call of the Open Inference Protocol. Its request and response are the messages of
+ * proto/inference.proto whichever way they travel, so gRPC and HTTP differ only in their codec.
+ */
+#pragma once
+
+#include <protobuf-c/protobuf-c.h>
+
+#include "net/endpoint.h"
+#include "oip/arena.h"
+#include "service/service.h"
+
+struct oip_call;
+
+/* Answers `call->request` through oip_reply or oip_finish: once, now or later. */
+typedef void oip_method(struct oip_call *call);
+
+/* The first three may be called on a worker. */
+struct oip_codec {
+    /* Sets `call->request`. */
+    bool (*read)(struct oip_call *call, struct service_error *error);
+    /* Adds the request's input at `index` to a run. `array` has its type and shape, but no data. */
+    bool (*add_input)(struct oip_call *call, size_t index, tosa_array array, tosa_inputs *inputs,
+                      struct service_error *error);
+    /* Writes the response, whose tensors are raw, to where `done` finds it. */
+    bool (*write)(struct oip_call *call, ProtobufCMessage *response, struct service_error *error);
+    /* Learns of the job that the call now waits for, to cancel it if the client leaves. */
+    void (*await)(struct oip_call *call, struct service_job *job);
+    /* Ends the call; `error` is NULL on success. It calls oip_clear. */
+    void (*done)(struct oip_call *call, const struct service_error *error);
+};
+
+struct oip_input {
+    const struct oip_codec *codec;
+    oip_method *method;
+    const void *body; /* it lasts until `done` */
+    size_t body_size;
+    size_t max_body;      /* also of a body that has been inflated or decoded */
+    bool compressed;      /* with gzip or zlib */
+    uint64_t deadline_ns; /* by uv_hrtime, or 0 */
+};
+
+struct oip_call {
+    struct service *service;
+    struct oip_input in; /* `read` sees the body inflated */
+    void *request;       /* NULL in `done` if the body was not decoded */
+    bool bare;           /* set by `read`: the body is just the inputs' bytes, back to back */
+    bool text_answer;    /* set by `read`: `write` puts numbers in text */
+
+    bool decoded;
+    char *new_body; /* from malloc, if `in.body` has been replaced */
+    size_t reserved; /* of the service's memory */
+    struct service_error error;
+    struct arena arena;
+};
+
+/* Decodes the body, on a worker unless it is small, and calls the method. */
+void oip_start(struct oip_call *call, const struct endpoint *endpoint,
+               const struct oip_input *input);
+void oip_clear(struct oip_call *call);
+
+/* Makes an empty message in the call's arena, or an array of pointers to `count` of them. */
+void *oip_new(struct oip_call *call, const ProtobufCMessageDescriptor *type);
+void *oip_new_list(struct oip_call *call, const ProtobufCMessageDescriptor *type, size_t count);
+/* The call's arena, for protobuf-c. */
+ProtobufCAllocator oip_allocator(struct oip_call *call);
+
+/* For methods */
+
+/* Takes what a service function returned. If that is NULL, the call is over and is not touched. */
+void oip_await(struct oip_call *call, struct service_job *job);
+
+/* Writes the response and ends the call. It fails instead if the arena has refused anything. */
+void oip_reply(struct oip_call *call, ProtobufCMessage *response);
+void oip_finish(struct oip_call *call, const struct service_error *error);
+
+/* For `return OIP_BAD_REQUEST(error, format, ...)` in a function that returns bool. */
+#define OIP_BAD_REQUEST(error, ...)                                                                \
+    (service_fail(error, SERVICE_BAD_REQUEST, "bad_input", __VA_ARGS__), false)
