@@ -4,7 +4,7 @@ dist_proto_DATA = proto/health.proto proto/inference.proto proto/reflection.prot
 proto_sources = $(dist_proto_DATA:.proto=.pb-c.c) $(dist_proto_DATA:.proto=.pb-c.h)
 proto_descriptors = $(dist_proto_DATA:.proto=.set)
 nodist_libtosad_la_SOURCES += proto/health.pb-c.c proto/inference.pb-c.c proto/reflection.pb-c.c
-BUILT_SOURCES += $(proto_sources) $(proto_descriptors:=.inc)
+BUILT_SOURCES += $(proto_sources) $(proto_descriptors) $(proto_descriptors:=.inc)
 CLEANFILES += $(proto_sources) $(proto_descriptors) $(proto_descriptors:=.inc)
 
 # A .set is the file's FileDescriptorSet, which reflection serves.
