@@ -53,6 +53,16 @@ bool variant_equal(const struct variant *a, const struct variant *b)
     return true;
 }
 
+bool variant_names_defaults(const struct variant *variant, const struct service_model *model)
+{
+    if (!model || variant->n_outputs != model->signature.n_outputs)
+        return false;
+    for (size_t i = 0; i < variant->n_outputs; i++)
+        if (strcmp(variant->outputs[i], model->signature.outputs[i].name) != 0)
+            return false;
+    return true;
+}
+
 static const tosa_tensor *nth_tensor(const tosa_signature *signature, size_t i)
 {
     return i < signature->n_inputs ? &signature->inputs[i]

@@ -15,11 +15,14 @@ struct variant {
 struct variant *variant_copy(const struct variant *variant, size_t *size);
 bool variant_equal(const struct variant *a, const struct variant *b);
 
+/* Whether it names just the outputs that the model has anyway. A NULL model is not known to. */
+bool variant_names_defaults(const struct variant *variant, const struct service_model *model);
+
 struct build {
     struct graph_file file;
     const void *bytes; /* the graph, or NULL to read it from `fd` and check its hash */
     int fd;
-    const struct variant *variant;
+    struct variant *variant;
     const struct service_config *config;
 
     /* The results, for the caller to free: */

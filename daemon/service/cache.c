@@ -100,7 +100,7 @@ static void free_plan(struct cache *cache, struct plan *plan)
     cache_refund(cache, MEMORY_PLANS, size);
     file_close(plan->build.fd);
     tosa_plan_free(plan->build.plan);
-    free((void *)plan->build.variant);
+    free(plan->build.variant);
     cache_release_model(cache, plan->model);
     free(plan);
     note_freed(cache, size);
@@ -316,6 +316,8 @@ static void finish_build(struct task *task)
         free(build->description);
     else
         plan->model->description = build->description;
+    if (variant_names_defaults(build->variant, plan->model->description))
+        build->variant->n_outputs = 0;
     file_close(build->fd);
     build->fd = -1;
 

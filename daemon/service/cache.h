@@ -41,7 +41,7 @@ struct model {
     struct service_statistics statistics;
     struct link plans;
     size_t references;
-    size_t jobs;  /* in flight */
+    size_t runs;  /* in flight */
     bool present; /* in the store or on the command line, as last seen; if not, no plan is kept */
     int fd;       /* its file, held open for the jobs in flight once it is to be deleted; or -1 */
 };

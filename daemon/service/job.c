@@ -62,7 +62,8 @@ static void finish(struct service_job *job)
     list_remove(&job->link);
     list_remove(&job->wait);
     service->n_jobs--;
-    service->n_chores -= job->chore;
+    if (job->queue)
+        --*job->queue;
     if (job->clean)
         job->clean(job);
     job->reply.error = job->failed ? &job->error : NULL;
@@ -426,14 +427,19 @@ struct service_job *job_start(struct service_job *job, bool ok,
     return job;
 }
 
+bool job_admit(struct service_job *job, size_t *queue)
+{
+    const struct service_config *config = &job->service->config;
+    job->queue = queue;
+    return ++*queue <= config->queue + config->workers ||
+           service_fail(&job->error, SERVICE_BUSY, "queue_full",
+                        "the queue is full, with %" PRIu64 " such requests waiting (--queue)",
+                        config->queue);
+}
+
 bool job_admit_chore(struct service_job *job)
 {
-    struct service *service = job->service;
-    job->chore = true;
-    return ++service->n_chores <= service->config.queue + service->config.workers ||
-           service_fail(&job->error, SERVICE_BUSY, "queue_full",
-                        "the queue of %" PRIu64 " requests for the store is full (--queue)",
-                        service->config.queue);
+    return job_admit(job, &job->service->n_chores);
 }
 
 bool job_resolve(struct service_job *job, const char *reference)

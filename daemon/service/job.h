@@ -17,12 +17,13 @@ struct service {
     struct sessions sessions;
     struct catalog catalog;
     struct metrics metrics;
-    struct lane disk, hashing, listing, reloading;
+    struct lane disk, hashing, listing, reloading, offloading;
 
     struct link jobs;
     struct link woken;   /* jobs to take a step at the loop's next turn */
     struct link starved; /* jobs that wait for memory */
-    size_t n_jobs, n_chores;
+    size_t n_jobs;
+    size_t n_chores, n_offloads; /* the queues of the jobs that are not runs */
     uv_idle_t stepper;
     uv_timer_t alarm, ticker;
     uint64_t alarm_ms; /* the earliest deadline */
@@ -49,13 +50,13 @@ struct service_job {
 
     struct model *model;
     struct plan *plan;
+    size_t *queue; /* the count that it was admitted under */
     size_t memory; /* that it has claimed */
     uint64_t timeout_ms, deadline_ms, starved_ms;
     atomic_int aborted; /* the status to end with, or 0; its tasks poll this */
 
     struct link link, wait, tasks;
     size_t awaited; /* tasks that are not in the background */
-    bool chore;     /* it counts against the queue of all that is not a run */
     bool lender;    /* a build reads its bytes, so it has to wait for that */
     bool hopeless;  /* nothing is under way that could free memory for it */
     bool ending;
@@ -77,6 +78,7 @@ struct service_job *job_start(struct service_job *job, bool ok,
                               void (*step)(struct service_job *job));
 
 /* These fill in the job's error if they fail. */
+bool job_admit(struct service_job *job, size_t *queue);
 bool job_admit_chore(struct service_job *job);
 bool job_resolve(struct service_job *job, const char *reference);
 

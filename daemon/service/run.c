@@ -1,7 +1,6 @@
 /* A run: decode, compute each sample, encode. Usually that is one trip to a worker, or none. Where
  * decoding shows a batch or the shapes of a dynamic graph, the run comes back to the loop for the
  * memory or the plan that it needs. */
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -325,7 +324,8 @@ static void run_on_workers(struct run *run)
 static const struct variant *variant_of(const struct run *run)
 {
     static const struct variant plain = {0}, strict = {.strict = true};
-    return run->variant ? run->variant : run->request.strict ? &strict : &plain;
+    bool special = run->variant && !variant_names_defaults(run->variant, run->job.model->description);
+    return special ? run->variant : run->request.strict ? &strict : &plain;
 }
 
 /* A dynamic graph first has a plan without shapes, which is enough to decode its inputs. */
@@ -426,7 +426,6 @@ static void clean(struct service_job *job)
         leave_session(run);
     if (job->model) {
         uint64_t total_ns = uv_hrtime() - run->start_ns;
-        job->model->jobs--;
         if (job->failed) {
             job->model->statistics.failures++;
             job->model->statistics.failure_ns += total_ns;
@@ -441,18 +440,12 @@ static void clean(struct service_job *job)
     free(run->variant);
 }
 
-static bool admit(struct run *run, const struct service_request *request)
+static bool copy_variant(struct run *run, const struct service_request *request)
 {
-    struct service_job *job = &run->job;
-    const struct service_config *config = &job->service->config;
-    if (++job->model->jobs > config->queue + config->workers)
-        return service_fail(&job->error, SERVICE_BUSY, "queue_full",
-                            "this model's queue of %" PRIu64 " requests is full (--queue)",
-                            config->queue);
     struct variant variant = {
         .strict = request->strict, .n_outputs = request->n_outputs, .outputs = request->outputs};
     return !variant.n_outputs || (run->variant = variant_copy(&variant, &(size_t){0})) ||
-           service_fail_no_memory(&job->error);
+           service_fail_no_memory(&run->job.error);
 }
 
 static bool join_session(struct run *run, const struct service_request *request)
@@ -484,7 +477,7 @@ struct service_job *service_run(struct service *service, const struct service_re
     run->request = *request;
     run->lock = (uv_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     run->start_ns = uv_hrtime();
-    bool ok = job_resolve(job, request->reference) && admit(run, request) &&
+    bool ok = job_resolve(job, request->reference) && job_admit(job, &job->model->runs) && copy_variant(run, request) &&
               (!request->session || join_session(run, request));
     return job_start(job, ok, step);
 }

@@ -68,6 +68,7 @@ struct service *service_new(uv_loop_t *loop, const struct service_config *config
     lane_init(&service->reloading, LANE_SERIAL);
     lane_init(&service->hashing, LANE_PARALLEL);
     lane_init(&service->listing, LANE_PARALLEL);
+    lane_init(&service->offloading, LANE_PARALLEL);
     jobs_init(service);
     cache_trim(&service->cache);
     return service;
@@ -156,6 +157,39 @@ struct service_job *service_reload(struct service *service, service_done *done, 
         return NULL;
     job->clean = clean_reload;
     return job_start(job, true, start_reload);
+}
+
+/* Offloading */
+
+struct offload {
+    struct service_job job;
+    struct job_task task;
+    void (*work)(void *context);
+};
+
+static bool call_work(struct task *task)
+{
+    struct offload *offload = CONTAINER_OF(task, struct offload, task.task);
+    offload->work(offload->job.context);
+    return false;
+}
+
+static void start_offload(struct service_job *job)
+{
+    struct offload *offload = (struct offload *)job;
+    job->step = job_succeed;
+    offload->task.task = (struct task){.work = call_work, .lane = &job->service->offloading};
+    job_spawn(job, &offload->task);
+}
+
+struct service_job *service_offload(struct service *service, void (*work)(void *context),
+                                    service_done *done, void *context)
+{
+    struct offload *offload = job_new(service, sizeof *offload, done, context);
+    if (!offload)
+        return NULL;
+    offload->work = work;
+    return job_start(&offload->job, job_admit(&offload->job, &service->n_offloads), start_offload);
 }
 
 /* Bodies */

@@ -107,6 +107,11 @@ typedef void service_done(void *context, const struct service_reply *reply);
  * and most likely with SERVICE_CANCELLED. */
 void service_cancel(struct service_job *job);
 
+/* Calls `work` on a worker unless the job is refused or cancelled first: for a large message that a
+ * protocol must unpack before it knows the model. */
+struct service_job *service_offload(struct service *service, void (*work)(void *context),
+                                    service_done *done, void *context);
+
 /* Models and names */
 
 /* Compiles a graph, stores it durably, and points `name` at it unless that is NULL. `bytes` must
