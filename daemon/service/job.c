@@ -172,7 +172,8 @@ static void on_alarm(uv_timer_t *timer)
     uint64_t now = uv_now(service->loop);
     service->alarm_ms = UINT64_MAX;
     abort_due(service, now, SERVICE_DEADLINE);
-    LIST_EACH (each, &service->jobs) {
+    LIST_EACH(each, &service->jobs)
+    {
         const struct service_job *job = CONTAINER_OF(each, struct service_job, link);
         if (job->deadline_ms > now)
             set_alarm(service, job->deadline_ms);

@@ -86,6 +86,8 @@ static void write_runs(FILE *out, const struct service *service)
     write_value(out, "tosad_jobs", "gauge", "Requests that are waiting or computing.",
                 service->n_jobs);
     write_value(out, "tosad_workers", "gauge", "The value of --workers.", service->config.workers);
+    write_value(out, "tosad_workers_busy", "gauge", "Threads that are at work on a task.",
+                service->scheduler.running);
     write_value(out, "tosad_sessions", "gauge", "Open sessions.", service->sessions.count);
     write_histogram(out, "tosad_queue_seconds", "Time before a run's inputs are read.",
                     &metrics->queue);

@@ -324,7 +324,8 @@ static void run_on_workers(struct run *run)
 static const struct variant *variant_of(const struct run *run)
 {
     static const struct variant plain = {0}, strict = {.strict = true};
-    bool special = run->variant && !variant_names_defaults(run->variant, run->job.model->description);
+    bool special =
+        run->variant && !variant_names_defaults(run->variant, run->job.model->description);
     return special ? run->variant : run->request.strict ? &strict : &plain;
 }
 
@@ -477,7 +478,7 @@ struct service_job *service_run(struct service *service, const struct service_re
     run->request = *request;
     run->lock = (uv_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     run->start_ns = uv_hrtime();
-    bool ok = job_resolve(job, request->reference) && job_admit(job, &job->model->runs) && copy_variant(run, request) &&
-              (!request->session || join_session(run, request));
+    bool ok = job_resolve(job, request->reference) && job_admit(job, &job->model->runs) &&
+              copy_variant(run, request) && (!request->session || join_session(run, request));
     return job_start(job, ok, step);
 }

@@ -59,7 +59,8 @@ struct scheduler {
 
     uv_mutex_t lock; /* guards what follows, and the lanes */
     struct link lanes, finished, helping;
-    size_t running, running_slow, helpers;
+    atomic_size_t running; /* which the metrics read without it */
+    size_t running_slow, helpers;
     bool closed;
 };
 

@@ -194,10 +194,15 @@ struct service_job *service_offload(struct service *service, void (*work)(void *
 
 /* Bodies */
 
+/* Bodies leave room for the plans and arenas that will get rid of them. */
+size_t service_body_limit(const struct service *service)
+{
+    return service->config.memory / 4 * 3;
+}
+
 bool service_reserve(struct service *service, size_t size, struct service_error *error)
 {
-    /* Bodies leave room for the plans and arenas that will get rid of them. */
-    uint64_t limit = service->config.memory, share = limit / 4 * 3;
+    uint64_t limit = service->config.memory, share = service_body_limit(service);
     if (size > share)
         return service_fail(error, SERVICE_TOO_LARGE, "too_large",
                             "a body of %zu bytes is past the limit of %" PRIu64

@@ -179,6 +179,9 @@ struct service_job *service_end_session(struct service *service, const char *ref
 
 /* Memory that a protocol holds */
 
+/* The share of --memory that bodies may hold, and so the largest that one can be. */
+size_t service_body_limit(const struct service *service);
+
 /* Claims room for a body before it is buffered, evicting plans if need be. It fails with 413 if
  * there never can be room, and with 503 if there is none now. */
 bool service_reserve(struct service *service, size_t size, struct service_error *error);

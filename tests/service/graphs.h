@@ -1,0 +1,15 @@
+/* Small INT32 graphs in text form, each from malloc. Their first output is `y`. */
+#pragma once
+
+/* sum = x + value and y = sum, where x has `size` elements, or any number for -1. The constant has
+ * `weight` elements, either 1 or `size`. */
+char *graph_adder(int value, int size, int weight);
+
+/* y = (total += x), where the variable `total` starts at 0. */
+char *graph_accumulator(void);
+
+/* y = x - step - step - ... down to 0 or below. With a step of 0 it never ends. */
+char *graph_countdown(int step);
+
+/* y = x, with an intermediate tensor of 4 * side * side bytes on the way. */
+char *graph_square(int side);
