@@ -161,6 +161,15 @@ static void check_variable_access(struct reader *reader, struct node *node, stru
     node->op = OP_IDENTITY;
 }
 
+static void emit_current(struct reader *reader, const struct operator_row *row, struct node *node)
+{
+    if (row->op == (int)node->op)
+        node->spelling = NULL;
+    if (node->op == OP_MATMUL)
+        node->attr.allow_broadcast = reader->version > VERSION_1_0;
+    emit_node(reader, node);
+}
+
 static void read_operator(struct reader *reader, struct table table)
 {
     const struct operator_row *row = find_operator(reader, table);
@@ -195,7 +204,7 @@ static void read_operator(struct reader *reader, struct table table)
     else if (reader->version < VERSION_1_0)
         upgrade(reader, row->op, &node, attribute);
     else
-        emit_node(reader, &node);
+        emit_current(reader, row, &node);
     move_variables(reader, out, OP_VARIABLE_WRITE);
     skip_fields(attribute); /* writers also fill in those that the operator's type does not use */
 }

@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-/* A version is 1000 times its major number plus its minor one. */
+/* A version of 0.x is its minor number. Those after 1.0 are all one more than this. */
 enum { VERSION_1_0 = 1000 };
 
 /* What a file has as operators but the IR does not. */

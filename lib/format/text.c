@@ -1,11 +1,11 @@
 /* The text form. A place is the index of an entry of the outline. */
-#include <iconv.h>
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "format/outline.h"
 #include "tensor/element.h"
+#include "tensor/text.h"
 
 static struct entry *entry_at(const struct source *source, size_t place)
 {
@@ -145,15 +145,6 @@ static bool take_hex(const char **at, const char *end, int digits, uint64_t *val
     return true;
 }
 
-static char *put_character(char *out, uint64_t code)
-{
-    int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = (char)(extra ? 0xff80 >> extra | code >> 6 * extra : code);
-    while (extra--)
-        *out++ = (char)(0x80 | (code >> 6 * extra & 0x3f));
-    return out;
-}
-
 /* Decodes what follows a backslash, and returns the new end of the output or NULL. */
 static char *unescape(const char **at, const char *end, char *out)
 {
@@ -169,11 +160,10 @@ static char *unescape(const char **at, const char *end, char *out)
         return NULL;
     if (code >> 10 == 0xd800 >> 10 && end - *at > 2 && memcmp(*at, "\\u", 2) == 0) {
         *at += 2;
-        if (!take_hex(at, end, 4, &low) || low >> 10 != 0xdc00 >> 10)
+        if (!take_hex(at, end, 4, &low) || !(code = utf16_pair(code, low)))
             return NULL;
-        code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
     }
-    return put_character(out, code);
+    return utf8_write(out, code);
 }
 
 static struct span read_string(struct source *source, size_t place)
@@ -211,30 +201,17 @@ static struct span read_symbol(struct source *source, size_t place)
     return (struct span){start, (size_t)(end - start)};
 }
 
-/* Windows PowerShell saves a command's output as UTF-16. */
-static bool convert_utf16(struct source *source)
-{
-    size_t left = source->size, capacity = size_multiply(left / 2, 3), room = capacity;
-    char *in = (char *)source->bytes, *out = source->outline->converted = malloc(capacity);
-    iconv_t converter = out ? iconv_open("UTF-8", "UTF-16") : NULL;
-    if (!out || (intptr_t)converter == -1)
-        return source_allocated(source, NULL);
-    iconv(converter, &in, &left, &out, &room);
-    iconv_close(converter);
-    source->bytes = (const uint8_t *)source->outline->converted;
-    source->size = capacity - room;
-    return !left || source_fail_at(source, source->size, "the text is not valid UTF-16");
-}
-
+/* Only UTF-16, as Windows PowerShell saves a command's output, needs a copy. */
 static bool decode(struct source *source)
 {
-    int first = peek(source, 0), second = peek(source, 1);
-    if ((first == 0xff && second == 0xfe) || (first == 0xfe && second == 0xff))
-        return convert_utf16(source);
-    if (first == 0xef && second == 0xbb && peek(source, 2) == 0xbf) {
-        source->bytes += 3;
-        source->size -= 3;
+    if (text_is_utf16(source->bytes, source->size)) {
+        source->outline->converted = tosa_text_decode(source->bytes, &source->size);
+        source->bytes = source_allocated(source, source->outline->converted);
+        return !source->failed;
     }
+    size_t mark = text_mark_size(source->bytes, source->size);
+    source->bytes += mark;
+    source->size -= mark;
     return true;
 }
 

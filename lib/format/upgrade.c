@@ -109,12 +109,6 @@ static struct value *reshape(struct upgrade *up, struct value *value, int rank,
                       emit_value(up->reader, value->dtype, rank, shape));
 }
 
-static struct value *widen(struct upgrade *up, struct value *value)
-{
-    return add_helper(up, OP_CAST, 1, &value,
-                      emit_value(up->reader, TOSA_FP32, value->rank, value->shape));
-}
-
 static void upgrade_average_pool(struct upgrade *up)
 {
     append_number(up, "input_zp", up->dtype);
@@ -126,18 +120,12 @@ static void upgrade_average_pool(struct upgrade *up)
                                     : TOSA_INT32;
 }
 
-/* The result has the accumulator's type. In 1.x a narrow float never gives FP32, so there the
- * operands are widened first, which is exact. */
+/* The result has the accumulator's type. */
 static void upgrade_convolution(struct upgrade *up)
 {
-    tosa_dtype result = up->out->dtype;
-    bool narrow = up->dtype == TOSA_FP16 || up->dtype == TOSA_BF16;
-    bool widened = narrow && up->in[1]->dtype == up->dtype && result == TOSA_FP32;
-    append_number(up, "input_zp", widened ? result : up->dtype);
-    append_number(up, "weight_zp", widened ? result : up->in[1]->dtype);
-    for (int i = 0; i < 2 && widened; i++)
-        up->in[i] = widen(up, up->in[i]);
-    up->node->attr.acc_type = result == TOSA_BF16 ? TOSA_FP32 : result;
+    append_number(up, "input_zp", up->dtype);
+    append_number(up, "weight_zp", up->in[1]->dtype);
+    up->node->attr.acc_type = up->out->dtype;
 }
 
 static void upgrade_fully_connected(struct upgrade *up)

@@ -114,7 +114,7 @@ static void take_header(struct reader *reader, struct header header)
     if (source_allocated(&reader->source, text) && problem)
         source_fail(&reader->source, TOSA_UNSUPPORTED, "this graph's TOSA %s %s", text, problem);
     reader->graph->info.version = text;
-    reader->version = major ? VERSION_1_0 : minor;
+    reader->version = major ? VERSION_1_0 + (minor > 0) : minor;
     reader->oldest =
         reader->version == 31 ? 30 : reader->version; /* the draft changed as it went */
 }
