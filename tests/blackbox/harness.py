@@ -19,6 +19,7 @@ BUILD = Path(os.environ.get("TOSAD_BUILD") or SOURCE / "build").resolve()
 TOSAD = BUILD / "tosad"
 CORPUS = SOURCE.parent / "shared" / "corpus"
 PATIENCE = 60  # seconds; only a failing test waits this long
+SANITIZED = bool(os.environ.get("TOSAD_SANITIZE"))
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 
 
@@ -37,6 +38,16 @@ def npy(array):
     return file.getvalue()
 
 
+def form(parts):
+    """The body and headers that `curl -F NAME=@FILE` sends, for {name: bytes}."""
+    body = b""
+    for name, data in parts.items():
+        name = name.replace('"', "%22").replace("\r", "%0D").replace("\n", "%0A")
+        head = f'--edge\r\nContent-Disposition: form-data; name="{name}"; filename="f.npy"\r\n\r\n'
+        body += head.encode() + data + b"\r\n"
+    return body + b"--edge--\r\n", {"Content-Type": "multipart/form-data; boundary=edge"}
+
+
 @dataclasses.dataclass
 class Reply:
     status: int
@@ -46,6 +57,13 @@ class Reply:
     @classmethod
     def read(cls, response):
         return cls(response.status, response.headers, response.read())
+
+    @classmethod
+    def receive(cls, link):
+        """The next answer on a socket."""
+        response = http.client.HTTPResponse(link)
+        response.begin()
+        return cls.read(response)
 
     @property
     def json(self):
@@ -75,6 +93,7 @@ class Daemon:
         folder.mkdir(parents=True, exist_ok=True)
         self.store, self.log_file = folder / "store", folder / "log"
         self.token = self.tls = self.http = self.grpc = None
+        self.stopped = False
         defaults = ["--config", os.devnull, "--store", self.store, "--workers", "2"]
         defaults += ["--http", "127.0.0.1:0", "--grpc", "127.0.0.1:0"]
         command = [str(word) for word in [*prefix, TOSAD, "serve", *defaults, *arguments]]
@@ -134,6 +153,14 @@ class Daemon:
         finally:
             link.close()
 
+    def begin(self, method, path, body=b"", length=None, headers=None):
+        """Sends a request, or with `length` the start of one, and returns its socket."""
+        fields = {"Host": "localhost", "Content-Length": length or len(body)} | (headers or {})
+        lines = [f"{method} {path} HTTP/1.1", *(f"{k}: {v}" for k, v in fields.items()), "", ""]
+        link = self.socket()
+        link.sendall("\r\n".join(lines).encode() + body)
+        return link
+
     def get(self, path, headers=None):
         return self.request("GET", path, None, headers)
 
@@ -174,5 +201,3 @@ class Daemon:
         self.stopped = True
         assert not SANITIZER_REPORT.search(self.log), self.log
         assert status == (-how if how == signal.SIGKILL else 0), self.log
-
-    stopped = False

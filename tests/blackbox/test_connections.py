@@ -1,0 +1,172 @@
+"""HTTP clients that are slow, many, gone or too large, and the drain."""
+
+import contextlib
+import resource
+import select
+import signal
+
+import graphs
+import pytest
+from harness import Reply, wait_until
+
+ENDLESS = b'{"inputs": [1, 0]}'
+
+
+def is_closed(link, wait=0):
+    try:
+        return bool(select.select([link], [], [], wait)[0]) and not link.recv(1)
+    except ConnectionError:
+        return True
+
+
+def start_endless_run(daemon, query=""):
+    daemon.upload(graphs.countdown(), "loop")
+    link = daemon.begin("POST", f"/models/loop/run?{query}", ENDLESS)
+    wait_until(lambda: daemon.metric("tosad_workers_busy"), "the run to start")
+    return link
+
+
+def test_a_known_length_is_refused_before_its_upload(serve):
+    daemon = serve("--max-body", "1M")
+    for headers in [{}, {"Expect": "100-continue"}]:
+        with daemon.begin("POST", "/models", length=2**40, headers=headers) as link:
+            Reply.receive(link).expect(413, "1048576", "--max-body")
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_client_that_sends_all_first_still_reads_its_refusal(serve, chunked):
+    daemon = serve("--max-body", "1M")
+    body = bytes(30_000_000)
+    daemon.post("/models", iter([body]) if chunked else body).expect(413, "--max-body")
+
+
+def test_bodies_count_in_memory_as_they_arrive(serve):
+    daemon = serve("--memory", "8M")
+    daemon.post("/models", bytes(9_000_000)).expect(413, "--memory")
+    with daemon.begin("POST", "/models", b"x", length=6_000_000) as holder:
+        daemon.post("/models", bytes(6_000_000)).expect(400)
+        holder.sendall(bytes(5_900_000))
+        wait_until(lambda: daemon.metric("tosad_memory_bytes") > 5_900_000)
+        assert daemon.post("/models", bytes(6_000_000)).expect(503).headers["Retry-After"]
+    wait_until(lambda: daemon.metric("tosad_memory_bytes") < 1_000_000)
+
+
+@pytest.mark.parametrize(
+    "framing",
+    [
+        b"Content-Length: 0\r\nContent-Length: 5",
+        b"Content-Length: 5\r\nTransfer-Encoding: chunked",
+        b"Transfer-Encoding: gzip",
+    ],
+)
+def test_ambiguous_framing_ends_the_connection(daemon, framing):
+    with daemon.socket() as link:
+        link.sendall(b"POST /models HTTP/1.1\r\n" + framing + b"\r\n\r\n0\r\n\r\n")
+        Reply.receive(link).expect(400, "Content-Length")
+        assert is_closed(link, wait=60)
+
+
+def test_pipelined_requests_are_answered_in_order(daemon):
+    daemon.upload(graphs.countdown(), "loop")
+    request = b'POST /models/loop/run HTTP/1.1\r\nContent-Length: 18\r\n%s\r\n{"inputs": [1, %d]}'
+    with daemon.socket() as link:
+        link.sendall(request % (b"", 5) + request % (b"Connection: close\r\n", 8))
+        answers = link.makefile("rb").read()
+    assert answers.index(b"[-4]") < answers.index(b"[-7]")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [b"GET /", b"GET / HTTP/1.1\r\nA: ", b"POST /models HTTP/1.1\r\nContent-Length: 9999\r\n\r\n"],
+    ids=["line", "header", "body"],
+)
+def test_a_drip_is_cut_off(serve, start):
+    idle = "300ms" if start == b"GET /" else "1h"
+    daemon = serve("--read-timeout", "300ms", "--idle-timeout", idle)
+    with daemon.socket() as link:
+        link.sendall(start)
+
+        def drip():
+            with contextlib.suppress(ConnectionError):
+                link.sendall(b"a")
+            return is_closed(link)
+
+        wait_until(drip, "the connection to close")
+
+
+def test_a_run_may_outlast_the_connections_timeouts(serve, tmp_path):
+    (tmp_path / "loop.json").write_bytes(graphs.countdown())
+    daemon = serve("--read-timeout", "1s", "--idle-timeout", "1s", tmp_path / "loop.json")
+    with daemon.begin("POST", "/models/loop/run?timeout_ms=1300", ENDLESS) as link:
+        Reply.receive(link).expect(504)
+
+
+def test_thousands_of_idle_and_dripping_connections_deny_nobody(serve):
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    daemon = serve("--memory", "16M")
+    model = daemon.upload(graphs.add_constant(1))
+    with contextlib.ExitStack() as links:
+        for _ in range(min(2500, most // 5)):
+            links.enter_context(daemon.socket())
+            links.enter_context(daemon.begin("POST", "/models", b"{", length=10_000_000))
+        assert daemon.run(model, [[1, 2, 3, 4]]) == {"y": [2, 3, 4, 5]}
+
+
+def test_at_the_limit_the_quietest_connection_makes_room(serve):
+    daemon = serve("--max-connections", "8")
+    with contextlib.ExitStack() as stack:
+        working = stack.enter_context(start_endless_run(daemon))
+        links = [stack.enter_context(daemon.socket()) for _ in range(50)]
+        daemon.get("/healthz").expect(200)
+        assert is_closed(links[0], wait=60)
+        assert not is_closed(links[-1]) and not is_closed(working)
+
+
+def test_a_client_that_leaves_frees_its_worker(serve):
+    daemon = serve("--workers", "1", "--timeout", "1h")
+    start_endless_run(daemon).close()
+    assert daemon.run("loop", [3, 1]) == {"y": [0]}
+    assert daemon.metric("tosad_requests_total", status="499") == 1
+
+
+def test_a_drain_turns_unready_and_finishes_what_has_begun(serve):
+    daemon = serve()
+    graph = graphs.identity()
+    probe, late = daemon.connect(), daemon.connect()
+    with daemon.begin("POST", "/models", graph[:10], length=len(graph)) as upload:
+        daemon.get("/readyz").expect(200)
+        daemon.process.terminate()
+        daemon.wait_for_log("draining")
+        probe.request("GET", "/readyz")
+        Reply.read(probe.getresponse()).expect(503)
+        with pytest.raises(ConnectionRefusedError):
+            daemon.socket()
+
+        assert not is_closed(late.sock, wait=0.6)
+        late.request("GET", "/models")
+        assert Reply.read(late.getresponse()).expect(503).headers["Retry-After"]
+
+        upload.sendall(graph[10:])
+        assert Reply.receive(upload).expect(201).headers["Connection"] == "close"
+    assert daemon.process.wait(60) == 0
+
+
+def test_a_drain_waits_for_a_run(serve):
+    daemon = serve()
+    with start_endless_run(daemon, "timeout_ms=1000") as link, daemon.socket():
+        daemon.process.terminate()
+        Reply.receive(link).expect(504)
+        assert daemon.process.wait(60) == 0
+
+
+@pytest.mark.parametrize("limit", ["100ms", "1h"], ids=["timeout", "second signal"])
+def test_a_drain_ends(serve, limit):
+    daemon = serve("--drain-timeout", limit, "--timeout", "1h")
+    with start_endless_run(daemon) as link, daemon.begin("POST", "/models", b"{", length=9):
+        daemon.process.terminate()
+        daemon.wait_for_log("draining")
+        if limit == "1h":
+            daemon.process.send_signal(signal.SIGINT)
+        Reply.receive(link).expect(503)
+        assert daemon.process.wait(60) == 0
