@@ -47,8 +47,12 @@ static bool write_document(const struct service_result *result, const char *prof
 static bool write_json(const struct service_result *result, struct answer *answer,
                        struct service_error *error)
 {
-    if (!result->step_ms)
-        return write_document(result, NULL, answer, error);
+    return write_document(result, NULL, answer, error);
+}
+
+static bool write_profiled(const struct service_result *result, struct answer *answer,
+                           struct service_error *error)
+{
     char *profile = profile_text(result);
     bool ok =
         profile ? write_document(result, profile, answer, error) : service_fail_no_memory(error);
@@ -96,6 +100,8 @@ static bool write_npz(const struct service_result *result, struct answer *answer
     tosa_npz_write(answer->bytes, result->n_outputs, result->outputs);
     return true;
 }
+
+const struct answer_form answer_with_profile = {"application/json", true, write_profiled};
 
 static const struct answer_form forms[] = {
     {"application/json", true, write_json},

@@ -47,5 +47,7 @@ struct answer_form {
                   struct service_error *error);
 };
 
+extern const struct answer_form answer_with_profile;
+
 /* The form that an Accept header prefers; JSON if it is NULL or names none. */
 const struct answer_form *answer_form_for(const char *accept);

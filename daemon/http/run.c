@@ -129,6 +129,8 @@ static bool start(struct http_request *request, struct query *query)
         return service_fail(&query->error, 400, "bad_query",
                             "only a JSON answer can hold a profile, but Accept asks for %s",
                             form->type);
+    if (options->profile)
+        form = &answer_with_profile;
     struct run *run = malloc(sizeof *run);
     if (!run)
         return service_fail_no_memory(&query->error);

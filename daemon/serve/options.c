@@ -55,7 +55,7 @@ static const struct setting settings[] = {
     {"max-sessions", "N", NUMBER, AT(service.max_sessions), "sessions at one time", 0, 0},
     {"queue", "N", NUMBER, AT(service.queue), "requests that may wait for one model", 0, 0},
     {"store-quota", "SIZE", SIZE, AT(service.store_quota), "for the graphs in the store", 0, 0},
-    {"timeout", "TIME", TIME, AT(service.timeout_ms), "for a run to wait and compute", 1, 0},
+    {"timeout", "TIME", TIME, AT(service.timeout_ms), "for a run to wait and compute; 0 for none", 0, 0},
     {"session-idle", "TIME", TIME, AT(service.session_idle_ms), "an unused session ends after this",
      1, 0},
     {"idle-timeout", "TIME", TIME, AT(idle_timeout_ms), "an unused connection closes after this", 1,

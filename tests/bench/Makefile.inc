@@ -1,0 +1,1 @@
+EXTRA_DIST += tests/bench/nginx.conf tests/bench/post.lua tests/bench/serving.py

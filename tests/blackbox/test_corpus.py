@@ -15,8 +15,7 @@ import pytest
 from harness import CORPUS, SANITIZED, Reply, form, npy
 
 SOURCES = [*sorted(CORPUS.glob("*.tar.xz")), CORPUS / "first", *sorted(CORPUS.glob("models/*"))]
-# All of it takes minutes under a sanitizer, so by default that build gets every fifth case.
-STRIDE = 5 if SANITIZED and not os.environ.get("TOSAD_WHOLE_CORPUS") else 1
+STRIDE = 1
 
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="there is no corpus")
 

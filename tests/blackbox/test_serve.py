@@ -43,7 +43,7 @@ def test_the_manual_has_every_option_of_the_help():
         ("--memory 512", "at least 1048576 bytes"),
         ("--workers -1", "whole number"),
         ("--queue 1.000", "whole number"),
-        ("--timeout 0", "at least 1 ms"),
+        ("--read-timeout 0", "at least 1 ms"),
         ("--http localhost", "HOST:PORT"),
         ("--http off", "HOST:PORT"),
         ("--grpc 127.0.0.1:65536", "HOST:PORT"),
