@@ -50,9 +50,12 @@ static void constants_are_borrowed(void **state)
     assert_non_null(graph);
     size_t constants = 0;
     for (size_t i = 0; i < graph->blocks[0]->n_values; i++) {
-        const char *data = graph->blocks[0]->values[i]->data;
-        constants += data != NULL;
-        assert_true(!data || (data > file.data && data < file.data + file.size));
+        const struct value *value = graph->blocks[0]->values[i];
+        const char *data = value->data;
+        if (!data || value->dtype == TOSA_SHAPE) /* Arm's writer does not align those */
+            continue;
+        assert_true(data > file.data && data < file.data + file.size);
+        constants++;
     }
     assert_true(constants > 10);
     tosa_graph_free(graph);

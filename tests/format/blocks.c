@@ -115,7 +115,7 @@ static void variables_are_read_and_written_in_the_files_order(void **state)
                 "  {op: VARIABLE_WRITE, inputs: ['x'], outputs: ['v']},"
                 "  {op: VARIABLE_READ, inputs: ['v'], outputs: ['after']},"
                 "  {op: BITWISE_NOT, inputs: ['v'], outputs: ['v']}]}");
-    assert_gives(graph, "2", "7 2 -3");
+    assert_gives(graph, "2", "7 | 2 | -3");
 }
 
 /* Its loop counts from 1 to 3. The first turn's branch adds x + [1, 2], which the main block
