@@ -1,6 +1,9 @@
 /* Tensors as NumPy names and sees them, and as real numbers. */
+#include <float.h>
+#include <inttypes.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "tensor/convert.h"
 #include "tensor/element.h"
 
@@ -57,6 +60,22 @@ bool tosa_dtype_find(const char *name, tosa_dtype *dtype)
         }
     }
     return false;
+}
+
+bool tosa_quantization_check(const tosa_quantization *quantization, const tosa_tensor *tensor,
+                             tosa_error *error)
+{
+    const char *type = tosa_dtype_name(tensor->dtype);
+    if (dtype_is_float(tensor->dtype) || tensor->dtype == TOSA_BOOL)
+        return FAIL(error, TOSA_BAD_INPUT, "\"%s\" is %s, so it takes no scale", tensor->name,
+                    type);
+    if (!(quantization->scale >= FLT_MIN && quantization->scale <= FLT_MAX))
+        return FAIL(error, TOSA_BAD_INPUT, "the scale of \"%s\" must be a positive number",
+                    tensor->name);
+    int64_t zero_point = quantization->zero_point;
+    return (zero_point >= dtype_min(tensor->dtype) && zero_point <= dtype_max(tensor->dtype)) ||
+           FAIL(error, TOSA_BAD_INPUT, "the zero point of \"%s\", %" PRId64 ", does not fit %s",
+                tensor->name, zero_point, type);
 }
 
 void tosa_tensor_to_floats(const tosa_tensor *tensor, const tosa_quantization *quantization,

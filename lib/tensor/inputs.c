@@ -356,6 +356,14 @@ bool tosa_inputs_finish(tosa_inputs *inputs, tosa_error *error)
 
 /* Raw bytes */
 
+bool tosa_inputs_add_raw(tosa_inputs *inputs, const char *name, const void *bytes, size_t size,
+                         tosa_error *error)
+{
+    size_t index;
+    return inputs_find(inputs, name, &index, error) &&
+           inputs_set_bytes(inputs, index, (struct extent){.flat = true}, bytes, size, NULL, error);
+}
+
 /* The bytes of an input with 1 for its open dimension. */
 static size_t unit_size(const struct gathering *self, size_t index, int *n_open)
 {
@@ -403,7 +411,7 @@ bool tosa_inputs_read_raw(tosa_inputs *inputs, const void *bytes, size_t size, t
     for (size_t i = 0; i < inputs->count; i++) {
         int open = 0;
         size_t unit = unit_size(self, i, &open), part = open ? size - fixed : unit;
-        if (!inputs_set_bytes(inputs, i, (struct extent){.flat = true}, at, part, NULL, error))
+        if (!tosa_inputs_add_raw(inputs, NULL, at, part, error))
             return false;
         at += part;
     }

@@ -37,6 +37,10 @@ typedef struct tosa_quantization {
     int64_t zero_point;
 } tosa_quantization;
 
+/* Checks that the tensor holds integers, the scale is positive and the zero point fits the type. */
+TOSA_API bool tosa_quantization_check(const tosa_quantization *quantization,
+                                      const tosa_tensor *tensor, tosa_error *error);
+
 /* Writes each element's real value. `quantization` may be NULL, and applies only to integers. */
 TOSA_API void tosa_tensor_to_floats(const tosa_tensor *tensor,
                                     const tosa_quantization *quantization, float values[]);
@@ -72,6 +76,10 @@ TOSA_API void tosa_inputs_free(tosa_inputs *inputs);
  * also taken as a flat list. */
 TOSA_API bool tosa_inputs_add(tosa_inputs *inputs, const char *name, const tosa_array *array,
                               tosa_error *error);
+
+/* Adds one input from its own little-endian bytes. */
+TOSA_API bool tosa_inputs_add_raw(tosa_inputs *inputs, const char *name, const void *bytes,
+                                  size_t size, tosa_error *error);
 
 /* Adds one input from the JSON value at `*offset` of a document, and moves `*offset` past it. A
  * flat list takes the given shape, unless `rank` is -1. */

@@ -1,0 +1,31 @@
+/* Reading and writing the files that the subcommands are given. */
+#pragma once
+
+#include "cli/support.h"
+
+struct file {
+    const char *bytes;
+    size_t size;
+    bool mapped;
+};
+
+/* The whole of a file or a pipe. */
+struct file file_open(const char *path);
+void file_close(struct file *file);
+
+/* A text file as terminated UTF-8 from malloc, however it was saved. `size` may be NULL. */
+char *file_text(const char *path, size_t *size);
+
+bool is_file(const char *path);
+bool is_folder(const char *path);
+bool has_suffix(const char *path, const char *suffix); /* in either case */
+
+/* The names in a folder that pass `wanted`, but hidden ones, with numbers in their order. */
+struct strings folder_list(const char *path, bool (*wanted)(const char *name));
+
+/* These make the folders that are missing on the way. */
+void save_array(const char *path, const tosa_array *array);
+void save_tensor(const char *path, const tosa_tensor *tensor);
+
+/* NAME.npy, from malloc. It never leaves its folder or hides, and each name has its own. */
+char *tensor_file_name(const char *name);
