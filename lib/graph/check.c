@@ -144,7 +144,7 @@ static bool check_counts(struct check *check, const struct op_row *row)
 /* `types` holds each type variable as a set of one, or as 0 until something has bound it. */
 static bool bind_type(struct check *check, const struct value *value, char letter, unsigned types[])
 {
-    unsigned shapes = SHAPES, *type = letter == 's' ? &shapes : &types[letter - 'a'];
+    unsigned shapes = 1U << TOSA_SHAPE, *type = letter == 's' ? &shapes : &types[letter - 'a'];
     ERROR_IF(check, *type && *type != 1U << value->dtype, "%s is %s, but must be %s",
              value_label(value).text, tosa_dtype_name(value->dtype),
              tosa_dtype_name((tosa_dtype)__builtin_ctz(*type)));
@@ -176,6 +176,20 @@ static bool refuse_types(struct check *check, bool accumulates)
     return REFUSE(check, "TOSA does not define it for the types %s", types.message);
 }
 
+static bool check_signature(struct check *check, const struct op_row *row, const unsigned types[])
+{
+    const struct signature *signature = row->signatures;
+    while (signature->sets[0] && !signature_admits(signature, check->node, types))
+        signature++;
+    if (!signature->sets[0])
+        return refuse_types(check, row->signatures->sets[3] && !types[3]);
+    unsigned needs = 0;
+    for (int i = 0; i < TYPE_VARIABLES; i++)
+        needs |= types[i] ? dtype_needs((tosa_dtype)__builtin_ctz(types[i])) : 0;
+    check->needs |= needs | (needs & PRO_FP ? 0 : signature->needs);
+    return true;
+}
+
 static bool check_types(struct check *check, const struct op_row *row)
 {
     const struct node *node = check->node;
@@ -186,16 +200,7 @@ static bool check_types(struct check *check, const struct op_row *row)
     for (size_t i = 0; i < node->n_out; i++)
         if (!bind_type(check, node->out[i], row->results[i], types))
             return false;
-    const struct signature *signature = row->signatures;
-    while (signature->sets[0] && !signature_admits(signature, node, types))
-        signature++;
-    if (!signature->sets[0])
-        return refuse_types(check, row->signatures->sets[3] && !types[3]);
-    unsigned needs = 0;
-    for (int i = 0; i < TYPE_VARIABLES; i++)
-        needs |= types[i] ? dtype_needs((tosa_dtype)__builtin_ctz(types[i])) : 0;
-    check->needs |= needs | (needs & PRO_FP ? 0 : signature->needs);
-    return true;
+    return !row->signatures || check_signature(check, row, types);
 }
 
 static bool check_operand(struct check *check, size_t operand, char kind)

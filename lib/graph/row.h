@@ -17,7 +17,7 @@ enum {
     F16 = 1 << TOSA_FP16,
     BF16 = 1 << TOSA_BF16,
     F32 = 1 << TOSA_FP32,
-    SHAPES = 1 << TOSA_SHAPE,
+
     INTS = I8 | I16 | I32,
     FP8S = E4M3 | E5M2,
     FLOATS = F16 | BF16 | F32,
@@ -69,9 +69,9 @@ struct op_row {
      *   e the same, of one element          z the same, and a zero point
      * A closing "..." repeats the last word. */
     const char *operands;
-    const char *results; /* a letter for each */
-    const struct signature *signatures;
-    bool (*rule)(struct check *check); /* the ERROR_IFs, and the results' shapes */
+    const char *results;                /* a letter for each */
+    const struct signature *signatures; /* NULL if there is no type variable */
+    bool (*rule)(struct check *check);  /* the ERROR_IFs, and the results' shapes */
     bool (*kernel)(const struct op_call *call);
 
     int_function *on_ints; /* what an elementwise or reducing kernel applies */

@@ -235,18 +235,23 @@ static const struct signature moved[] = {
     {{0}, 0},
 };
 
+/* INT4 and INT48 go beyond TOSA. Exporters and upgrades need them to fit a convolution's weights
+ * and its result. */
+static const struct signature around_convolutions[] = {
+    {{I1}, 0},
+    {{I4 | INTS | I48 | I64 | FP8S | FLOATS}, PRO_INT},
+    {{0}, 0},
+};
+
 op_family layout_ops = {
     ROW(CONCAT, "a+ ...", "a",
         SIGNATURES({{I1}, 0}, {{I8 | I32 | I64 | FP8S | FLOATS}, PRO_INT},
                    {{I16}, PRO_INT | EXT_INT16}),
         rule_concat, run_concat, .whole = true, .moves = true),
     ROW(PAD, "a+ s1 ae", "a", moved, rule_pad, run_pad, .moves = true),
-    /* INT4 and INT48 go beyond TOSA: a fully connected layer, written as CONV2D, needs them. */
-    ROW(RESHAPE, "a* s1", "a",
-        SIGNATURES({{I1}, 0}, {{I4 | INTS | I48 | I64 | FP8S | FLOATS}, PRO_INT}), rule_reshape,
-        run_copy, .moves = true),
+    ROW(RESHAPE, "a* s1", "a", around_convolutions, rule_reshape, run_copy, .moves = true),
     ROW(REVERSE, "a+", "a", moved, rule_reverse, run_reverse, .moves = true),
-    ROW(SLICE, "a+ s1 s1", "a", moved, rule_slice, run_slice, .moves = true),
+    ROW(SLICE, "a+ s1 s1", "a", around_convolutions, rule_slice, run_slice, .moves = true),
     ROW(TILE, "a+ s1", "a", moved, rule_tile, run_tile, .moves = true),
     ROW(TRANSPOSE, "a+", "a", moved, rule_transpose, run_transpose, .moves = true),
     ROW(IDENTITY, "a*", "a", SIGNATURES({{I1 | I4 | INTS | I48 | I64 | FP8S | FLOATS}, 0}),

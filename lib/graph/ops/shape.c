@@ -116,27 +116,25 @@ static INT_FUNCTION(log2_ceil)
     return log2_floor(op, a, b) + (a > 1 && (a & (a - 1)));
 }
 
-static const struct signature shapes[] = {{{SHAPES}, 0}, {{0}, 0}};
-
 #define SHAPE_ROW(...) ROW(__VA_ARGS__, .needs = EXT_SHAPE | DRAFT, .whole = true)
 #define ENTRYWISE(op, operands, function)                                                          \
-    SHAPE_ROW(op, operands, "a", shapes, rule_entrywise, run_elementwise, function)
+    SHAPE_ROW(op, operands, "s", NULL, rule_entrywise, run_elementwise, function)
 
 op_family shape_ops = {
     SHAPE_ROW(DIM, "a+", "s", SIGNATURES({{I1 | INTS | I64 | FP8S | FLOATS}, 0}), rule_dim),
-    SHAPE_ROW(CONCAT_SHAPE, "a1 ...", "a", shapes, rule_concat_shape, run_concat),
-    SHAPE_ROW(SLICE_SHAPE, "a1 be be", "a", SIGNATURES({{SHAPES, I32}, 0}), rule_slice_shape,
+    SHAPE_ROW(CONCAT_SHAPE, "s1 ...", "s", NULL, rule_concat_shape, run_concat),
+    SHAPE_ROW(SLICE_SHAPE, "s1 ae ae", "s", SIGNATURES({{I32}, 0}), rule_slice_shape,
               run_slice_shape),
-    SHAPE_ROW(ASSERT_EQUAL_SHAPE, "a1 a1", "", shapes, rule_assert_equal),
-    ENTRYWISE(ADD_SHAPE, "a1 a1", int_add),
-    ENTRYWISE(SUB_SHAPE, "a1 a1", int_subtract),
-    ENTRYWISE(MUL_SHAPE, "a1 a1", multiply),
-    ENTRYWISE(MAX_SHAPE, "a1 a1", int_maximum),
-    ENTRYWISE(MIN_SHAPE, "a1 a1", int_minimum),
-    ENTRYWISE(MOD_SHAPE, "a1 a1", modulo),
-    ENTRYWISE(DIV_CEIL_SHAPE, "a1 a1", divide_ceil),
-    ENTRYWISE(DIV_FLOOR_SHAPE, "a1 a1", divide_floor),
-    ENTRYWISE(EXP2_SHAPE, "a1", power_of_two),
-    ENTRYWISE(LOG2_CEIL_SHAPE, "a1", log2_ceil),
-    ENTRYWISE(LOG2_FLOOR_SHAPE, "a1", log2_floor),
+    SHAPE_ROW(ASSERT_EQUAL_SHAPE, "s1 s1", "", NULL, rule_assert_equal),
+    ENTRYWISE(ADD_SHAPE, "s1 s1", int_add),
+    ENTRYWISE(SUB_SHAPE, "s1 s1", int_subtract),
+    ENTRYWISE(MUL_SHAPE, "s1 s1", multiply),
+    ENTRYWISE(MAX_SHAPE, "s1 s1", int_maximum),
+    ENTRYWISE(MIN_SHAPE, "s1 s1", int_minimum),
+    ENTRYWISE(MOD_SHAPE, "s1 s1", modulo),
+    ENTRYWISE(DIV_CEIL_SHAPE, "s1 s1", divide_ceil),
+    ENTRYWISE(DIV_FLOOR_SHAPE, "s1 s1", divide_floor),
+    ENTRYWISE(EXP2_SHAPE, "s1", power_of_two),
+    ENTRYWISE(LOG2_CEIL_SHAPE, "s1", log2_ceil),
+    ENTRYWISE(LOG2_FLOOR_SHAPE, "s1", log2_floor),
 };
