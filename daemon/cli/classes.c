@@ -87,7 +87,7 @@ static struct strings split_lines(const char *path, const char *text)
 /* A file's lines, or the items of a JSON list, with none blank at the end. */
 static struct strings read_lines(const char *path)
 {
-    char *text = file_text(path, NULL);
+    char *text = text_read(path, NULL);
     json_t *list = json_loads(text, 0, NULL);
     struct strings lines = json_is_array(list) ? (struct strings){0} : split_lines(path, text);
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -229,7 +229,7 @@ static void check_count(const struct truth *truth, size_t count)
 
 static void read_array(const struct truth *truth, size_t classes[])
 {
-    struct file file = file_open(truth->path);
+    struct contents file = contents_read(truth->path);
     tosa_array array;
     tosa_error error;
     if (!tosa_npy_read(file.bytes, file.size, &array, &error))
@@ -249,7 +249,7 @@ static void read_array(const struct truth *truth, size_t classes[])
                  i, truth->classes - 1);
     }
     tosa_inputs_free(inputs);
-    file_close(&file);
+    contents_free(&file);
 }
 
 /* A file's name without its folder and suffix, so that a list of pictures fits their .npy files. */

@@ -15,8 +15,9 @@ enum { CONNECT_MS = 10000, BUSY_MS = 30000, FIRST_PAUSE_MS = 10, LONGEST_PAUSE_M
 /* libcurl is loaded on first use. Linking it would cost every daemon 18 more libraries and 3 MB. */
 #define CURL_FUNCTIONS(X)                                                                          \
     X(easy_init)                                                                                   \
-    X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_strerror) X(easy_cleanup)                \
-        X(slist_append) X(slist_free_all)
+    X(easy_setopt)                                                                                 \
+    X(easy_perform) X(easy_getinfo) X(easy_strerror) X(easy_cleanup) X(slist_append)               \
+        X(slist_free_all)
 
 static struct {
 #define DECLARE(name) __typeof__(curl_##name) *(name);
@@ -43,7 +44,7 @@ static void set_token(CURL *handle, const char *path)
 {
     const char *from_environment = getenv("TOSAD_TOKEN");
     char *text =
-        path ? file_text(path, NULL) : text_format("%s", from_environment ? from_environment : "");
+        path ? text_read(path, NULL) : text_format("%s", from_environment ? from_environment : "");
     char *token = strtok_r(text, " \t\r\n", &(char *){NULL});
     if (token) {
         curl.easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);

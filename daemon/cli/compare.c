@@ -227,7 +227,7 @@ static struct difference check(const struct compare *compare, const tosa_tensor 
                                const char *path)
 {
     struct difference difference = {0};
-    struct file file = file_open(path);
+    struct contents file = contents_read(path);
     tosa_array array;
     if (!tosa_npy_read(file.bytes, file.size, &array, &difference.unlike))
         fail_with(path, &difference.unlike);
@@ -243,7 +243,7 @@ static struct difference check(const struct compare *compare, const tosa_tensor 
         measure(compare, ours, &dump->tensors[0], &difference);
     }
     tosa_inputs_free(dump);
-    file_close(&file);
+    contents_free(&file);
     return difference;
 }
 

@@ -10,10 +10,10 @@ json_t *desc_read(const char *path)
 {
     if (!has_suffix(path, ".json") || !is_file(path))
         return NULL;
-    struct file file = file_open(path);
+    struct contents file = contents_read(path);
     size_t size = file.size;
     char *text = need(tosa_text_decode(file.bytes, &size));
-    file_close(&file);
+    contents_free(&file);
     json_t *desc = NULL;
     if (strstr(text, "\"tosa_file\"")) {
         failure_statuses = (struct failure_statuses){.unpredictable = 1, .invalid = 2, .other = 3};

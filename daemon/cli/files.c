@@ -14,7 +14,7 @@ static _Noreturn void fail_file(const char *verb, const char *path)
     fail("cannot %s %s: %s", verb, path, strerror(errno));
 }
 
-static struct file read_stream(FILE *stream, const char *path)
+static struct contents read_stream(FILE *stream, const char *path)
 {
     char *bytes = NULL;
     size_t size = 0;
@@ -24,10 +24,10 @@ static struct file read_stream(FILE *stream, const char *path)
         if (ferror(stream))
             fail_file("read", path);
     }
-    return (struct file){bytes, size, false};
+    return (struct contents){bytes, size, false};
 }
 
-struct file file_open(const char *path)
+struct contents contents_read(const char *path)
 {
     FILE *stream = fopen(path, "rb");
     struct stat status;
@@ -35,27 +35,27 @@ struct file file_open(const char *path)
         fail_file("read", path);
     size_t size = (size_t)status.st_size;
     void *map = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fileno(stream), 0);
-    struct file file =
-        map == MAP_FAILED ? read_stream(stream, path) : (struct file){map, size, true};
+    struct contents file =
+        map == MAP_FAILED ? read_stream(stream, path) : (struct contents){map, size, true};
     fclose(stream);
     return file;
 }
 
-void file_close(struct file *file)
+void contents_free(struct contents *file)
 {
     if (file->mapped)
         munmap((void *)file->bytes, file->size);
     else
         free((void *)file->bytes);
-    *file = (struct file){0};
+    *file = (struct contents){0};
 }
 
-char *file_text(const char *path, size_t *size)
+char *text_read(const char *path, size_t *size)
 {
-    struct file file = file_open(path);
+    struct contents file = contents_read(path);
     size_t length = file.size;
     char *text = need(tosa_text_decode(file.bytes, &length));
-    file_close(&file);
+    contents_free(&file);
     if (strlen(text) != length)
         fail("%s holds a NUL, so it is not text; save it as UTF-8", path);
     if (size)

@@ -3,18 +3,18 @@
 
 #include "cli/support.h"
 
-struct file {
+struct contents {
     const char *bytes;
     size_t size;
     bool mapped;
 };
 
 /* The whole of a file or a pipe. */
-struct file file_open(const char *path);
-void file_close(struct file *file);
+struct contents contents_read(const char *path);
+void contents_free(struct contents *file);
 
 /* A text file as terminated UTF-8 from malloc, however it was saved. `size` may be NULL. */
-char *file_text(const char *path, size_t *size);
+char *text_read(const char *path, size_t *size);
 
 bool is_file(const char *path);
 bool is_folder(const char *path);

@@ -70,7 +70,7 @@ size_t parse_count(const struct argp_state *state, const char *option, const cha
 void model_load(struct model *model)
 {
     tosa_error error;
-    model->file = file_open(model->path);
+    model->file = contents_read(model->path);
     model->graph = tosa_graph_load(model->file.bytes, model->file.size, &error);
     if (!model->graph) {
         error.status = error.status == TOSA_MALFORMED ? TOSA_INVALID : error.status;
@@ -94,5 +94,5 @@ void model_free(struct model *model)
 {
     if (model->graph)
         tosa_graph_free(model->graph);
-    file_close(&model->file);
+    contents_free(&model->file);
 }

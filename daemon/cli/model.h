@@ -13,7 +13,7 @@ struct model {
     size_t n_arguments;
     tosa_compile_options options;
     /* Once it is loaded. */
-    struct file file;
+    struct contents file;
     tosa_graph *graph;
     const tosa_graph_info *info;
 };

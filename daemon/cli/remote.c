@@ -73,7 +73,7 @@ static struct reply get_model(struct client *client, const char *name)
 /* Asking first spares the upload, and the right to make one. */
 static struct reply get_or_upload(struct client *client, const char *path)
 {
-    struct file file = file_open(path);
+    struct contents file = contents_read(path);
     struct sha256_ctx hash;
     uint8_t digest[SHA256_DIGEST_SIZE];
     char id[2 * SHA256_DIGEST_SIZE + 1] = "";
@@ -87,7 +87,7 @@ static struct reply get_or_upload(struct client *client, const char *path)
         free(reply.body);
         reply = client_call(client, "/models", "application/octet-stream", file.bytes, file.size);
     }
-    file_close(&file);
+    contents_free(&file);
     return reply;
 }
 

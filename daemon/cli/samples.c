@@ -68,7 +68,7 @@ void samples_free(struct samples *samples)
 
 /* The text is either a whole request or one input's value. */
 static bool add_json(tosa_inputs *inputs, const char *name, const char *path, bool alone,
-                     const struct file *file, tosa_error *error)
+                     const struct contents *file, tosa_error *error)
 {
     size_t size = file->size, offset = 0;
     char *text = need(tosa_text_decode(file->bytes, &size));
@@ -84,7 +84,7 @@ static bool add_json(tosa_inputs *inputs, const char *name, const char *path, bo
 }
 
 static void add_file(tosa_inputs *inputs, const char *name, const char *path, bool alone,
-                     const struct file *file)
+                     const struct contents *file)
 {
     tosa_error error;
     tosa_array array;
@@ -106,7 +106,7 @@ static void add_file(tosa_inputs *inputs, const char *name, const char *path, bo
 }
 
 /* The leading dimension of the first file, if every input leaves that one open; or else 0. */
-static size_t open_batch(const tosa_signature *signature, const struct file *first)
+static size_t open_batch(const tosa_signature *signature, const struct contents *first)
 {
     tosa_array array;
     for (size_t i = 0; i < signature->n_inputs; i++)
@@ -119,14 +119,14 @@ static size_t open_batch(const tosa_signature *signature, const struct file *fir
 struct input_set samples_read(const struct samples *samples, const char *entry)
 {
     size_t count = samples->paths.count;
-    struct input_set set = {NULL, count, allocate(count, sizeof(struct file))};
+    struct input_set set = {NULL, count, allocate(count, sizeof(struct contents))};
     char **paths = allocate(count, sizeof *paths);
     for (size_t i = 0; i < count; i++) {
         const char *path = samples->paths.items[i];
         const char *slash = *path && path[strlen(path) - 1] == '/' ? "" : "/";
         paths[i] = entry && is_folder(path) ? text_format("%s%s%s", path, slash, entry)
                                             : text_format("%s", path);
-        set.files[i] = file_open(paths[i]);
+        set.files[i] = contents_read(paths[i]);
     }
     tosa_input_options options = samples->options;
     if (samples->split_open_batch && !options.batch && count)
@@ -153,7 +153,7 @@ static struct input_set make_up(const tosa_signature *signature)
 {
     size_t count = signature->n_inputs;
     struct input_set set = {need(tosa_inputs_new(signature, NULL, NULL)), count,
-                            allocate(count, sizeof(struct file))};
+                            allocate(count, sizeof(struct contents))};
     for (size_t i = 0; i < count; i++) {
         tosa_tensor tensor = with_open_dimensions_of_one(&signature->inputs[i]);
         tensor.data = allocate_aligned(tosa_tensor_size(&tensor));
@@ -183,6 +183,6 @@ void input_set_free(struct input_set *set)
 {
     tosa_inputs_free(set->inputs);
     for (size_t i = 0; i < set->n_files; i++)
-        file_close(&set->files[i]);
+        contents_free(&set->files[i]);
     free(set->files);
 }

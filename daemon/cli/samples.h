@@ -16,7 +16,7 @@ struct samples {
 struct input_set {
     tosa_inputs *inputs;
     size_t n_files;
-    struct file *files;
+    struct contents *files;
 };
 
 struct samples samples_find(const tosa_signature *signature, char **arguments, size_t count);
