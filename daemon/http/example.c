@@ -8,7 +8,6 @@
 #define CLOSING "}\n"
 
 struct example {
-    uv_work_t work;
     struct http_request *request;
     size_t reserved;
     struct answer answer;
@@ -33,7 +32,6 @@ static struct example *new_example(struct http_request *request, const tosa_sign
         calloc(1, sizeof *example + signature->n_inputs * sizeof *example->tensors);
     if (!example)
         return NULL;
-    example->work.data = example;
     example->request = request;
     while (example->count < signature->n_inputs) {
         tosa_tensor *tensor = &example->tensors[example->count];
@@ -55,9 +53,9 @@ static size_t text_bound(const struct example *example)
     return tosa_json_tensors_bound(example->count, example->tensors);
 }
 
-static void write_example(uv_work_t *work)
+static void write_example(void *context)
 {
-    struct example *example = work->data;
+    struct example *example = context;
     for (tosa_tensor *tensor = example->tensors; tensor < example->tensors + example->count;
          tensor++) {
         tensor->data = malloc(tosa_tensor_size(tensor) + 1);
@@ -72,16 +70,17 @@ static void write_example(uv_work_t *work)
     example->answer = (struct answer){text, stpcpy(end, CLOSING) - text};
 }
 
-static void send_example(uv_work_t *work, int status)
+static void send_example(void *context, const struct service_reply *reply)
 {
-    (void)status;
-    struct example *example = work->data;
+    struct example *example = context;
     struct answer answer = example->answer;
     if (answer.bytes)
         http_reply(example->request, 200, "application/json", answer.bytes, answer.size, free,
                    answer.bytes);
+    else if (reply->error)
+        http_fail_service(example->request, reply->error);
     else
-        http_reply_json(example->request, 503, NULL);
+        http_fail_no_memory(example->request);
     free_example(example);
 }
 
@@ -94,7 +93,7 @@ static void start_example(void *context, const struct service_reply *reply)
     }
     struct example *example = new_example(request, &reply->model->signature);
     if (!example) {
-        http_reply_json(request, 503, NULL);
+        http_fail_no_memory(request);
         return;
     }
     /* The values take less room than their text's bound. */
@@ -102,15 +101,16 @@ static void start_example(void *context, const struct service_reply *reply)
     struct service_error error;
     if (service_reserve(request->service, size, &error)) {
         example->reserved = size;
-        uv_queue_work(request->endpoint->loop, &example->work, write_example, send_example);
+        http_await(request,
+                   service_offload(request->service, write_example, send_example, example));
     } else {
         http_fail_service(request, &error);
         free_example(example);
     }
 }
 
-/* The job is not awaited: it is brief, and its handle would be stale by the time of the answer. */
 void rest_example(struct http_request *request)
 {
-    service_describe(request->service, request->parameters[0], start_example, request);
+    http_await(request,
+               service_describe(request->service, request->parameters[0], start_example, request));
 }

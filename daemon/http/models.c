@@ -1,6 +1,7 @@
 /* The REST routes for models, names and sessions. */
 #include "http/rest.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_NAME_BODY 4096
@@ -142,10 +143,15 @@ void rest_set_name(struct http_request *request)
                   MAX_NAME_BODY);
         return;
     }
-    size_t mark = strncmp(request->body, "\xef\xbb\xbf", 3) ? 0 : 3;
+    size_t size = request->body_size;
+    char *text = tosa_text_decode(request->body, &size);
+    if (!text) {
+        http_fail_no_memory(request);
+        return;
+    }
     json_error_t error;
-    json_t *body =
-        json_loadb(request->body + mark, request->body_size - mark, JSON_REJECT_DUPLICATES, &error);
+    json_t *body = json_loadb(text, size, JSON_REJECT_DUPLICATES, &error);
+    free(text);
     const char *reference = json_string_value(json_object_get(body, "id"));
     if (!body)
         http_fail(request, 400, "malformed",

@@ -113,13 +113,18 @@ void http_reply_empty(struct http_request *request, int status)
     http_reply(request, status, NULL, "", 0, NULL, NULL);
 }
 
+void http_fail_no_memory(struct http_request *request)
+{
+    static const char body[] = "{\"error\": \"out of memory\", \"code\": \"no_memory\"}\n";
+    http_reply(request, 503, "application/json", body, strlen(body), NULL, NULL);
+}
+
 void http_reply_json(struct http_request *request, int status, json_t *json)
 {
-    static const char no_memory[] = "{\"error\": \"out of memory\", \"code\": \"no_memory\"}\n";
     char *text = json_dumps(json, 0);
     json_decref(json);
     if (!text) {
-        http_reply(request, 503, "application/json", no_memory, strlen(no_memory), NULL, NULL);
+        http_fail_no_memory(request);
         return;
     }
     size_t size = strlen(text);

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+#include <sys/param.h>
 
 /* A refusal waits for a body up to this size, which keeps the connection usable. */
 #define SMALL_BODY (64 * 1024)
@@ -85,16 +85,20 @@ static bool read_length(struct connection *connection)
     return count <= 1 && (!coding || !strcasecmp(coding, "chunked"));
 }
 
-/* Answers unless a body of this size is allowed. */
-static void check_size(struct connection *connection, uint64_t size)
+static size_t body_limit(const struct endpoint *endpoint)
 {
-    const struct endpoint *endpoint = &connection->server->endpoint;
-    bool by_memory = endpoint->memory < endpoint->max_body;
-    size_t limit = by_memory ? endpoint->memory : endpoint->max_body;
+    return MIN(endpoint->max_body, endpoint->memory);
+}
+
+/* Answers unless a body of this size is allowed. */
+static void check_size(struct http_request *request, uint64_t size)
+{
+    size_t limit = body_limit(request->endpoint);
     if (size > limit)
-        http_fail(&connection->exchange.request, 413, "too_large",
-                  "the body is larger than the limit of %zu bytes, which %s sets", limit,
-                  by_memory ? "--memory" : "--max-body");
+        http_fail(request, 413, "too_large", "the body is larger than the limit of %zu bytes, %s",
+                  limit,
+                  limit == request->endpoint->max_body ? "which --max-body sets"
+                                                       : "its share of --memory");
 }
 
 static enum MHD_Result send_answer(struct connection *connection)
@@ -131,7 +135,7 @@ static enum MHD_Result read_headers(struct connection *connection)
     if (!exchange->answered && late && exchange->route->need != ACCESS_PROBE)
         http_fail(request, 503, "draining", "the server is shutting down");
     if (!exchange->answered && exchange->length != MHD_SIZE_UNKNOWN)
-        check_size(connection, exchange->length);
+        check_size(request, exchange->length);
     if (exchange->answered && (exchange->length > SMALL_BODY || http_header(request, "Expect")))
         return refuse_body(connection);
     return MHD_YES;
@@ -143,7 +147,7 @@ static void grow_body(struct exchange *exchange, size_t needed)
 {
     struct http_request *request = &exchange->request;
     size_t most = exchange->length == MHD_SIZE_UNKNOWN ? needed + needed / 2 : needed * 16;
-    size_t capacity = exchange->length < most ? exchange->length : most;
+    size_t capacity = MIN(most, MIN(exchange->length, body_limit(request->endpoint)));
     struct service_error error;
     if (!service_reserve(request->service, capacity - exchange->capacity, &error)) {
         http_fail_service(request, &error);
@@ -151,12 +155,10 @@ static void grow_body(struct exchange *exchange, size_t needed)
     }
     exchange->capacity = capacity;
     char *body = realloc(exchange->body, capacity + 1);
-    if (body) {
+    if (body)
         request->body = exchange->body = body;
-    } else {
-        service_fail_no_memory(&error);
-        http_fail_service(request, &error);
-    }
+    else
+        http_fail_no_memory(request);
 }
 
 static void free_body(struct exchange *exchange)
@@ -176,7 +178,7 @@ static void read_body(struct connection *connection, const char *data, size_t si
     if (exchange->answered || exchange->route->need < ACCESS_RUN)
         return;
     size_t needed = request->body_size + size;
-    check_size(connection, needed);
+    check_size(request, needed);
     if (!exchange->answered && needed > exchange->capacity)
         grow_body(exchange, needed);
     if (exchange->answered) {

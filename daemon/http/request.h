@@ -62,4 +62,5 @@ void http_reply_json(struct http_request *request, int status, json_t *json);
 /* {"error": sentence, "code": code}. Bytes that are not UTF-8 are replaced. */
 __attribute__((format(printf, 4, 5))) void http_fail(struct http_request *request, int status,
                                                      const char *code, const char *format, ...);
+void http_fail_no_memory(struct http_request *request);
 void http_fail_service(struct http_request *request, const struct service_error *error);

@@ -30,7 +30,7 @@ static void report_metrics(struct http_request *request)
                    text);
     } else {
         free(text);
-        http_reply_json(request, 503, NULL);
+        http_fail_no_memory(request);
     }
 }
 

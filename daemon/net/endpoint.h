@@ -16,7 +16,7 @@ struct endpoint {
      * too, so close it but never shutdown() it: connections wait there for the next daemon. */
     int fd;
     size_t max_body;          /* --max-body: bytes of a request or message */
-    size_t memory;            /* --memory, which no body can exceed either */
+    size_t memory;            /* the share of --memory for bodies, which none can exceed either */
     unsigned max_connections; /* --max-connections, for this protocol alone */
     uint64_t idle_timeout_ms; /* --idle-timeout: between the requests of a connection */
     uint64_t read_timeout_ms; /* --read-timeout: for a request's headers, or a pause in its body */

@@ -1,5 +1,6 @@
 #include "serve/options.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -55,7 +56,8 @@ static const struct setting settings[] = {
     {"max-sessions", "N", NUMBER, AT(service.max_sessions), "sessions at one time", 0, 0},
     {"queue", "N", NUMBER, AT(service.queue), "requests that may wait for one model", 0, 0},
     {"store-quota", "SIZE", SIZE, AT(service.store_quota), "for the graphs in the store", 0, 0},
-    {"timeout", "TIME", TIME, AT(service.timeout_ms), "for a run to wait and compute; 0 for none", 0, 0},
+    {"timeout", "TIME", TIME, AT(service.timeout_ms), "for a run to wait and compute; 0 for none",
+     0, 0},
     {"session-idle", "TIME", TIME, AT(service.session_idle_ms), "an unused session ends after this",
      1, 0},
     {"idle-timeout", "TIME", TIME, AT(idle_timeout_ms), "an unused connection closes after this", 1,
@@ -395,7 +397,7 @@ static bool complete(struct options *options)
 enum options_outcome options_read(struct options *options, int argc, char **argv)
 {
     *options = (struct options){
-        .config = access(CONFIG_FILE, F_OK) == 0 ? CONFIG_FILE : NULL,
+        .config = access(CONFIG_FILE, F_OK) == 0 || errno != ENOENT ? CONFIG_FILE : NULL,
         .http = "127.0.0.1:8080",
         .grpc = "127.0.0.1:9000",
         .service = service_default_config(),

@@ -242,7 +242,7 @@ static bool start_servers(struct daemon *daemon)
         .tls = daemon->tls,
         .fd = daemon->listeners[HTTP].fd,
         .max_body = options->max_body,
-        .memory = options->service.memory,
+        .memory = service_body_limit(daemon->service),
         .max_connections = options->max_connections,
         .idle_timeout_ms = options->idle_timeout_ms,
         .read_timeout_ms = options->read_timeout_ms,

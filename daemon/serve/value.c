@@ -6,15 +6,27 @@
 #include <string.h>
 #include <syslog.h>
 
-#define BINARY(letter, shift)                                                                      \
-    {letter, 1ull << (shift)}, {letter "B", 1ull << (shift)}, {letter "i", 1ull << (shift)},       \
-    {                                                                                              \
-        letter "iB", 1ull << (shift)                                                               \
-    }
-
 const struct unit plain_units[] = {{"", 1}, {0}};
 const struct unit size_units[] = {
-    BINARY("T", 40), BINARY("G", 30), BINARY("M", 20), BINARY("K", 10), {"", 1}, {"B", 1}, {0},
+    {"T", 1ull << 40},
+    {"TB", 1ull << 40},
+    {"Ti", 1ull << 40},
+    {"TiB", 1ull << 40},
+    {"G", 1ull << 30},
+    {"GB", 1ull << 30},
+    {"Gi", 1ull << 30},
+    {"GiB", 1ull << 30},
+    {"M", 1ull << 20},
+    {"MB", 1ull << 20},
+    {"Mi", 1ull << 20},
+    {"MiB", 1ull << 20},
+    {"K", 1ull << 10},
+    {"KB", 1ull << 10},
+    {"Ki", 1ull << 10},
+    {"KiB", 1ull << 10},
+    {"", 1},
+    {"B", 1},
+    {0},
 };
 const struct unit time_units[] = {
     {"h", 3600000}, {"m", 60000}, {"s", 1000}, {"ms", 1}, {"min", 60000}, {"", 1000}, {0},
@@ -34,7 +46,7 @@ bool value_read_quantity(const char *text, const struct unit units[], uint64_t *
         if ((unit->factor == 1 && strchr(text, '.')) || number * (double)unit->factor > 0x1p53)
             return false;
         *value = llround(number * (double)unit->factor);
-        return true;
+        return *value > 0 || number == 0;
     }
     return false;
 }
