@@ -24,6 +24,10 @@ include tests/Makefile.inc
 
 EXTRA_DIST += dev debian tests/pytest.ini tests/requirements.txt
 
+# Some folders are distributed whole.
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+
 # For .ci: the generated sources alone, and everything that compiles, without running it.
 .PHONY: built-sources programs
 built-sources: $(BUILT_SOURCES)

@@ -22,8 +22,10 @@ AS_IF([test "$enable_daemon" != no], [
                                  libprotobuf-c libsystemd nettle gnutls zlib inih])
     AC_PATH_PROG([PROTOC], [protoc])
     AS_IF([test -z "$PROTOC"], [AC_MSG_ERROR([protoc is missing; ./dev deps installs it])])
+    AS_IF([test "$cross_compiling" = no], [AC_PATH_PROG([HELP2MAN], [help2man])])
 ])
 AM_CONDITIONAL([DAEMON], [test "$enable_daemon" != no])
+AM_CONDITIONAL([MAN_PAGES], [test -n "$HELP2MAN"])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([CMOCKA], [test "$have_cmocka" = yes])
