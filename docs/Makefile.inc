@@ -3,7 +3,8 @@ EXTRA_DIST += README.md CHANGELOG.md docs
 if DAEMON
 # Whole folders are installed, so that no list of their files can fall behind.
 examplesdir = $(pkgdatadir)/examples
-manual_files = README.md CHANGELOG.md docs/*.md docs/*.png docs/deploy/*
+manual_files = `find README.md CHANGELOG.md docs -type f \
+    ! -path 'docs/examples/*' ! -path 'docs/man/*' ! -name Makefile.inc`
 
 install-data-hook:
 	cd $(srcdir) && for file in $(manual_files); do \

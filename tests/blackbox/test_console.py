@@ -1,6 +1,5 @@
 """The web console, in real Chromium against the real daemon."""
 
-import base64
 import hashlib
 import io
 import json
@@ -89,10 +88,10 @@ class Page:
     def drop(self, name, content):
         script = """
             const [name, data] = arguments, dataTransfer = new DataTransfer();
-            dataTransfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt())], name));
+            dataTransfer.items.add(new File([Uint8Array.from(data)], name));
             document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
         """
-        self.browser.execute_script(script, name, base64.b64encode(content).decode())
+        self.browser.execute_script(script, name, list(content))
 
     def run(self):
         self.click("Run")
