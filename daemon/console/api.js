@@ -41,7 +41,7 @@ export async function call(method, path, body, signal) {
   const answer = isJson ? parse(await reply.text()) : {};
   if (reply.ok) return answer;
   const reason = answer.error ?? `The request failed with status ${reply.status}.`;
-  const needsToken = reply.status === 401 || answer.code === "admin_token_needed";
+  const needsToken = reply.status === 401 || answer.code === "forbidden";
   if (needsToken && (await askForToken(reason))) return call(method, path, body, signal);
   throw new Error(reason);
 }
