@@ -97,10 +97,9 @@ static void define(struct reader *reader, struct operands operands, const char *
 static const struct operator_row *find_operator(struct reader *reader, struct table table)
 {
     const struct schema *schema = reader->schema;
-    const struct operator_row *rows = schema->operators;
-    size_t number = get_choice(table, "op", TOSA_UINT32, rows, schema->n_operators, sizeof *rows);
+    size_t number = get_operator(schema, table, "op", TOSA_UINT32);
     if (number > 0 && number < schema->n_operators)
-        return &rows[number];
+        return &schema->operators[number];
     source_fail(&reader->source, number ? TOSA_UNSUPPORTED : TOSA_INVALID,
                 "block '%s' has the operator %s, which TOSA %s lacks", reader->scope->block->name,
                 get_choice_text(table, "op", TOSA_UINT32), reader->graph->info.version);
@@ -121,8 +120,7 @@ static struct table find_attribute(struct reader *reader, const struct node *nod
     const char *const *types = schema->attribute_types;
     size_t type = types ? get_choice(table, "attribute_type", TOSA_UINT8, types,
                                      schema->n_attribute_types, sizeof *types)
-                        : get_choice(table, "attribute_type", TOSA_UINT8, schema->operators,
-                                     schema->n_operators, sizeof *row);
+                        : get_operator(schema, table, "attribute_type", TOSA_UINT8);
     size_t expected = types ? (size_t)row->attribute : (size_t)(row - schema->operators);
     struct table attribute = get_table(table, "attribute", row->fields);
     /* Text needs no type, since its fields have names. */
@@ -134,6 +132,18 @@ static struct table find_attribute(struct reader *reader, const struct node *nod
     if (!attribute.place && !may_lack_attribute(row))
         refuse(reader, node, TOSA_INVALID, "it has no attribute");
     return attribute;
+}
+
+static void refuse_operator(struct reader *reader, const struct node *node, struct table table)
+{
+    if (strcmp(node->spelling, "CUSTOM") != 0) {
+        refuse(reader, node, TOSA_UNSUPPORTED, "this operator is not supported");
+        return;
+    }
+    struct table custom = get_table(table, "attribute", "identifier|operator_name");
+    const char *name =
+        get_remark(custom, table_has(custom, "identifier") ? "identifier" : "operator_name");
+    refuse(reader, node, TOSA_UNSUPPORTED, "custom operators, here '%s', are not supported", name);
 }
 
 static void check_resize_layout(struct reader *reader, const struct node *node, struct table table)
@@ -188,7 +198,7 @@ static void read_operator(struct reader *reader, struct table table)
         .location = *location ? location : NULL,
     };
     if (row->op == OP_UNSUPPORTED)
-        refuse(reader, &node, TOSA_UNSUPPORTED, "this operator is not supported");
+        refuse_operator(reader, &node, table);
     struct table attribute = find_attribute(reader, &node, row, table);
     if (reader->source.failed || row->op == OP_VARIABLE)
         return;

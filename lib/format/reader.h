@@ -44,6 +44,13 @@ struct reader {
     struct scope *scope;   /* the one being read */
 };
 
+static inline size_t get_operator(const struct schema *schema, struct table table,
+                                  const char *field, tosa_dtype dtype)
+{
+    return get_choice(table, field, dtype, schema->operators, schema->n_operators,
+                      sizeof *schema->operators);
+}
+
 /* version.c */
 
 /* Sets `root`, `schema` and the version, and refuses those that are not supported. */

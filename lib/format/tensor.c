@@ -186,8 +186,7 @@ static void declare_tensor(struct reader *reader, struct table table)
     if (!tensor)
         return;
     struct value *value = &tensor->declared;
-    if (get_choice(table, "scale_type", TOSA_UINT32, NULL, 0, 0) ||
-        get_choice(table, "block_shape", TOSA_UINT32, NULL, 0, 0))
+    if (has_choice(table, "scale_type") || has_choice(table, "block_shape"))
         source_fail(&reader->source, TOSA_UNSUPPORTED,
                     "'%s' has a block-scaled (MX) type, which is not supported", value->name);
     tosa_dtype dtype = get_dtype(reader, table, "type", value->name);

@@ -15,11 +15,6 @@ struct upgrade {
     tosa_dtype dtype;          /* of the first input, as the file has it */
 };
 
-static bool failed(const struct upgrade *up)
-{
-    return up->reader->source.failed;
-}
-
 static void append(struct upgrade *up, struct value *operand)
 {
     up->in[up->node->n_in++] = operand;
@@ -93,7 +88,8 @@ static struct value *add_helper(struct upgrade *up, enum op op, size_t n_in, str
                                          .n_out = 1,
                                          .in = in,
                                          .out = &out,
-                                         .spelling = up->node->spelling});
+                                         .spelling = up->node->spelling,
+                                         .location = up->node->location});
     return out;
 }
 
@@ -113,11 +109,9 @@ static void upgrade_average_pool(struct upgrade *up)
 {
     append_number(up, "input_zp", up->dtype);
     append_number(up, "output_zp", up->dtype);
-    up->node->attr.acc_type =
-        table_has(up->attribute, "accum_dtype")
-            ? get_dtype(up->reader, up->attribute, "accum_dtype", "AVG_POOL2D")
-        : dtype_is_float(up->dtype) ? TOSA_FP32
-                                    : TOSA_INT32;
+    up->node->attr.acc_type = dtype_is_float(up->dtype) ? TOSA_FP32 : TOSA_INT32;
+    if (has_choice(up->attribute, "accum_dtype"))
+        up->node->attr.acc_type = get_dtype(up->reader, up->attribute, "accum_dtype", "AVG_POOL2D");
 }
 
 /* The result has the accumulator's type. */
@@ -139,7 +133,7 @@ static void upgrade_fully_connected(struct upgrade *up)
     up->node->op = OP_CONV2D;
     up->node->attr = (struct attributes){.stride = {1, 1}, .dilation = {1, 1}};
     upgrade_convolution(up);
-    for (int i = 0; i < 2 && !failed(up); i++)
+    for (int i = 0; i < 2; i++)
         up->in[i] =
             reshape(up, up->in[i], 4, (int64_t[]){up->in[i]->shape[0], 1, 1, up->in[i]->shape[1]});
     up->out = emit_value(up->reader, result->dtype, 4, (int64_t[]){rows, 1, 1, columns});
@@ -194,7 +188,7 @@ static void upgrade_transpose_conv(struct upgrade *up)
     }
     bool ranked = up->in[0]->rank == 4 && up->in[1]->rank == 4 && up->out->rank == 4;
     upgrade_convolution(up);
-    if (ranked && !failed(up) && out_pad_crops(up))
+    if (ranked && out_pad_crops(up))
         crop_with_slice(up);
 }
 

@@ -31,7 +31,7 @@ static bool has_quant_info(struct table root)
 }
 
 /* The drafts of 1.0.0 numbered everything otherwise, under the header that the release still has.
- * Only the release numbers each attribute's type as its operator, and lists shapes. */
+ * Only the release numbers an attribute's type as its operator, and lists shapes. */
 static bool has_draft_layout(struct table root)
 {
     const struct schema *schema = &schema_1;
@@ -39,20 +39,17 @@ static bool has_draft_layout(struct table root)
         first_of(first_of(root, "regions", "name blocks"), "blocks", schema->block_fields);
     if (table_has(block, "shapes"))
         return false;
-    bool released = root.source->outline || !block.place;
+    /* Text has names for numbers, so there only one such as PoolAttribute gives a draft away. */
+    bool draft = !root.source->outline && block.place;
     for (struct list list = get_list(block, "operators"); list_has_more(&list);) {
         struct table table = next_table(&list, schema->operator_fields);
-        size_t op = get_choice(table, "op", TOSA_UINT32, schema->operators, schema->n_operators,
-                               sizeof *schema->operators);
-        size_t type = get_choice(table, "attribute_type", TOSA_UINT8, schema->operators,
-                                 schema->n_operators, sizeof *schema->operators);
-        if (type && type != op && !root.source->outline)
-            return true;
-        if (type >= schema->n_operators) /* in text, such as PoolAttribute */
-            return true;
-        released |= type != 0;
+        size_t type = get_operator(schema, table, "attribute_type", TOSA_UINT8);
+        if (type && type == get_operator(schema, table, "op", TOSA_UINT32) &&
+            type < schema->n_operators)
+            return false;
+        draft |= type >= schema->n_operators;
     }
-    return !released;
+    return draft;
 }
 
 /* A writer flags each feature that an older reader would misread. */

@@ -106,6 +106,11 @@ const char *get_remark(struct table table, const char *name);
 size_t get_choice(struct table table, const char *name, tosa_dtype dtype, const void *rows,
                   size_t count, size_t row_size);
 
+static inline bool has_choice(struct table table, const char *name)
+{
+    return get_choice(table, name, TOSA_UINT32, NULL, 0, 0) != 0;
+}
+
 /* The enumerator as the file gives it, for a message. */
 const char *get_choice_text(struct table table, const char *name, tosa_dtype dtype);
 

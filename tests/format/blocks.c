@@ -62,7 +62,7 @@ static void bad_operators_are_named(void **state)
         const char *op, *cause;
         tosa_status status;
     } cases[] = {
-        {"op: CUSTOM, attribute: {operator_name: 'mine'}", "CUSTOM", TOSA_UNSUPPORTED},
+        {"op: CUSTOM, attribute: {operator_name: 'mine'}", "here 'mine'", TOSA_UNSUPPORTED},
         {"op: CAST_TO_BLOCK_SCALED", "CAST_TO_BLOCK_SCALED", TOSA_UNSUPPORTED},
         {"op: FULLY_CONNECTED", "FULLY_CONNECTED, which TOSA 1.0.0 lacks", TOSA_UNSUPPORTED},
         {"op: 250", "number 250", TOSA_UNSUPPORTED},
