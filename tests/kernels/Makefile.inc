@@ -4,13 +4,13 @@ libtrial_la_SOURCES = tests/support/builder.c tests/support/trial.c
 libtrial_la_CPPFLAGS = $(LIB_CPPFLAGS) -I$(top_srcdir)/tests
 libtrial_la_LIBADD = -lpthread
 
-check_PROGRAMS += check-kernels
-TESTS += check-kernels
-check_kernels_SOURCES = \
+check_PROGRAMS += tests/kernels/check
+TESTS += tests/kernels/check
+tests_kernels_check_SOURCES = \
     tests/kernels/cases.h \
     tests/kernels/elementwise_cases.c \
     tests/kernels/layer_cases.c \
     tests/kernels/main.c \
     tests/kernels/tensor_cases.c
-check_kernels_CPPFLAGS = $(libtrial_la_CPPFLAGS)
-check_kernels_LDADD = libtrial.la libtosa-core.la
+tests_kernels_check_CPPFLAGS = $(libtrial_la_CPPFLAGS)
+tests_kernels_check_LDADD = libtrial.la libtosa-core.la

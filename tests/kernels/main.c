@@ -1,7 +1,7 @@
 /*
  * Holds each fast kernel, at each level that this CPU has, to the reference kernels.
  *
- *     check-kernels [--bench] [part of a case's name [seeds [first seed]]]
+ *     tests/kernels/check [--bench] [part of a case's name [seeds [first seed]]]
  */
 #include <math.h>
 #include <stdio.h>
