@@ -1,0 +1,94 @@
+/* The further primitives of tensor/lanes.h, in plain C. */
+#pragma once
+
+#include <math.h>
+
+#include "tensor/element.h"
+
+/* `table` has 256 entries, and starts with the one for -128. */
+INLINE vi8 look_up(const int8_t *table, vi8 v)
+{
+    EACH_LANE(vi8, table[v[i] + 128]);
+}
+
+INLINE vi32 gather(const int32_t *table, vi32 index)
+{
+    EACH_LANE(vi32, table[index[i]]);
+}
+
+/* These convert LANES elements. */
+INLINE vi32 load_i8(const void *from)
+{
+    EACH_LANE(vi32, ((const int8_t *)from)[i]);
+}
+
+INLINE vi32 load_i16(const void *from)
+{
+    EACH_LANE(vi32, ((const int16_t *)from)[i]);
+}
+
+INLINE vf32 load_f16(const void *from)
+{
+    EACH_LANE(vf32, narrow_decode(TOSA_FP16, ((const uint16_t *)from)[i]));
+}
+
+/* The first half of the result holds them. */
+INLINE vi16 pack_f16(vf32 v)
+{
+    EACH_LANE(vi16, i < LANES ? (int16_t)narrow_encode(TOSA_FP16, v[i % LANES]) : 0);
+}
+
+INLINE vi32 min_i32(vi32 a, vi32 b)
+{
+    return choose(a < b, a, b);
+}
+
+INLINE vi32 max_i32(vi32 a, vi32 b)
+{
+    return choose(a > b, a, b);
+}
+
+INLINE bool any_negative(vi32 v)
+{
+    return (v[0] | v[1] | v[2] | v[3]) < 0;
+}
+
+/* Lane i gets lane i ^ distance, which is a constant power of two. */
+INLINE vi32 swap_lanes(vi32 v, int distance)
+{
+    EACH_LANE(vi32, v[i ^ distance]);
+}
+
+INLINE vf32 square_root(vf32 v)
+{
+    EACH_LANE(vf32, sqrtf(v[i]));
+}
+
+INLINE vf32 round_down(vf32 v)
+{
+    EACH_LANE(vf32, floorf(v[i]));
+}
+
+/* To the nearest, with ties to even, and saturating. A NaN gives any result. */
+INLINE vi32 round_to_int(vf32 v)
+{
+    EACH_LANE(vi32, v[i] >= 0x1p31F ? INT32_MAX : v[i] > -0x1p31F ? (int)rintf(v[i]) : INT32_MIN);
+}
+
+INLINE struct wide multiply_wide(vi32 a, vi32 b)
+{
+    struct wide product;
+    for (int i = 0; i < LANES; i++)
+        product.half[i / 2][i % 2] = (int64_t)a[i] * b[i];
+    return product;
+}
+
+INLINE vi32 high_words(struct wide v)
+{
+    EACH_LANE(vi32, v.half[i / 2][i % 2] >> 32);
+}
+
+INLINE vi32 low_words(struct wide v)
+{
+    EACH_LANE(vi32, v.half[i / 2][i % 2]);
+}

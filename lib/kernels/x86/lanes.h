@@ -1,0 +1,151 @@
+/* The further primitives of tensor/lanes.h, in AVX2 and AVX-512. */
+#pragma once
+
+INLINE x86_half load_half(const void *from)
+{
+    x86_half half;
+    memcpy(&half, from, sizeof half);
+    return half;
+}
+
+INLINE vi32 load_i8(const void *from)
+{
+    return (vi32)X86(cvtepi8_epi32)(LANES == 16 ? _mm_loadu_si128(from) : _mm_loadl_epi64(from));
+}
+
+INLINE vi32 load_i16(const void *from)
+{
+    return (vi32)X86(cvtepi16_epi32)(load_half(from));
+}
+
+INLINE vf32 load_f16(const void *from)
+{
+    return X86(cvtph_ps)(load_half(from));
+}
+
+INLINE vi32 min_i32(vi32 a, vi32 b)
+{
+    return (vi32)X86_BINARY(min_epi32, a, b);
+}
+
+INLINE vi32 max_i32(vi32 a, vi32 b)
+{
+    return (vi32)X86_BINARY(max_epi32, a, b);
+}
+
+INLINE vf32 square_root(vf32 v)
+{
+    return X86(sqrt_ps)(v);
+}
+
+INLINE vf32 round_down(vf32 v)
+{
+    return X86(floor_ps)(v);
+}
+
+/* The instruction gives INT32_MIN for whatever is out of range. */
+INLINE vi32 round_to_int(vf32 v)
+{
+    return (vi32)X86(cvtps_epi32)(v) ^ (v >= 0x1p31F);
+}
+
+/* Even lanes, then odd ones. */
+INLINE struct wide multiply_wide(vi32 a, vi32 b)
+{
+    return (struct wide){{(vu64)X86_BINARY(mul_epi32, a, b),
+                          (vu64)X86_BINARY(mul_epi32, (vu64)a >> 32, (vu64)b >> 32)}};
+}
+
+INLINE vi32 high_words(struct wide v)
+{
+    return high_halves((vi64)v.half[0], (vi64)v.half[1]);
+}
+
+INLINE vi32 low_words(struct wide v)
+{
+    return (vi32)((v.half[0] & UINT32_MAX) | v.half[1] << 32);
+}
+
+#ifdef SIMD_AVX512
+
+INLINE vi8 look_up(const int8_t *table, vi8 v)
+{
+    __m512i index = (__m512i)v, found[2];
+    UNROLL
+    for (int i = 0; i < 2; i++)
+        found[i] = _mm512_permutex2var_epi8((__m512i)load(table + 128 * i), index,
+                                            (__m512i)load(table + 128 * i + 64));
+    return (vi8)_mm512_mask_blend_epi8(_mm512_movepi8_mask(index), found[1], found[0]);
+}
+
+INLINE vi32 gather(const int32_t *table, vi32 index)
+{
+    return (vi32)_mm512_i32gather_epi32((__m512i)index, table, 4);
+}
+
+INLINE vi16 pack_f16(vf32 v)
+{
+    return (vi16)_mm512_castsi256_si512(_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE bool any_negative(vi32 v)
+{
+    return _mm512_movepi32_mask((__m512i)v);
+}
+
+INLINE vi32 swap_lanes(vi32 v, int distance)
+{
+    __m512i x = (__m512i)v;
+    return (vi32)(distance == 1   ? _mm512_shuffle_epi32(x, _MM_PERM_CDAB)
+                  : distance == 2 ? _mm512_shuffle_epi32(x, _MM_PERM_BADC)
+                  : distance == 4 ? _mm512_shuffle_i32x4(x, x, _MM_PERM_CDAB)
+                                  : _mm512_shuffle_i32x4(x, x, _MM_PERM_BADC));
+}
+
+#else
+
+INLINE __m256i look_up_16(const int8_t *entries, vi8 index)
+{
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_half(entries)), (__m256i)index);
+}
+
+/* vpshufb takes bits 0 to 3 of an index, and gives zero if bit 7 is set. Blends take the rest. */
+INLINE __m256i look_up_rows(const int8_t *table, vi8 v)
+{
+    __m256i low = look_up_16(table, v ^ INT8_MIN) | look_up_16(table + 128, v);
+    __m256i high = look_up_16(table + 16, v ^ INT8_MIN) | look_up_16(table + 144, v);
+    return _mm256_blendv_epi8(low, high, (__m256i)((vu16)v << 3));
+}
+
+INLINE vi8 look_up(const int8_t *table, vi8 v)
+{
+    __m256i bit_5 = (__m256i)((vu16)v << 2), bit_6 = (__m256i)((vu16)v << 1);
+    __m256i low = _mm256_blendv_epi8(look_up_rows(table, v), look_up_rows(table + 32, v), bit_5);
+    __m256i high = _mm256_blendv_epi8(look_up_rows(table + 64, v), look_up_rows(table + 96, v), bit_5);
+    return (vi8)_mm256_blendv_epi8(low, high, bit_6);
+}
+
+INLINE vi32 gather(const int32_t *table, vi32 index)
+{
+    return (vi32)_mm256_i32gather_epi32(table, (__m256i)index, 4);
+}
+
+INLINE vi16 pack_f16(vf32 v)
+{
+    return (vi16)_mm256_castsi128_si256(_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
+INLINE bool any_negative(vi32 v)
+{
+    return _mm256_movemask_ps((__m256)v);
+}
+
+INLINE vi32 swap_lanes(vi32 v, int distance)
+{
+    __m256i x = (__m256i)v;
+    return (vi32)(distance == 1   ? _mm256_shuffle_epi32(x, 0xb1)
+                  : distance == 2 ? _mm256_shuffle_epi32(x, 0x4e)
+                                  : _mm256_permute2x128_si256(x, x, 1));
+}
+
+#endif
