@@ -121,7 +121,8 @@ INLINE vi8 look_up(const int8_t *table, vi8 v)
 {
     __m256i bit_5 = (__m256i)((vu16)v << 2), bit_6 = (__m256i)((vu16)v << 1);
     __m256i low = _mm256_blendv_epi8(look_up_rows(table, v), look_up_rows(table + 32, v), bit_5);
-    __m256i high = _mm256_blendv_epi8(look_up_rows(table + 64, v), look_up_rows(table + 96, v), bit_5);
+    __m256i high =
+        _mm256_blendv_epi8(look_up_rows(table + 64, v), look_up_rows(table + 96, v), bit_5);
     return (vi8)_mm256_blendv_epi8(low, high, bit_6);
 }
 

@@ -1,0 +1,7 @@
+libtosa_core_la_SOURCES += \
+    lib/compile/passes/ranges.c lib/compile/passes/ranges.h \
+    lib/compile/passes/sample.c lib/compile/passes/sample.h \
+    lib/compile/passes/tabulate.c lib/compile/passes/tabulate.h \
+    lib/compile/lower/tensor/byte_sum.c lib/compile/lower/tensor/byte_sum.h \
+    lib/compile/lower/tensor/bytes.c \
+    lib/compile/lower/tensor/tensor.c lib/compile/lower/tensor/tensor.h
