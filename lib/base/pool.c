@@ -36,7 +36,7 @@ void *pool_alloc(struct pool *pool, size_t count, size_t size)
     size = size_multiply(count, size);
     if (size > LARGEST_SHARED)
         return add_chunk(pool, size);
-    size_t skip = padding(pool->next, size >= 256 ? TOSA_ALIGNMENT : 16);
+    size_t skip = padding(pool->next, size % 32 == 0 || size >= 256 ? TOSA_ALIGNMENT : 16);
     if (!pool->next || skip + size > pool->room) {
         char *fresh = add_chunk(pool, SHARED_CHUNK);
         if (!fresh)

@@ -15,7 +15,8 @@ struct pool {
     bool over_limit; /* why the last allocation failed */
 };
 
-/* Zeroed memory, or NULL. It is aligned to 16, and to TOSA_ALIGNMENT from 256 bytes up. */
+/* Zeroed memory, or NULL. It is aligned to 16; and to TOSA_ALIGNMENT from 256 bytes up, or for a
+ * multiple of 32, which may hold vectors. */
 void *pool_alloc(struct pool *pool, size_t count, size_t size);
 void *pool_copy(struct pool *pool, const void *bytes, size_t size);
 /* A terminated copy of `length` bytes. */

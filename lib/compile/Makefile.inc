@@ -6,11 +6,17 @@ libtosa_core_la_SOURCES += \
     lib/compile/plan.h \
     lib/compile/signature.c lib/compile/signature.h \
     lib/compile/passes/dead.c \
+    lib/compile/passes/expand.c \
     lib/compile/passes/fold.c \
+    lib/compile/passes/layout.c \
     lib/compile/passes/passes.h \
     lib/compile/passes/rewrite.c \
     lib/compile/passes/share.c \
+    lib/compile/passes/widen.c \
     lib/compile/lower/control.c \
+    lib/compile/lower/layer/epilogue.c \
+    lib/compile/lower/layer/layer.c lib/compile/lower/layer/layer.h \
+    lib/compile/lower/layer/start.c \
     lib/compile/lower/lower.c lib/compile/lower/lower.h \
     lib/compile/lower/reference.c \
     lib/compile/lower/view.c

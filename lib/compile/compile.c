@@ -12,8 +12,9 @@ enum { MAX_THREADS = 64 };
 static void optimise(struct compiler *c)
 {
     static void (*const passes[])(struct compiler *) = {
-        fold_constants,
-        share_duplicates,
+        widen_floats,   share_duplicates, /* so that shared weights are folded once */
+        fold_constants, expand_convolutions, simplify_layout,
+        fold_constants, share_duplicates,    find_layers,
     };
     for (size_t i = 0; i < COUNT_OF(passes) && !c->failed; i++)
         passes[i](c);

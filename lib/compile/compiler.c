@@ -3,18 +3,13 @@
 
 #include <string.h>
 
-static void *checked_in(struct compiler *c, const struct pool *pool, void *memory)
+void *checked(struct compiler *c, void *memory)
 {
     if (!memory && !c->failed) {
         c->failed = true;
-        pool_explain(pool, c->error);
+        pool_explain(c->plan->pool.over_limit ? &c->plan->pool : &c->graph->pool, c->error);
     }
     return memory;
-}
-
-void *checked(struct compiler *c, void *memory)
-{
-    return checked_in(c, &c->graph->pool, memory);
 }
 
 void *temporary(struct compiler *c, size_t count, size_t size)
@@ -24,12 +19,12 @@ void *temporary(struct compiler *c, size_t count, size_t size)
 
 void *lasting(struct compiler *c, size_t count, size_t size)
 {
-    return checked_in(c, &c->plan->pool, pool_alloc(&c->plan->pool, count, size));
+    return checked(c, pool_alloc(&c->plan->pool, count, size));
 }
 
 void *lasting_copy(struct compiler *c, const void *bytes, size_t size)
 {
-    return checked_in(c, &c->plan->pool, pool_copy(&c->plan->pool, bytes, size));
+    return checked(c, pool_copy(&c->plan->pool, bytes, size));
 }
 
 const char *lasting_string(struct compiler *c, const char *text)

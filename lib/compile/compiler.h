@@ -24,6 +24,7 @@ struct facts {
     bool needed;               /* by a step or an output, so lowering must compute it */
     struct value *viewed;      /* the value whose bytes it shares, or NULL */
     const void *kept;          /* the plan's copy of a constant */
+    struct packing *packing;   /* of a layer's weights */
     const struct node *visit;  /* a mark for one walk over producers: the node that began it */
 };
 

@@ -82,6 +82,26 @@ struct factor;
 #include "kernels/portable/simd.h"
 #endif
 
+/* The index-th piece of `size` bytes: one, two, three or four quarters. All three are constants. */
+INLINE void store_piece(void *to, vi32 v, int index, size_t size)
+{
+    typedef int32_t quarter __attribute__((vector_size(VECTOR_BYTES / 4)));
+    typedef int32_t half __attribute__((vector_size(VECTOR_BYTES / 2)));
+    union {
+        vi32 whole;
+        half halves[2];
+        quarter quarters[4];
+    } pieces = {v};
+    if (size == VECTOR_BYTES)
+        store(to, v);
+    else if (size == sizeof(quarter))
+        memcpy(to, &pieces.quarters[index], size);
+    else
+        memcpy(to, &pieces.halves[index], sizeof(half));
+    if (size == 3 * sizeof(quarter))
+        memcpy((char *)to + sizeof(half), &pieces.quarters[2], sizeof(quarter));
+}
+
 #ifndef SIMD_AVX512
 /* Just the first `size` bytes, up to a whole vector. The others load as zero. */
 INLINE vi32 load_some(const void *from, size_t size)

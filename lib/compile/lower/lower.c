@@ -9,6 +9,7 @@
 
 /* In order of preference. */
 static lower_fn *const fast_lowerings[] = {
+    lower_layer,
     lower_view,
 };
 

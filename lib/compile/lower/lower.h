@@ -12,7 +12,10 @@ void lower_block(struct compiler *c);
  * needs their results. Do not absorb a value that has a `layer`. */
 typedef bool lower_fn(struct compiler *c, const struct node *node);
 
-lower_fn lower_view, lower_control, lower_reference;
+/* Sets each `layer` among the facts. */
+void find_layers(struct compiler *c);
+
+lower_fn lower_layer, lower_view, lower_control, lower_reference;
 
 /* Copies the draft and its lists of operands. One lowering adds its steps in order of execution. */
 void add_step(struct compiler *c, const struct draft *draft);

@@ -7,6 +7,9 @@
 void drop_dead_nodes(struct compiler *c);
 void fold_constants(struct compiler *c);
 void share_duplicates(struct compiler *c);
+void simplify_layout(struct compiler *c);
+void widen_floats(struct compiler *c);
+void expand_convolutions(struct compiler *c);
 
 /* What a pass does with one node, whose operands are already replaced. It returns true to keep the
  * node, perhaps changed. It returns false once it has given each result another producer, constant
@@ -19,6 +22,11 @@ void rewrite(struct compiler *c, rewrite_fn *rule, void *context);
 /* Adds a node that computes `out` in place of `origin`, whose attributes and location it takes. */
 struct node *add_node(struct compiler *c, const struct node *origin, enum op op, size_t n_in,
                       struct value *const in[], struct value *out);
+
+/* Returns `out`. */
+struct value *add_reshape(struct compiler *c, const struct node *origin, struct value *in,
+                          struct value *out);
+struct value *add_shape(struct compiler *c, int length, const int64_t entries[]);
 
 /* Whether a node must run, or run again, even if nothing reads its results. */
 bool has_effects(const struct compiler *c, const struct node *node);

@@ -45,3 +45,21 @@ struct node *add_node(struct compiler *c, const struct node *origin, enum op op,
     }
     return node;
 }
+
+struct value *add_shape(struct compiler *c, int length, const int64_t entries[])
+{
+    size_t size = (size_t)length * sizeof *entries;
+    return add_constant(c, TOSA_SHAPE, 1, &(int64_t){length},
+                        checked(c, pool_copy(&c->graph->pool, entries, size)));
+}
+
+struct value *add_reshape(struct compiler *c, const struct node *origin, struct value *in,
+                          struct value *out)
+{
+    struct value *operands[] = {in, out ? add_shape(c, out->rank, out->shape) : NULL};
+    struct node *node = add_node(c, origin, OP_RESHAPE, 2, operands, out);
+    if (!node)
+        return NULL;
+    node->attr = (struct attributes){0};
+    return out;
+}

@@ -24,6 +24,18 @@ INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 c)
     return (vf32)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b);
 }
 
+INLINE vi32 dot_f32(vi32 sum, vf32 a, vf32 w)
+{
+    __asm__("fmla %0.4s, %1.4s, %2.4s" : "+w"(sum) : "w"(a), "w"(w));
+    return sum;
+}
+
+INLINE vi32 settled(vi32 v)
+{
+    __asm__ volatile("" : "+w"(v));
+    return v;
+}
+
 INLINE vi16 load_widened(const void *from)
 {
     return (vi16)vmovl_s8(vld1_s8(from));
@@ -54,6 +66,11 @@ INLINE vi16 zip_i16(vi16 a, vi16 b, bool high)
 {
     int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
     return (vi16)(high ? vzip2q_s16(x, y) : vzip1q_s16(x, y));
+}
+
+INLINE vi8 transpose_blocks(vi8 v)
+{
+    return __builtin_shufflevector(v, v, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
 }
 
 INLINE vi16 pack_i32(vi32 a, vi32 b)

@@ -1,0 +1,10 @@
+kernel_sources += \
+    lib/kernels/layer/band.c lib/kernels/layer/band.h \
+    lib/kernels/layer/conv.c \
+    lib/kernels/layer/depthwise.c \
+    lib/kernels/layer/finish.c lib/kernels/layer/finish.h \
+    lib/kernels/layer/layer.c lib/kernels/layer/layer.h \
+    lib/kernels/layer/matrix.c lib/kernels/layer/matrix.h \
+    lib/kernels/layer/methods.h \
+    lib/kernels/layer/product.c lib/kernels/layer/product.h \
+    lib/kernels/layer/winograd.c

@@ -6,9 +6,10 @@
 /* Whether the level has dot_i8(sum, a, w), which adds to each lane the products of its four bytes.
  * It reads `a` with BYTE_OFFSET added: 128 where the instruction takes it as unsigned. */
 #define HAS_DOT_I8 0
+#define BYTE_OFFSET 0
 
 #define EACH_LANE(type, expression)                                                                \
-    type result;                                                                                   \
+    type result = {0};                                                                             \
     for (int i = 0; i < (int)(sizeof result / sizeof result[0]); i++)                              \
         result[i] = (expression);                                                                  \
     return result
@@ -26,6 +27,19 @@ INLINE vi32 dot_i16(vi32 sum, vi16 a, vi16 w)
 INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 c)
 {
     return a * b + c;
+}
+
+/* The same, for a sum that is held as vi32. */
+INLINE vi32 dot_f32(vi32 sum, vf32 a, vf32 w)
+{
+    return (vi32)multiply_add(a, w, (vf32)sum);
+}
+
+/* Returns `v`, of which the compiler then knows nothing. Without it after a loop of sums, GCC
+ * carries each sum through the loop once for every type that it is later viewed as. */
+INLINE vi32 settled(vi32 v)
+{
+    return v;
 }
 
 /* Half a vector of signed bytes. */
@@ -59,6 +73,12 @@ INLINE vi8 zip_i8(vi8 a, vi8 b, bool high)
 INLINE vi16 zip_i16(vi16 a, vi16 b, bool high)
 {
     EACH_LANE(vi16, (i % 2 ? b : a)[high * 4 + i / 2]);
+}
+
+/* Each block as a matrix of four by four. */
+INLINE vi8 transpose_blocks(vi8 v)
+{
+    EACH_LANE(vi8, v[i % 4 * 4 + i / 4]);
 }
 
 /* Within each block, `a` and then `b`, saturated to half their width. */

@@ -16,6 +16,7 @@ typedef __m256i x86_vector;
 typedef __m128i x86_half;
 #define VECTOR_REGISTERS 16
 #define HAS_DOT_I8 0 /* vpmaddubsw saturates */
+#define BYTE_OFFSET 0
 #endif
 
 #define X86_BINARY(name, a, b) X86(name)((x86_vector)(a), (x86_vector)(b))
@@ -57,6 +58,13 @@ INLINE vi16 zip_i16(vi16 a, vi16 b, bool high)
     return (vi16)(high ? X86_BINARY(unpackhi_epi16, a, b) : X86_BINARY(unpacklo_epi16, a, b));
 }
 
+INLINE vi8 transpose_blocks(vi8 v)
+{
+    vi32 order = {0};
+    UNROLL for (int i = 0; i < LANES; i++) order[i] = 0x0c080400 + i % 4 * 0x01010101;
+    return (vi8)X86_BINARY(shuffle_epi8, v, order);
+}
+
 INLINE vi16 pack_i32(vi32 a, vi32 b)
 {
     return (vi16)X86_BINARY(packs_epi32, a, b);
@@ -96,6 +104,18 @@ INLINE vi32 multiply_high(vi32 v, const struct factor *factor)
 
 /* The sums below are written in assembly because GCC 12 copies an intrinsic's accumulator to
  * another register and back, and then spills a tile that would have fitted. */
+INLINE vi32 dot_f32(vi32 sum, vf32 a, vf32 w)
+{
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(w));
+    return sum;
+}
+
+INLINE vi32 settled(vi32 v)
+{
+    __asm__ volatile("" : "+v"(v));
+    return v;
+}
+
 #ifdef SIMD_AVX512
 
 INLINE vi32 dot_i8(vi32 sum, vi8 a, vi8 w)

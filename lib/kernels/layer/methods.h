@@ -1,0 +1,22 @@
+/* The ways to compute a layer. Each prepares a step as layer_kernels.prepare does. */
+#pragma once
+
+#include "kernels/layer/layer.h"
+#include "kernels/simd.h"
+
+#define prepare_conv LEVELED(prepare_conv)
+#define prepare_depthwise LEVELED(prepare_depthwise)
+#define prepare_winograd LEVELED(prepare_winograd)
+#define winograd_pays LEVELED(winograd_pays)
+
+bool prepare_conv(const struct layer_spec *spec, struct pools pools, struct layer_step *step);
+bool prepare_depthwise(const struct layer_spec *spec, struct pools pools, struct layer_step *step);
+bool prepare_winograd(const struct layer_spec *spec, struct pools pools, struct layer_step *step);
+bool winograd_pays(const struct layer_spec *spec);
+
+/* A channel's bias as a lane holds it: a float's bits, or an integer's low ones. */
+INLINE int32_t bias_bits(const struct layer_spec *spec, size_t channel)
+{
+    return spec->float_bias ? load_splat(&spec->float_bias[channel])[0]
+                            : (int32_t)spec->bias[channel];
+}
