@@ -44,8 +44,7 @@ INLINE size_t element_in(enum product_kind kind, size_t vector, size_t lane)
 
 INLINE void zip_taps(enum product_kind kind, const char *in, const uint32_t *taps, vi32 lanes[4])
 {
-    UNROLL for (int half = 0; half < 2; half++)
-    {
+    unrolled_for (int half = 0; half < 2; half++) {
         vi16 a, b;
         if (kind == FLOATS_BY_FLOATS) {
             lanes[half] = load(in + taps[0] + half * VECTOR_BYTES);
@@ -69,25 +68,26 @@ INLINE void sum_chunks(enum product_kind kind, int rows, const struct depthwise 
     int vectors = chunk_vectors(kind);
     size_t pitch = d->stage.pitch * d->window.stride[0];
     const uint32_t *taps = d->offsets;
-    UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] = weights[i % vectors];
+    unrolled_for (int i = 0; i < rows * vectors; i++)
+        sums[i] = weights[i % vectors];
     for (size_t group = d->groups; group--; taps += group_length(kind)) {
         weights += vectors;
-        UNROLL for (int r = 0; r < rows; r++)
-        {
+        unrolled_for (int r = 0; r < rows; r++) {
             vi32 lanes[4];
             zip_taps(kind, in + r * pitch, taps, lanes);
-            UNROLL for (int v = 0; v < vectors; v++) sums[r * vectors + v] =
-                accumulate(kind, sums[r * vectors + v], lanes[v], weights[v]);
+            unrolled_for (int v = 0; v < vectors; v++)
+                sums[r * vectors + v] =
+                    accumulate(kind, sums[r * vectors + v], lanes[v], weights[v]);
         }
     }
-    UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] = settled(sums[i]);
+    unrolled_for (int i = 0; i < rows * vectors; i++)
+        sums[i] = settled(sums[i]);
     /* Byte v of each lane then belongs to vector v, whose weights are zero in the other three. */
     if (kind == BYTES_BY_BYTES && d->lone)
-        UNROLL for (int r = 0; r < rows; r++)
-        {
+        unrolled_for (int r = 0; r < rows; r++) {
             vi32 lanes = (vi32)transpose_blocks((vi8)load(in + r * pitch + *taps));
-            UNROLL for (int v = 0; v < 4; v++) sums[r * 4 + v] =
-                accumulate(kind, sums[r * 4 + v], lanes, weights[4 + v]);
+            unrolled_for (int v = 0; v < 4; v++)
+                sums[r * 4 + v] = accumulate(kind, sums[r * 4 + v], lanes, weights[4 + v]);
         }
 }
 
@@ -149,7 +149,7 @@ INLINE size_t run_rows(enum product_kind kind, int rows, const struct depthwise 
             sum_chunks(kind, rows, d, in + x * (4 / group_length(kind)), weights, sums);
             if (kind != FLOATS_BY_FLOATS && scales)
                 rescale_tile(finish->elaborate, rows, vectors, scales, sums);
-            UNROLL for (int r = 0; r < rows; r++)
+            unrolled_for (int r = 0; r < rows; r++)
                 store_chunk(kind, finish, sums + r * vectors, out + ((y + r) * length + x) * size,
                             (length - x) * size);
         }

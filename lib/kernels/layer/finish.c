@@ -1,6 +1,7 @@
 #include "kernels/layer/finish.h"
 
 #include "base/arith.h"
+#include "kernels/tensor/bytes.h"
 
 static void set_scale(struct scale *vector, int lane, const struct channel_scale *scale)
 {
@@ -89,8 +90,9 @@ static void finish_integers(const struct finish *finish, const struct patch *pat
     char *out = patch->out;
     for (size_t row = 0; row < patch->rows; row++, sums += vectors, out += patch->pitch) {
         vi32 v[4] = {0};
-        UNROLL for (size_t i = 0; i < 4; i++) if (i < vectors) v[i] =
-            rescale(sums[i], &scales[i], finish->elaborate);
+        unrolled_for (size_t i = 0; i < 4; i++)
+            if (i < vectors)
+                v[i] = rescale(sums[i], &scales[i], finish->elaborate);
         if (finish->size == 1) {
             vi32 bytes = order_quarters(narrow_to_bytes(finish, v[0], v[1], v[2], v[3]));
             if (size == VECTOR_BYTES / 2)
@@ -120,10 +122,20 @@ void finish_rows(const struct finish *finish, const struct patch *patch, const v
 
 void finish_bytes(const struct finish *finish, const struct patch *patch)
 {
-    const int8_t *table = finish->epilogue.table;
-    for (size_t row = 0; table && row < patch->rows; row++) {
-        int8_t *out = (int8_t *)patch->out + row * patch->pitch;
-        for (size_t i = 0; i < patch->columns; i++)
-            out[i] = table[out[i] + 128];
+    const struct epilogue *epilogue = &finish->epilogue;
+    if (!epilogue->sum && !epilogue->table)
+        return;
+    bool flat = patch->columns == patch->pitch;
+    size_t count = patch->columns * (flat ? patch->rows : 1);
+    for (size_t at = 0; at < (flat ? 1 : patch->rows * patch->pitch); at += patch->pitch) {
+        int8_t *out = (int8_t *)patch->out + at;
+        if (epilogue->sum) {
+            const int8_t *terms[] = {out, (const int8_t *)patch->residual + at};
+            LEVELED(byte_kernels)
+                .sum(epilogue->sum, terms[epilogue->residual_first],
+                     terms[!epilogue->residual_first], out, count);
+        }
+        if (epilogue->table)
+            LEVELED(byte_kernels).look_up(epilogue->table, out, out, count);
     }
 }

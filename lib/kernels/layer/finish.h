@@ -41,14 +41,13 @@ INLINE vi32 rescale(vi32 sum, const struct scale *scale, bool elaborate)
 INLINE void rescale_tile(bool elaborate, int rows, int vectors, const struct scale *scales,
                          vi32 *sums)
 {
-    UNROLL for (int v = 0; v < vectors; v++)
-    {
+    unrolled_for (int v = 0; v < vectors; v++) {
         if (elaborate)
-            UNROLL for (int i = v; i < rows * vectors; i += vectors) sums[i] =
-                rescale(sums[i], &scales[v], true);
+            unrolled_for (int i = v; i < rows * vectors; i += vectors)
+                sums[i] = rescale(sums[i], &scales[v], true);
         else
-            UNROLL for (int i = v; i < rows * vectors; i += vectors) sums[i] =
-                rescale(sums[i], &scales[v], false);
+            unrolled_for (int i = v; i < rows * vectors; i += vectors)
+                sums[i] = rescale(sums[i], &scales[v], false);
     }
 }
 

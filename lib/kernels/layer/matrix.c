@@ -40,7 +40,7 @@ INLINE void interleave(size_t size, size_t length, char *restrict to, const char
                        size_t pitch, size_t rows, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        UNROLL for (size_t row = 0; row < rows; row++)
+        unrolled_for (size_t row = 0; row < rows; row++)
             memcpy(to + (i * length + row) * size, from + row * pitch + i * size, size);
 }
 

@@ -9,21 +9,22 @@ typedef vi32 tile[MAX_ROWS * PANEL_VECTORS];
 INLINE void start_tile(enum product_kind kind, int rows, int vectors, const struct product *p,
                        size_t first, tile sums)
 {
-    UNROLL for (int v = 0; v < vectors; v++)
-    {
+    unrolled_for (int v = 0; v < vectors; v++) {
         vi32 bias = p->bias ? p->bias[v] : (vi32){0};
-        UNROLL for (int r = 0; r < rows; r++) sums[r * vectors + v] = bias;
+        unrolled_for (int r = 0; r < rows; r++)
+            sums[r * vectors + v] = bias;
     }
     if (kind != FLOATS_BY_FLOATS && p->row_terms)
-        UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] =
-            (vi32)((vu32)sums[i] - (vu32)p->row_terms[first + i / vectors]);
+        unrolled_for (int i = 0; i < rows * vectors; i++)
+            sums[i] = (vi32)((vu32)sums[i] - (vu32)p->row_terms[first + i / vectors]);
 }
 
 INLINE void sum_tile(enum product_kind kind, int rows, int vectors, const struct product *p,
                      size_t first, tile sums)
 {
     const char *row[MAX_ROWS], *weights = p->weights;
-    UNROLL for (int r = 0; r < rows; r++) row[r] = p->input + p->rows[first + r];
+    unrolled_for (int r = 0; r < rows; r++)
+        row[r] = p->input + p->rows[first + r];
 
     /* While the first tiles read this panel from the cache, they fetch the next one. */
     size_t step = vectors * packed_vector_size(kind), part = first / rows;
@@ -33,20 +34,20 @@ INLINE void sum_tile(enum product_kind kind, int rows, int vectors, const struct
     const uint32_t *offset = p->offsets, *end = offset + p->groups;
     do {
         vi32 w[PANEL_VECTORS];
-        UNROLL for (int v = 0; v < vectors; v++) w[v] =
-            load_weights(kind, weights + v * packed_vector_size(kind));
+        unrolled_for (int v = 0; v < vectors; v++)
+            w[v] = load_weights(kind, weights + v * packed_vector_size(kind));
         if (fetches)
             __builtin_prefetch((const void *)ahead, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
-        UNROLL for (int r = 0; r < rows; r++)
-        {
+        unrolled_for (int r = 0; r < rows; r++) {
             vi32 a = load_splat(row[r] + *offset);
-            UNROLL for (int v = 0; v < vectors; v++) sums[r * vectors + v] =
-                accumulate(kind, sums[r * vectors + v], a, w[v]);
+            unrolled_for (int v = 0; v < vectors; v++)
+                sums[r * vectors + v] = accumulate(kind, sums[r * vectors + v], a, w[v]);
         }
         weights += step;
         ahead += step / 4;
     } while (++offset < end);
-    UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] = settled(sums[i]);
+    unrolled_for (int i = 0; i < rows * vectors; i++)
+        sums[i] = settled(sums[i]);
 }
 
 /* Narrows four vectors at a time, which are as many rows as fit. */
@@ -55,14 +56,14 @@ INLINE void store_bytes(int rows, int vectors, const struct finish *finish, cons
 {
     int together = 4 / vectors, count = rows * vectors;
     size_t size = vectors * LANES;
-    UNROLL for (int r = 0; r < rows; r += together)
-    {
+    unrolled_for (int r = 0; r < rows; r += together) {
         vi32 v[4];
-        UNROLL for (int i = 0; i < 4; i++) v[i] =
-            sums[r * vectors + (i < together * vectors && r * vectors + i < count ? i : 0)];
+        unrolled_for (int i = 0; i < 4; i++)
+            v[i] = sums[r * vectors + (i < together * vectors && r * vectors + i < count ? i : 0)];
         vi32 bytes = order_quarters(narrow_to_bytes(finish, v[0], v[1], v[2], v[3]));
-        UNROLL for (int i = 0; i < together; i++) if (r + i < rows)
-            store_piece(out + (r + i) * pitch, bytes, i, size);
+        unrolled_for (int i = 0; i < together; i++)
+            if (r + i < rows)
+                store_piece(out + (r + i) * pitch, bytes, i, size);
     }
 }
 
@@ -77,13 +78,13 @@ INLINE void store_tile(enum product_kind kind, int rows, int vectors, const stru
         return;
     }
     if (residual)
-        UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] =
-            (vi32)((vf32)sums[i] +
-                   (vf32)load(residual + i / vectors * pitch + i % vectors * VECTOR_BYTES));
+        unrolled_for (int i = 0; i < rows * vectors; i++)
+            sums[i] = (vi32)((vf32)sums[i] + (vf32)load(residual + i / vectors * pitch +
+                                                        i % vectors * VECTOR_BYTES));
     if (finish)
-        UNROLL for (int i = 0; i < rows * vectors; i++) sums[i] =
-            clamp_floats(finish, (vf32)sums[i]);
-    UNROLL for (int i = 0; i < rows * vectors; i++)
+        unrolled_for (int i = 0; i < rows * vectors; i++)
+            sums[i] = clamp_floats(finish, (vf32)sums[i]);
+    unrolled_for (int i = 0; i < rows * vectors; i++)
         store(out + i / vectors * pitch + i % vectors * VECTOR_BYTES, sums[i]);
 }
 

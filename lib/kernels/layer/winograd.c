@@ -69,11 +69,14 @@ INLINE void transform_inputs(enum lane_type type, const struct winograd *w, cons
             for (size_t i = 0; i < pixel; i += VECTOR_BYTES) {
                 const char *from = staged + 2 * y * pitch + 2 * x * pixel + i;
                 vi32 v[POSITIONS];
-                UNROLL for (int k = 0; k < POSITIONS; k++) v[k] =
-                    load(from + k / 4 * pitch + k % 4 * pixel);
-                UNROLL for (int k = 0; k < 4; k++) transform_four(type, v + k, 4);
-                UNROLL for (int k = 0; k < 4; k++) transform_four(type, v + 4 * k, 1);
-                UNROLL for (int k = 0; k < POSITIONS; k++) store(to + k * plane + i, v[k]);
+                unrolled_for (int k = 0; k < POSITIONS; k++)
+                    v[k] = load(from + k / 4 * pitch + k % 4 * pixel);
+                unrolled_for (int k = 0; k < 4; k++)
+                    transform_four(type, v + k, 4);
+                unrolled_for (int k = 0; k < 4; k++)
+                    transform_four(type, v + 4 * k, 1);
+                unrolled_for (int k = 0; k < POSITIONS; k++)
+                    store(to + k * plane + i, v[k]);
             }
 }
 
@@ -85,14 +88,16 @@ INLINE void transform_sums(enum lane_type type, const struct winograd *w, const 
     for (size_t x = 0; x < w->across; x++)
         for (size_t i = 0; i < vectors; i++, sums += VECTOR_BYTES) {
             vi32 v[POSITIONS], bias = w->bias[panel.first_vector + i];
-            UNROLL for (int k = 0; k < POSITIONS; k++) v[k] = load(sums + k * plane);
+            unrolled_for (int k = 0; k < POSITIONS; k++)
+                v[k] = load(sums + k * plane);
             v[5] = plus(type, v[5], bias); /* the one position that all four outputs add */
-            UNROLL for (int k = 0; k < 4; k++) reduce_four(type, v + k, 4);
-            UNROLL for (int y = 0; y < 2; y++)
-            {
+            unrolled_for (int k = 0; k < 4; k++)
+                reduce_four(type, v + k, 4);
+            unrolled_for (int y = 0; y < 2; y++) {
                 reduce_four(type, v + 4 * y, 1);
-                UNROLL for (int k = 0; k < 2; k++) results[y * row + (2 * x + k) * vectors + i] =
-                    type == FLOATS ? v[4 * y + k] : v[4 * y + k] >> 2;
+                unrolled_for (int k = 0; k < 2; k++)
+                    results[y * row + (2 * x + k) * vectors + i] =
+                        type == FLOATS ? v[4 * y + k] : v[4 * y + k] >> 2;
             }
         }
 }

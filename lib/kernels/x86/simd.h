@@ -61,7 +61,8 @@ INLINE vi16 zip_i16(vi16 a, vi16 b, bool high)
 INLINE vi8 transpose_blocks(vi8 v)
 {
     vi32 order = {0};
-    UNROLL for (int i = 0; i < LANES; i++) order[i] = 0x0c080400 + i % 4 * 0x01010101;
+    unrolled_for (int i = 0; i < LANES; i++)
+        order[i] = 0x0c080400 + i % 4 * 0x01010101;
     return (vi8)X86_BINARY(shuffle_epi8, v, order);
 }
 

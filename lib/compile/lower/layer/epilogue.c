@@ -3,6 +3,7 @@
 
 #include "base/arith.h"
 #include "compile/lower/layer/layer.h"
+#include "compile/lower/tensor/byte_sum.h"
 
 static bool fits_shifted(struct range range, int bits)
 {
@@ -107,8 +108,47 @@ static bool absorb(struct compiler *c, struct layer *layer, const struct node *n
     return node->op == OP_RESHAPE;
 }
 
+/* The first INT8 value that `result` leads to through INT32 ones, or the CLAMP of that. */
+static struct value *next_bytes(const struct compiler *c, struct value *result)
+{
+    enum { MAX_STEPS = 6 };
+    for (int step = 0; step < MAX_STEPS; step++) {
+        const struct node *node = sole_user(c, result);
+        if (!node || node->n_out != 1)
+            return NULL;
+        result = node->out[0];
+        if (result->dtype == TOSA_INT8) {
+            node = sole_user(c, result);
+            return node && node->op == OP_CLAMP ? node->out[0] : result;
+        }
+    }
+    return NULL;
+}
+
+static struct value *absorb_byte_residual(struct compiler *c, struct layer *layer,
+                                          struct value *result)
+{
+    struct epilogue *e = &layer->spec.epilogue;
+    struct value *out =
+        e->dtype == TOSA_INT8 && !e->sum && !e->table ? next_bytes(c, result) : NULL;
+    struct byte_sum_match match;
+    if (!out || facts(c, out)->layer || !find_byte_sum(c, out, &match))
+        return NULL;
+    int own = match.operands[1] == result;
+    if (match.operands[own] != result || match.operands[!own] == result || !match.exclusive[own] ||
+        !solve_byte_sum(c, &match))
+        return NULL;
+    e->sum = lasting_copy(c, &match.sum, sizeof match.sum);
+    e->residual_first = own;
+    layer->residual = match.operands[!own];
+    return out;
+}
+
 struct value *extend_layer(struct compiler *c, struct layer *layer, struct value *result)
 {
+    struct value *sum = absorb_byte_residual(c, layer, result);
+    if (sum)
+        return sum;
     const struct node *node = sole_user(c, result);
     if (!node || node->n_out != 1 || facts(c, node->out[0])->layer ||
         value_count(node->out[0]) != value_count(result))
