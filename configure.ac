@@ -20,6 +20,8 @@ AC_ARG_ENABLE([daemon],
 AS_IF([test "$enable_daemon" != no], [
     PKG_CHECK_MODULES([DAEMON], [libmicrohttpd >= 0.9.75 jansson libuv >= 1.44 libnghttp2
                                  libprotobuf-c libsystemd nettle gnutls zlib inih])
+    # The commands load libcurl only for --url, so that the daemon does not carry it.
+    PKG_CHECK_MODULES([CURL], [libcurl])
     AC_PATH_PROG([PROTOC], [protoc])
     AS_IF([test -z "$PROTOC"], [AC_MSG_ERROR([protoc is missing; ./dev deps installs it])])
     AS_IF([test "$cross_compiling" = no], [AC_PATH_PROG([HELP2MAN], [help2man])])
