@@ -21,7 +21,7 @@ function signatureCard(model) {
 
 export class ModelPage {
   #heading = h("div.heading");
-  #results = h("div.stack");
+  #results = h("div.stack.results");
   #outputs = h("input", { name: "outputs", placeholder: "The graph's outputs", spellcheck: false });
   #strict = h("input", { type: "checkbox" });
   #button = h("button.primary", {}, "Run");
@@ -41,8 +41,9 @@ export class ModelPage {
     this.snippet = snippetCard(() => this.#describeCall());
     this.element = h("div.stack", {}, this.#heading,
       h("div.columns", {},
-        h("div.stack", {}, signatureCard(model), this.#runCard(), this.snippet.element),
-        fill(this.#results, card("Result", h("p.muted", {}, "Run the model to see its outputs.")))));
+        h("div.stack", {}, signatureCard(model), this.#runCard()),
+        fill(this.#results, card("Result", h("p.muted", {}, "Run the model to see its outputs."))),
+        this.snippet.element));
   }
 
   show(entry) {
@@ -65,8 +66,8 @@ export class ModelPage {
   #runCard() {
     const onsubmit = (event) => {
       event.preventDefault();
-      if (this.#running) this.#running.abort();
-      else attempt(this.#error, () => this.#run());
+      if (!this.#running) attempt(this.#error, () => this.#run());
+      else if (this.#button.textContent === "Stop") this.#running.abort();
     };
     return card("Inputs", h("form.stack", { onsubmit },
       this.inputs.map((input) => input.element),

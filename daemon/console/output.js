@@ -1,7 +1,7 @@
 // One output of a run, as top classes, a histogram, an image or plain values.
 
 import {
-  attempt, bar, errorBox, field, filePicker, fill, h, select, short, switcher, table,
+  attempt, bar, errorBox, field, filePicker, fill, h, onDrop, select, short, switcher, table,
 } from "./dom.js";
 import { integerRange, layouts, typeText } from "./tensor.js";
 
@@ -57,6 +57,7 @@ function topClasses(tensor, choices) {
     choices.labels = labels;
     show();
   });
+  onDrop(rankings, ([file]) => take(file));
   return [show(), h("div.row", {}, filePicker("Choose a labels file", "", take)), error];
 }
 

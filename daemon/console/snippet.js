@@ -15,7 +15,7 @@ function curl({ example, run, files }) {
   const body = files.length === 1
     ? [`--data-binary ${shell(`@${files[0].file}`)}`]
     : files.map(({ name, file }) => `-F ${shell(`${name}=@${path(file)}`)}`);
-  return [command, ...body, shell(run)].join(files.length === 1 ? " " : " \\\n  ");
+  return [command, ...body, shell(run)].join(" \\\n  ");
 }
 
 function requests({ example, run, files }) {

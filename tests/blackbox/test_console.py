@@ -25,6 +25,8 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (4, 5, 3), np.uint8)
 
 @pytest.fixture(scope="module")
 def browser():
+    if os.environ.get("TOSAD_SANITIZE"):
+        pytest.skip("the browser learns nothing new from an instrumented daemon")
     driver = shutil.which("chromedriver")
     if not driver:
         assert not os.environ.get("CI"), "CI must have Chromium"
@@ -270,7 +272,7 @@ def test_the_snippets_work_as_pasted(page, daemon, tmp_path):
         python = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path)
         return json.loads(curl)["outputs"]["y"]["data"], json.loads(python.splitlines()[-1])
 
-    names = [SCRIPT, "it's $HOME"]
+    names = [SCRIPT, 'it\'s "$HOME"']
     tensors = [graphs.tensor(name, "INT32", [2]) for name in [*names, "y"]]
     block = graphs.block([graphs.operator("SUB", names, "y")], tensors, names, "y")
     page.open(daemon, graphs.graph(block))
