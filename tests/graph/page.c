@@ -54,7 +54,7 @@ static void print_operator(FILE *out, enum op op)
         fputs("any", out);
     else if (*row->operands == 's')
         fputs(signature ? "SHAPE, " : "SHAPE", out);
-    for (; signature && signature->sets[0]; signature++) {
+    for (; row->operands && signature && signature->sets[0]; signature++) {
         fputs(signature > row->signatures ? "<br>" : "", out);
         print_types(out, row, signature);
         if (signature->needs & (EXT_INT16 | DRAFT))

@@ -1,4 +1,5 @@
 /* Times loading and compiling graphs of 10,000 and of 100,000 operators, and prints the ratios. */
+#include <malloc.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,6 +50,7 @@ static double time_graph(const struct layout *layout, int n)
     double best = INFINITY;
     for (int round = 0; round < ROUNDS; round++) {
         tosa_error error;
+        malloc_trim(0); /* so that both sizes pay for fresh pages */
         clock_t start = clock();
         tosa_graph *graph = tosa_graph_load(text, size, &error);
         tosa_plan *plan = graph ? tosa_compile(graph, NULL, &error) : NULL;
