@@ -4,6 +4,8 @@
 #include "base/arith.h"
 #include "compile/lower/lower.h"
 #include "compile/passes/passes.h"
+#include "compile/passes/ranges.h"
+#include "compile/passes/tabulate.h"
 #include "compile/signature.h"
 #include "graph/verify.h"
 
@@ -12,9 +14,10 @@ enum { MAX_THREADS = 64 };
 static void optimise(struct compiler *c)
 {
     static void (*const passes[])(struct compiler *) = {
-        widen_floats,   share_duplicates, /* so that shared weights are folded once */
-        fold_constants, expand_convolutions, simplify_layout,
-        fold_constants, share_duplicates,    find_layers,
+        widen_floats,        share_duplicates, /* so that shared weights are folded once */
+        fold_constants,                        /* so that the next two see constant weights */
+        expand_convolutions, simplify_layout,  fold_constants, share_duplicates,
+        find_ranges,         tabulate_chains,  find_layers,
     };
     for (size_t i = 0; i < COUNT_OF(passes) && !c->failed; i++)
         passes[i](c);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "compile/lower/tensor/tensor.h"
 #include "compile/passes/passes.h"
 #include "graph/op.h"
 
@@ -11,6 +12,7 @@
 static lower_fn *const fast_lowerings[] = {
     lower_layer,
     lower_view,
+    lower_tensor,
 };
 
 static struct value *const *copy_operands(struct compiler *c, size_t count,
