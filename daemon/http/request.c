@@ -191,10 +191,10 @@ static void read_body(struct connection *connection, const char *data, size_t si
     connection_progress(connection, size);
 }
 
-void *request_begin(void *context, const char *target, struct MHD_Connection *mhd)
+void *request_begin(void *server, const char *target, struct MHD_Connection *mhd)
 {
     (void)target;
-    const struct endpoint *endpoint = &((struct http_server *)context)->endpoint;
+    const struct endpoint *endpoint = &((struct http_server *)server)->endpoint;
     struct connection *connection =
         MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (!connection)

@@ -124,7 +124,7 @@ class Bench:
         return statistics.median(json.loads(run.stdout)["median_ms"] for run in runs)
 
     def probe(self, daemon, wrk, models):
-        """While wrk runs, times requests one by one: {model, or None for /healthz: [(status, ms)]}"""
+        """Times requests while wrk runs: {model, or None for /healthz: [(status, ms)]}"""
         link, headers = daemon.connect(), dict.fromkeys(["Content-Type", "Accept"], TYPES["raw"])
         requests = {
             model: ("POST", f"/models/{model}/run", self.body(model))
@@ -170,7 +170,8 @@ def load(bench):
             ideal = bench.options.workers * 1e3 / bench.latency_ms(model)
             loads = [bench.wrk(daemon.url, model, form) for _ in range(ROUNDS)]
             rate = median_rate(loads)
-            yield f"{form}: {rate / ideal:.2f}x ({rate:.0f}/s of {ideal:.0f}/s), {errors(loads)} errors"
+            figures = f"{rate / ideal:.2f}x ({rate:.0f}/s of {ideal:.0f}/s)"
+            yield f"{form}: {figures}, {errors(loads)} errors"
 
 
 def first(bench):
@@ -226,10 +227,11 @@ def overload(bench):
             wrk = bench.start_wrk(daemon.url, model, "raw", crowd, pause_ms, ROUNDS)
             waits = [ms for status, ms in bench.probe(daemon, wrk, [model])[model] if status == 503]
             seen = Load.of(wrk)
+            typical, longest = np.percentile(waits or [np.nan], [50, 100])
             yield (
                 f"ten times the {kind}: {seen.rate / peak:.2f}x ({seen.rate:.0f}/s of {peak:.0f}/s "
                 f"with {seen.answers / seen.seconds:.0f}/s offered), {seen.lost} unanswered, "
-                f"a 503 takes {np.median(waits or [np.nan]):.1f} ms, at most {max(waits, default=np.nan):.1f}"
+                f"a 503 takes {typical:.1f} ms and at most {longest:.1f}"
             )
         # 499 counts what was waiting when wrk hung up.
         statuses = set(re.findall(r'status="(\d+)"', daemon.get("/metrics").body.decode()))
@@ -245,7 +247,8 @@ def fairness(bench):
         for model, samples in bench.probe(daemon, wrk, [None, small]).items():
             p99 = np.percentile([ms for _, ms in samples], 99)
             failed = sum(status != 200 for status, _ in samples)
-            yield f"{model or '/healthz'}: {p99 / one_run:.2f}x ({p99:.2f} ms and {one_run:.2f} ms), {failed} errors"
+            figures = f"{p99 / one_run:.2f}x ({p99:.2f} ms and {one_run:.2f} ms)"
+            yield f"{model or '/healthz'}: {figures}, {failed} errors"
         wrk.communicate()
 
 

@@ -192,7 +192,7 @@ class Daemon:
         return sum(float(s.split()[-1]) for s in samples if all(w in s for w in wanted))
 
     def stop(self, how=signal.SIGTERM):
-        """Ends the daemon, and asserts a clean exit (or death by SIGKILL) with no sanitizer report."""
+        """Asserts a clean exit, or death by SIGKILL, with no sanitizer report."""
         self.process.send_signal(how)
         try:
             status = self.process.wait(PATIENCE)

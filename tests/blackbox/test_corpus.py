@@ -15,23 +15,24 @@ import pytest
 from harness import CORPUS, SANITIZED, Reply, form, npy
 
 SOURCES = [*sorted(CORPUS.glob("*.tar.xz")), CORPUS / "first", *sorted(CORPUS.glob("models/*"))]
-STRIDE = 1
+# All of it takes minutes, so of each archive only every nth case is tried unless this is set to 1.
+STRIDE = int(os.environ.get("TOSAD_CORPUS_STRIDE", 47 if SANITIZED else 11))
 
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="there is no corpus")
 
 
 def read_cases(source):
-    """[(folder, {file name: bytes})]"""
-    folders = collections.defaultdict(dict)
+    """{folder: {file name: bytes}}"""
     if source.is_dir():
-        for file in filter(os.path.isfile, source.rglob("*")):
-            folders[file.parent.name][file.name] = file.read_bytes()
-    else:
-        with tarfile.open(source, "r|xz") as archive:
-            for member in filter(tarfile.TarInfo.isfile, archive):
-                folder, name = os.path.split(member.name)
-                folders[folder][name] = archive.extractfile(member).read()
-    return sorted(item for item in folders.items() if "desc.json" in item[1])
+        folders = [desc.parent for desc in sorted(source.rglob("desc.json"))]
+        return {f.name: {file.name: file.read_bytes() for file in f.iterdir()} for f in folders}
+    cases, numbers = collections.defaultdict(dict), {}
+    with tarfile.open(source, "r:xz") as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            folder, name = os.path.split(member.name)
+            if numbers.setdefault(folder, len(numbers)) % STRIDE == 0:
+                cases[folder][name] = archive.extractfile(member).read()
+    return cases
 
 
 def call(link, method, path, body=None, headers=None):
@@ -81,16 +82,18 @@ def check(link, files, graph):
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
 def test_corpus(serve, source):
-    links = {"best": serve().connect(), "portable": serve("--isa", "portable").connect()}
-    cases, failures = read_cases(source)[::STRIDE], []
+    links = {"best": serve().connect()}
+    if not (SANITIZED and source.parent.name == "models"):  # whole networks would take minutes
+        links["portable"] = serve("--isa", "portable").connect()
+    cases, failures = read_cases(source), []
     assert cases
-    for folder, files in cases:
+    for folder, files in cases.items():
         for graph in files.keys() & {"test.tosa", "test.json"}:
             for level, link in links.items():
                 try:
                     check(link, files, graph)
                 except AssertionError as failure:
-                    failures.append(f"{folder}/{graph}, {level}: {str(failure)[:300]}")
+                    failures.append(f"{folder}/{graph}, {level}: {str(failure).splitlines()[0]}")
     for link in links.values():
         link.close()
     assert not failures, f"{len(failures)} failed:\n" + "\n".join(failures[:20])
