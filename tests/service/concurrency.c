@@ -100,7 +100,8 @@ static void drive(void *context)
             }
         }
     client->evictions = rig_metric(client->rig, "tosad_cache_evictions_total");
-    rig_stop(client->rig); /* with calls in flight */
+    service_stop(client->rig->service); /* with calls in flight */
+    uv_run(&client->rig->loop, UV_RUN_DEFAULT);
     for (size_t i = 0; i < CALLS_AT_ONCE; i++)
         check(client, &slots[i]);
 }
@@ -116,6 +117,7 @@ static void everything_at_once(void **state)
     assert_int_equal(uv_thread_create(&thread, drive, &clients[1]), 0);
     drive(&clients[0]);
     uv_thread_join(&thread);
+    rig_stop(&other); /* only now: libuv closes descriptors unseen by ThreadSanitizer */
     for (size_t i = 0; i < 2; i++) {
         assert_true(clients[i].right_answers > CALLS / 10);
         assert_true(clients[i].evictions > 0);
