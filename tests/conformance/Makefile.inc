@@ -4,6 +4,6 @@ EXTRA_DIST += tests/conformance/conformance.py tests/conformance/tosad_sut.py
 SUITE_INTERPRETER = python3
 SUITE = conformance-suite
 
-conformance: tosad$(EXEEXT)
-	$(SUITE_INTERPRETER) $(top_srcdir)/tests/conformance/conformance.py \
+conformance: all
+	$(SUITE_INTERPRETER) -B $(top_srcdir)/tests/conformance/conformance.py \
 	    --tosad $(abs_top_builddir)/tosad$(EXEEXT) --suite $(SUITE) $(SUITE_OPTIONS) $(OPERATORS)

@@ -107,6 +107,8 @@ CASE(reshape_infers_one_dimension)
     expect_refusal(reshape(SHAPE(4, 6), SHAPE(-1, 5)), TOSA_INVALID, "number of elements");
     expect_refusal(reshape(SHAPE(4, 6), SHAPE(-1, -1)), TOSA_INVALID, "one -1");
     expect_refusal(reshape(SHAPE(4, 6), SHAPE(0, -1)), TOSA_INVALID, "positive");
+    EXPECT(BUILD(b, OP_RESHAPE, TOSA_INT8, SHAPE(2, 1), VECTOR(TOSA_INT8, 1, 2), ENTRIES(-1, -1)),
+           1, 2);
     struct value *result = reshape(SHAPE(4, 6), SHAPE(2, -1, 4));
     assert_false(verified(result)->dynamic);
     assert_shape(result, "[2, 3, 4]");

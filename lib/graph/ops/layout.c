@@ -76,11 +76,34 @@ static bool run_pad(const struct op_call *call)
     return true;
 }
 
-/* TFLite's converter writes -1 for the dimension that takes up the rest. */
-static bool rule_reshape(struct check *check)
+/* Works out the one dimension that may be open, if the input is closed. */
+static bool check_count(struct check *check, int rank, const int64_t wanted[])
 {
     const struct value *in = check->node->in[0];
-    int rank = shape_length(check->node->in[1]), rest = -1;
+    int64_t shape[TOSA_MAX_RANK];
+    int rest = -1;
+    for (int axis = 0; axis < rank; axis++) {
+        ERROR_IF(check, wanted[axis] < 1 && (wanted[axis] != OPEN || rest >= 0),
+                 "the new shape %s may hold only positive sizes and one -1",
+                 shape_text(rank, wanted).text);
+        rest = wanted[axis] == OPEN ? axis : rest;
+        shape[axis] = max_int(wanted[axis], 1);
+    }
+    if (value_is_open(in))
+        return check_result(check, rank, wanted);
+    if (rest >= 0)
+        shape[rest] = (int64_t)(value_count(in) / shape_count(rank, shape));
+    ERROR_IF(check, shape_count(rank, shape) != value_count(in),
+             "the shapes %s and %s differ in their number of elements", SHAPE_OF(in),
+             shape_text(rank, wanted).text);
+    return check_result(check, rank, shape);
+}
+
+/* TFLite's converter writes -1 for a dimension that the result declares, or that takes the rest. */
+static bool rule_reshape(struct check *check)
+{
+    const struct value *out = check->node->out[0];
+    int rank = shape_length(check->node->in[1]);
     if (rank > TOSA_MAX_RANK)
         return FAIL_NODE(check->node, check->error, TOSA_UNSUPPORTED,
                          "the result has rank %d, above the limit of %d", rank, TOSA_MAX_RANK);
@@ -89,22 +112,11 @@ static bool rule_reshape(struct check *check)
         return false;
     if (!entries)
         return check_result(check, rank, all_open);
-    int64_t shape[TOSA_MAX_RANK];
-    for (int axis = 0; axis < rank; axis++) {
-        ERROR_IF(check, entries[axis] < 1 && (entries[axis] != -1 || rest >= 0),
-                 "the new shape %s may hold only positive sizes and one -1",
-                 shape_text(rank, entries).text);
-        rest = entries[axis] == -1 ? axis : rest;
-        shape[axis] = max_int(entries[axis], 1);
-    }
-    if (value_is_open(in))
-        return check_result(check, rank, entries);
-    if (rest >= 0)
-        shape[rest] = (int64_t)(value_count(in) / shape_count(rank, shape));
-    ERROR_IF(check, shape_count(rank, shape) != value_count(in),
-             "the shapes %s and %s differ in their number of elements", SHAPE_OF(in),
-             shape_text(rank, entries).text);
-    return check_result(check, rank, shape);
+    int64_t wanted[TOSA_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        wanted[axis] =
+            entries[axis] == OPEN && out->rank == rank ? out->shape[axis] : entries[axis];
+    return check_count(check, rank, wanted);
 }
 
 static bool run_copy(const struct op_call *call)
