@@ -25,3 +25,4 @@ include lib/format/Makefile.inc
 include lib/kernels/Makefile.inc
 include lib/compile/Makefile.inc
 include lib/run/Makefile.inc
+include lib/python/Makefile.inc

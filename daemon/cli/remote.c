@@ -1,10 +1,9 @@
 /* The runner's backend on a daemon: one request for each sample. */
-#include <nettle/base16.h>
-#include <nettle/sha2.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/runner.h"
+#include "service/file.h"
 
 struct remote {
     json_t *model; /* the daemon's description, which the signature's names point into */
@@ -74,14 +73,8 @@ static struct reply get_model(struct client *client, const char *name)
 static struct reply get_or_upload(struct client *client, const char *path)
 {
     struct contents file = contents_read(path);
-    struct sha256_ctx hash;
-    uint8_t digest[SHA256_DIGEST_SIZE];
-    char id[2 * SHA256_DIGEST_SIZE + 1] = "";
-    sha256_init(&hash);
-    sha256_update(&hash, file.size, (const uint8_t *)file.bytes);
-    sha256_digest(&hash, sizeof digest, digest);
-    base16_encode_update(id, sizeof digest, digest);
-
+    char id[SERVICE_ID_LENGTH + 1];
+    file_hash(file.bytes, file.size, id);
     struct reply reply = get_model(client, id);
     if (reply.status == 404) {
         free(reply.body);
