@@ -55,6 +55,17 @@ struct ranking rank_classes(const tosa_tensor *scores, size_t samples, size_t de
 
 #define SEPARATORS " \t,;:"
 
+/* Not so a row of quoted cells, such as "a","b". */
+static bool is_quoted(const char *text, size_t length)
+{
+    if (length < 2 || !strchr("\"'", *text))
+        return false;
+    size_t at = 1;
+    while (at < length - 1 && (text[at] != *text || text[at + 1] == *text))
+        at += text[at] == *text ? 2 : 1;
+    return at == length - 1 && text[at] == *text;
+}
+
 /* Adds a field without the space, empty cells and quotes that a spreadsheet puts around it. */
 static void add_field(struct strings *fields, const char *text, size_t length)
 {
@@ -62,11 +73,11 @@ static void add_field(struct strings *fields, const char *text, size_t length)
         text++;
     while (length && strchr(" \t,;", text[length - 1]))
         length--;
-    bool quoted = length >= 2 && strchr("\"'", *text) && text[length - 1] == *text;
+    bool quoted = is_quoted(text, length);
     strings_add(fields, text + quoted, length - (quoted ? 2 : 0));
     char *out = fields->items[fields->count - 1];
     for (const char *at = out; quoted && (*out++ = *at); at++)
-        at += at[0] == '"' && at[1] == '"';
+        at += *at == *text;
 }
 
 static struct strings split_lines(const char *path, const char *text)
@@ -262,7 +273,7 @@ static char *stem_of(const char *name, size_t length)
 
 /* {stem: class} from lines such as "cat.npy 3". The name ends at the first separator after a dot.
  */
-static json_t *index_lines(const struct strings *lines)
+static json_t *index_lines(const char *path, const struct strings *lines)
 {
     json_t *index = need(json_object());
     for (size_t i = 0; i < lines->count; i++) {
@@ -273,6 +284,9 @@ static json_t *index_lines(const struct strings *lines)
         end += strspn(end, SEPARATORS);
         add_field(&fields, end, strlen(end));
         char *stem = stem_of(fields.items[0], strlen(fields.items[0]));
+        const char *before = json_string_value(json_object_get(index, stem));
+        if (dot && *end && before && strcmp(before, fields.items[1]) != 0)
+            fail("%s: line %zu gives a second class to the name %s", path, i + 1, stem);
         if (*end)
             json_object_set_new(index, stem, json_string(fields.items[1]));
         free(stem);
@@ -285,7 +299,7 @@ static json_t *index_lines(const struct strings *lines)
 static bool read_by_name(const struct truth *truth, const struct strings *lines,
                          const struct ranking rankings[], size_t classes[])
 {
-    json_t *index = index_lines(lines);
+    json_t *index = index_lines(truth->path, lines);
     size_t found = 0;
     for (; found < truth->rows; found++) {
         char *stem = stem_of(rankings[found].entry, strlen(rankings[found].entry));

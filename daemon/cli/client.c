@@ -16,8 +16,8 @@ enum { CONNECT_MS = 10000, BUSY_MS = 30000, FIRST_PAUSE_MS = 10, LONGEST_PAUSE_M
 #define CURL_FUNCTIONS(X)                                                                          \
     X(easy_init)                                                                                   \
     X(easy_setopt)                                                                                 \
-    X(easy_perform) X(easy_getinfo) X(easy_strerror) X(easy_cleanup) X(slist_append)               \
-        X(slist_free_all)
+    X(easy_perform)                                                                                \
+    X(easy_getinfo) X(easy_strerror) X(easy_cleanup) X(slist_append) X(slist_free_all)
 
 static struct {
 #define DECLARE(name) __typeof__(curl_##name) *(name);

@@ -1,0 +1,157 @@
+"""The Python package, on the library of the build tree."""
+
+import importlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import graphs
+import numpy as np
+import pytest
+from cli import chain, put, unsigned
+from harness import BUILD, CORPUS, PATIENCE, SANITIZED, SOURCE
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="Python cannot load a sanitized library")
+X = np.arange(6).reshape(1, 2, 3)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    shutil.copytree(SOURCE / "lib/python/tosad", folder / "tosad")
+    shutil.copy(BUILD / ".libs/libtosa.so", folder / "tosad")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def tosad(site):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(site)
+        yield importlib.import_module("tosad")
+
+
+def test_signature(tosad, tmp_path):
+    model = tosad.Model(put(tmp_path / "graph.json", chain(shape=(-1, 3))))
+    assert model.inputs == (("x", "INT32", (-1, 3)),) and model.outputs[0].name == "c"
+    assert model.operators[1] == ("ADD", (("b", "INT32", (-1, 3)),), "net.py:2")
+    assert (model.tosa_version, model.level) == ("1.0.0", "8K")
+    assert [model.run(np.ones((n, 3)))["c"].shape for n in (1, 4, 1)] == [(1, 3), (4, 3), (1, 3)]
+
+
+def test_forms_of_inputs(tosad):
+    model, a = tosad.Model(bytearray(graphs.binary("SUB"))), X[0]
+    odd = np.asfortranarray(a.astype(">f4")), np.ones((2, 6), np.int8)[:, ::2]
+    for inputs in (odd, [a.tolist(), [1] * 6], {"b": np.ones((2, 3), bool), "a": a}):
+        (y,) = model.run(inputs).values()
+        assert y.dtype == np.int32 and np.array_equal(y, a - 1)
+    assert tosad.Model(graphs.identity("INT8", [3])).run([1, 2, 3])["y"].tolist() == [1, 2, 3]
+    scalar = tosad.Model(graphs.identity("BF16", [])).run(1.001)["y"]
+    assert (scalar.shape, scalar.dtype, scalar) == ((), np.float32, 1)
+
+
+def test_batches_intermediates_and_threads(tosad):
+    model = tosad.Model(chain(shape=(1, 300, 300)), threads=3)
+    x = np.random.default_rng(1).integers(-99, 99, (7, 300, 300))
+    assert np.array_equal(model.run(x)["c"], 8 * x)
+    assert model.run(x[:, None])["c"].shape == (7, 1, 300, 300)
+    assert model.run(x.ravel(), batch=7)["c"].shape == x.shape
+    assert list(model.run(x, outputs="*")) == ["a", "b", "c"]
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda i: model.run(x[i : i + 1], outputs=["b"])["b"][0], range(7))
+        assert np.array_equal(list(results), 4 * x)
+    x[5, 0, 0] = 2**30
+    with pytest.raises(tosad.UnpredictableError, match=r"sample 5: .*ADD"):
+        model.run(x)
+
+
+def test_scales(tosad):
+    model = tosad.Model(graphs.identity("INT8", [3]))
+    y = model.run(
+        np.float32([0.26, -1, 1000]), input_scales=(0.5, -3), output_scales={"y": (0.25, 1)}
+    )
+    assert y["y"].dtype == np.float32 and y["y"].tolist() == [-0.75, -1.5, 31.5]
+    for wrong in ((0, 0), (1, 128), (1, 0.5), {"y": (1, 0)}, 0.5):
+        with pytest.raises(tosad.InputError):
+            model.run(np.zeros(3), input_scales=wrong)
+
+
+def test_sessions_are_kept_apart(tosad):
+    model = tosad.Model(graphs.accumulator())
+    one, two = model.session(), model.session()
+    assert [s.run([5])["y"][0] for s in (one, one, two, model, model)] == [5, 10, 5, 5, 5]
+    with pytest.raises(tosad.UnpredictableError):
+        one.run(np.int32([[1], [2**31 - 1]]))
+    assert one.run(np.int32([[1], [2]]))["y"].tolist() == [[11], [13]]
+    one.reset()
+    assert one.run([1])["y"] == 1
+
+
+def test_exceptions(tosad):
+    with pytest.raises(tosad.GraphError, match="ADD"):
+        tosad.Model(graphs.binary("ADD", "INT8"))
+    with pytest.raises(FileNotFoundError):
+        tosad.Model("absent.tosa")
+    model = tosad.Model(unsigned())
+    cases = [([[0, -1, 0]], "-1 at index 1"), (np.ones((3, 1)), "shape"), ({"z": 1}, '"z"')]
+    cases += [({}, "missing"), ("picture.png", "not numbers"), ({"x": [[1], [2, 3]]}, "'x'")]
+    for inputs, cause in cases:
+        with pytest.raises(tosad.InputError, match=cause):
+            model.run(inputs)
+
+
+def test_an_endless_loop_releases_the_gil_and_can_be_interrupted(tosad):
+    model = tosad.Model(graphs.countdown())
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    main = threading.main_thread().ident
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.2, signal.pthread_kill, [main, signal.SIGINT]).start()
+        model.run([1, 0])
+    signal.signal(signal.SIGINT, previous)
+    assert model.run([9, 3])["y"] == 0
+
+
+def test_reference_model(tosad, caplog):
+    run, status = tosad.reference_model.run, tosad.reference_model.GraphStatus
+    options = {
+        "verbosity": "NONE",
+        "initialize_variable_tensor_from_numpy": True,
+        "debug_mode": None,
+    }
+    (y,), verdict = run(unsigned(), [np.int8([-18, 0, 5])], **options)
+    assert verdict == status.TOSA_VALID and y.flags.writeable
+    assert y.dtype == np.uint8 and y.tolist() == [[238, 0, 5]]
+    (y,), _ = run(graphs.identity("BF16", []), [np.uint16([0x3FC0])])
+    assert (y.dtype, y.shape, y.tobytes()) == ("V2", (), b"\xc0\x3f")
+    assert run(chain(), [X + 2**30]) == ([], status.TOSA_UNPREDICTABLE) and "ADD" in caplog.text
+    assert run(chain(dtype="INT8"), [X]) == ([], status.TOSA_ERROR)
+    with pytest.raises(ValueError):
+        run(chain(), [np.stack([X, X])])
+    sums = [run(graphs.add_constant(n % 3), [np.zeros(4)])[0][0].max() for n in range(6)]
+    assert sums == [0, 1, 2, 0, 1, 2]
+
+
+def test_the_pytest_plugin_comes_before_conftest(site, tmp_path):
+    put(tmp_path / "conftest.py", "import tosa_reference_model")
+    test = "import tosa_reference_model as m\ndef test(): assert m.__name__.startswith('tosad.')"
+    command = [sys.executable, "-m", "pytest", "-p", "tosad.reference_model"]
+    put(tmp_path / "test_it.py", test)
+    environment = os.environ | {"PYTHONPATH": str(site), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=PATIENCE)
+
+
+@pytest.mark.parametrize(
+    "desc", sorted(CORPUS.glob("models/*/desc.json")), ids=lambda p: p.parent.name
+)
+def test_corpus_models(tosad, desc):
+    case = json.loads(desc.read_text())
+    outputs = tosad.Model(desc.with_name("test.tosa")).run(np.load(desc.with_name("input.npy")))
+    for name, file in zip(case["ofm_name"], case["ofm_file"]):
+        tolerance = {"rtol": 0, "atol": 0} | case.get("tolerance", {}).get(name, {})
+        want = np.load(desc.with_name(file))
+        assert outputs[name].dtype == want.dtype
+        np.testing.assert_allclose(outputs[name], want, **tolerance)
