@@ -122,7 +122,7 @@ class Graph:
     def rescale(self, name: str, shape: Any, scale: Array, zero_points: Any) -> None:
         fraction, exponent = np.frexp(scale)
         operands = [(fraction * 2**31, "INT32"), (31 - exponent, "INT8"), *zero_points]
-        flags = dict(scale32=True, per_channel=scale.size > 1, output_unsigned=False)
+        flags = {"scale32": True, "per_channel": scale.size > 1, "output_unsigned": False}
         flags["input_unsigned"] = self.last == "image"
         mode = ts.RoundingMode.SINGLE_ROUND
         self.add("RESCALE", name, shape, "INT8", operands, rounding_mode=mode, **flags)
@@ -140,7 +140,7 @@ def quantize(layers: list[Array], samples: Array) -> bytes:
         weights = np.rint(layer[:-1] / steps).T.reshape(shape[3], side, side, -1)
         bias = np.rint(layer[-1] / (steps * scale))
         operands = [(weights, "INT8"), (bias, "INT32"), (zero, "INT8"), (0, "INT8")]
-        window = dict(pad=[0, pad, 0, pad], stride=[2, 2], dilation=[1, 1], local_bound=False)
+        window = {"pad": [0, pad] * 2, "stride": [2, 2], "dilation": [1, 1], "local_bound": False}
         graph.add("CONV2D", f"conv{k}", shape, "INT32", operands, acc_type=ts.DType.INT32, **window)
         step, zero = (output.max() / 127, 0) if last else (output.max() / 255, -128)
         graph.rescale(f"layer{k}", shape, steps * scale / step, [(0, "INT32"), (zero, "INT8")])

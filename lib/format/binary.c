@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "format/view.h"
-#include "tensor/element.h"
 
 /* What reading costs in credit: about what the IR spends on a table, and on an item of a list. */
 enum { TABLE_COST = 64, ITEM_COST = 8, OFFSET_SIZE = 4 };
@@ -21,8 +20,7 @@ static int64_t read_integer(struct source *source, size_t at, tosa_dtype dtype)
     uint64_t bits = 0;
     if (holds(source, at, size))
         memcpy(&bits, source->bytes + at, size);
-    size_t spare = 64 - 8 * size;
-    return dtype_min(dtype) < 0 ? (int64_t)(bits << spare) >> spare : (int64_t)bits;
+    return dtype == TOSA_INT32 ? (int32_t)bits : (int64_t)bits; /* no narrower field is signed */
 }
 
 static float read_real(struct source *source, size_t at)

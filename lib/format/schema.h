@@ -17,9 +17,9 @@ struct type_row {
 
 struct operator_row {
     const char *name;
-    int op;
     const char *fields; /* of its attribute table */
-    int attribute;      /* its index in `attribute_types` */
+    int op;
+    int attribute; /* its index in `attribute_types` */
 };
 
 // clang-format off

@@ -85,6 +85,10 @@ static int64_t parse_integer(struct source *source, size_t offset, tosa_dtype dt
     if (dtype == TOSA_BOOL && (span_is(token, "true") || span_is(token, "false")))
         return span_is(token, "true");
     const char *at = token.data, *end = at + token.count;
+    const char *point = memchr(at, '.', token.count);
+    if (point &&
+        span_is((struct span){point, (size_t)(end - point)}, ".0")) /* from a JSON library */
+        end = point;
     bool negative = at < end && *at == '-';
     at += negative || (at < end && *at == '+');
     bool hex = end - at > 2 && at[0] == '0' && (at[1] | 0x20) == 'x';
@@ -190,11 +194,14 @@ static struct span read_symbol(struct source *source, size_t place)
 {
     struct span token = token_at(source, offset_of(source, place));
     const char *start = token.data, *end = start + token.count;
-    if (start == end || *start < 'A')
+    if (start < end && digit_value(*start) < 10)
         return (struct span){0};
     for (const char *at = start; at < end; at++) {
-        if (!is_word_character(*at))
+        if (!is_word_character(*at)) {
+            source_fail_at(source, offset_of(source, place),
+                           "expected an enumerator, in ASCII letters and digits");
             return (struct span){0};
+        }
         if (*at == '.')
             start = at + 1;
     }
@@ -242,10 +249,15 @@ bool text_open(struct source *source)
     return outline_parse(source);
 }
 
-/* A value at its default says nothing, so a field of a later schema may have one. */
-static bool is_default(const struct source *source, const struct entry *entry)
+/* A field of a later schema says nothing while it has a default, and nor does a person's note. That
+ * has a small letter, unlike the enumerator in a misspelt field. */
+static bool says_nothing(const struct source *source, const struct entry *entry)
 {
     struct span token = token_at(source, entry->at);
+    const char *text = token.data;
+    for (size_t i = 0; is_quote(peek(source, entry->at)) && i < token.count; i++)
+        if (text[i] >= 'a' && text[i] <= 'z')
+            return true;
     return token.count ? span_is(token, "0") || span_is(token, "false") || span_is(token, "null") ||
                              span_is(token, "UNKNOWN")
                        : entry->count == 0;
@@ -260,7 +272,7 @@ static void check_fields(struct source *source, size_t table)
         while ((size_t)length < key.count && length < 64 &&
                is_word_character(((const char *)key.data)[length]))
             length++;
-        if (!entry->read && !is_default(source, entry))
+        if (!entry->read && !says_nothing(source, entry))
             source_fail_at(source, entry->key,
                            "the field \"%.*s\" is repeated, or unknown in this version of TOSA",
                            length, (const char *)key.data);

@@ -216,9 +216,8 @@ static union scalar narrow_bound(tosa_dtype dtype, double bound)
 {
     if (!dtype_is_float(dtype))
         return (union scalar){.i = clamp_int((int64_t)bound, dtype_min(dtype), dtype_max(dtype))};
-    float element;
-    store_float(dtype, &element, 0, bound);
-    return (union scalar){.f = load_float(dtype, &element, 0)};
+    return (union scalar){
+        .f = dtype == TOSA_FP32 ? bound : narrow_decode(dtype, narrow_encode(dtype, bound))};
 }
 
 static double get_either(struct upgrade *up, const char *int_field, const char *float_field)
@@ -284,11 +283,11 @@ static void upgrade_resize(struct upgrade *up)
 static void upgrade_rescale(struct upgrade *up)
 {
     struct attributes *attr = &up->node->attr;
-    tosa_dtype from = up->dtype, to = up->out->dtype;
-    if (attr->input_unsigned |= up->in[0]->declared_unsigned)
-        from = dtype_unsigned(from);
-    if (attr->output_unsigned |= up->out->declared_unsigned)
-        to = dtype_unsigned(to);
+    attr->input_unsigned |= up->in[0]->declared_unsigned;
+    attr->output_unsigned |= up->out->declared_unsigned;
+    tosa_dtype from = attr->input_unsigned ? dtype_unsigned(up->dtype) : up->dtype;
+    tosa_dtype to = attr->output_unsigned ? dtype_unsigned(up->out->dtype) : up->out->dtype;
+
     if (up->reader->version < 80 &&
         ((from == TOSA_UINT16 && to != TOSA_INT16) || (to == TOSA_UINT16 && from != TOSA_INT16)))
         refuse(up->reader, up->node, TOSA_INVALID, "UINT16 goes only to or from INT16");

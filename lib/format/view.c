@@ -30,13 +30,6 @@ bool source_fail_at(struct source *source, size_t offset, const char *format, ..
     return false;
 }
 
-void *source_allocated(struct source *source, void *memory)
-{
-    if (!memory)
-        source_fail(source, TOSA_NO_MEMORY, "out of memory");
-    return memory;
-}
-
 bool source_charge(struct source *source, size_t bytes)
 {
     if (bytes > source->credit)

@@ -75,7 +75,12 @@ PRINTF_LIKE(3, 4)
 bool source_fail_at(struct source *source, size_t offset, const char *format, ...);
 
 /* Passes on what was allocated from `pool`, and fails the source if that is NULL. */
-void *source_allocated(struct source *source, void *memory);
+static inline void *source_allocated(struct source *source, void *memory)
+{
+    if (!memory)
+        source_fail(source, TOSA_NO_MEMORY, "out of memory");
+    return memory;
+}
 
 /* A binary can refer to one string or list many times over. Reading is paid for from a credit in
  * proportion to the file's size, so that such a file cannot multiply time or memory. */
