@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "net/tls.h"
@@ -41,12 +42,38 @@ void connection_progress(struct connection *connection, size_t size)
 {
     uint64_t earned = connection->deadline + size * MS_PER_BYTE;
     uint64_t latest = now(connection) + connection->server->endpoint.read_timeout_ms;
-    connection->deadline = earned < latest ? earned : latest;
+    connection->deadline = MIN(earned, latest);
     mark_active(connection);
 }
 
+void connection_suspend(struct connection *connection)
+{
+    connection_enter(connection, PHASE_WORKING);
+    MHD_suspend_connection(connection->mhd);
+}
+
+void connection_resume(struct connection *connection)
+{
+    connection_enter(connection, PHASE_SENDING);
+    MHD_resume_connection(connection->mhd);
+    server_wake(connection->server);
+}
+
+/* Clients that retry at once would have the loop spend on refusals the CPU that runs need. The
+ * wait grows with the crowd, so that it comes back at about RETRIES_PER_MS. */
+void connection_pace_refusal(struct connection *connection)
+{
+    enum { FREE_PER_SWEEP = 100, RETRIES_PER_MS = 4, LONGEST_MS = 400 };
+    struct http_server *server = connection->server;
+    if (++server->refusals <= FREE_PER_SWEEP || server->draining)
+        return;
+    connection_suspend(connection);
+    connection->deadline =
+        now(connection) + MIN(server->n_in[PHASE_WORKING] / RETRIES_PER_MS, LONGEST_MS);
+}
+
 /* Whoever watches the socket then sees it end, and closes the connection in the usual way. */
-void connection_drop(struct connection *connection)
+static void drop(struct connection *connection)
 {
     if (connection->dropped)
         return;
@@ -63,7 +90,7 @@ static void make_room(struct http_server *server)
         if (server->n_kept <= server->endpoint.max_connections)
             return;
         if (connection->phase != PHASE_WORKING && connection->phase != PHASE_SENDING)
-            connection_drop(connection);
+            drop(connection);
     }
 }
 
@@ -168,13 +195,18 @@ static void cancel_if_abandoned(struct connection *connection)
 void connections_sweep(struct http_server *server)
 {
     uint64_t time = uv_now(server->endpoint.loop);
+    server->refusals = 0;
     /* A cancelled job may answer at once, which moves its connection to the end of the list. */
     for (struct connection *connection = TAILQ_FIRST(&server->connections), *next; connection;
          connection = next) {
         next = TAILQ_NEXT(connection, link);
-        if (connection->phase == PHASE_WORKING)
+        bool suspended = connection->phase == PHASE_WORKING;
+        bool due = time >= connection->deadline || server->stopping;
+        if (suspended && !connection->exchange.answered)
             cancel_if_abandoned(connection);
-        else if (time >= connection->deadline || server->stopping)
-            connection_drop(connection);
+        else if (due && suspended)
+            connection_resume(connection);
+        else if (due)
+            drop(connection);
     }
 }

@@ -13,7 +13,7 @@
 enum phase {
     PHASE_IDLE,      /* between requests */
     PHASE_READING,   /* from the request line to the end of the body */
-    PHASE_WORKING,   /* suspended until its route answers */
+    PHASE_WORKING,   /* suspended until its route answers, or while a refusal is held back */
     PHASE_SENDING,   /* answered */
     PHASE_LINGERING, /* done with, but a refused body may still be arriving */
 };
@@ -63,6 +63,7 @@ struct http_server {
     TAILQ_HEAD(, connection) connections; /* the one that has been quiet the longest is first */
     size_t n_kept;                        /* connections that are not dropped */
     size_t n_in[PHASE_LINGERING + 1];     /* connections by phase */
+    size_t refusals;                      /* 503s since the last sweep */
     bool draining, stopping;
     uint64_t grace_end; /* of a drain: requests that begin later are refused */
     void (*drained)(void *context);
@@ -88,7 +89,11 @@ void connection_notify(void *server, struct MHD_Connection *mhd, void **context,
 void connection_enter(struct connection *connection, enum phase phase);
 /* Gives a body more time for the bytes that came. */
 void connection_progress(struct connection *connection, size_t size);
-void connection_drop(struct connection *connection);
+/* While a route works. */
+void connection_suspend(struct connection *connection);
+void connection_resume(struct connection *connection);
+/* Suspends a connection with a 503 to send for a moment, if there is a flood of them. */
+void connection_pace_refusal(struct connection *connection);
 /* Drops the connections that are late, and cancels the work of clients that have left. */
 void connections_sweep(struct http_server *server);
 

@@ -80,11 +80,8 @@ static void conclude(struct connection *connection, struct MHD_Response *respons
     connection->exchange.response = response;
     connection->exchange.job = NULL;
     record(connection);
-    if (connection->phase == PHASE_WORKING) {
-        connection_enter(connection, PHASE_SENDING);
-        MHD_resume_connection(connection->mhd);
-        server_wake(connection->server);
-    }
+    if (connection->phase == PHASE_WORKING)
+        connection_resume(connection);
 }
 
 void http_reply(struct http_request *request, int status, const char *type, const void *body,

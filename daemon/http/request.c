@@ -191,6 +191,17 @@ static void read_body(struct connection *connection, const char *data, size_t si
     connection_progress(connection, size);
 }
 
+static void dispatch(struct connection *connection)
+{
+    struct exchange *exchange = &connection->exchange;
+    if (!exchange->answered)
+        exchange->route->handle(&exchange->request);
+    if (!exchange->answered)
+        connection_suspend(connection);
+    else if (exchange->status == 503)
+        connection_pace_refusal(connection);
+}
+
 void *request_begin(void *server, const char *target, struct MHD_Connection *mhd)
 {
     (void)target;
@@ -227,17 +238,11 @@ enum MHD_Result request_continue(void *server, struct MHD_Connection *mhd, const
         *size = 0;
         return MHD_YES;
     }
-    if (!exchange->answered && connection->phase == PHASE_READING) {
-        exchange->route->handle(&exchange->request);
-        if (!exchange->answered) {
-            connection_enter(connection, PHASE_WORKING);
-            MHD_suspend_connection(mhd);
-        }
-    }
-    if (!exchange->answered)
-        return MHD_YES;
-    free_body(exchange);
-    return send_answer(connection);
+    if (connection->phase == PHASE_READING)
+        dispatch(connection);
+    if (exchange->answered)
+        free_body(exchange);
+    return connection->phase == PHASE_WORKING ? MHD_YES : send_answer(connection);
 }
 
 void request_end(void *server, struct MHD_Connection *mhd, void **context,

@@ -38,12 +38,16 @@ bool text_file_open(struct text_file *file, const char *path)
 {
     *file = (struct text_file){.path = path};
     const char *cause = read_text(path, &file->text);
-    file->rest = file->text;
     if (cause) {
         log_line(LOG_ERR, "cannot read %s: %s", path, cause);
         text_file_close(file);
+        return false;
     }
-    return !cause;
+    /* Text pasted from a web page brings no-break spaces. */
+    for (char *space = file->text; (space = strstr(space, "\xc2\xa0"));)
+        space[0] = space[1] = ' ';
+    file->rest = file->text;
+    return true;
 }
 
 void text_file_close(struct text_file *file)

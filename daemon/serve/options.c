@@ -22,7 +22,7 @@ struct setting {
     const char *name, *argument;
     enum kind kind;
     size_t offset;
-    const char *help;
+    const char *help;     /* it may end with the default, in parentheses */
     uint64_t least, most; /* of a quantity; 0 for no upper limit */
 };
 
@@ -36,9 +36,10 @@ static const struct setting settings[] = {
     {"http", "ADDR", ADDRESS, AT(http), "HOST:PORT or unix:PATH; port 0 picks one"},
     {"grpc", "ADDR", ADDRESS, AT(grpc), "the same, or off"},
     {"store", "DIR", TEXT, AT(service.store), "where uploads and names are kept"},
-    {"workers", "N", NUMBER, AT(service.workers), "threads that compute", 1, 1000},
-    {"memory", "SIZE", SIZE, AT(service.memory), "for plans, arenas, sessions and bodies", 1 << 20,
-     0},
+    {"workers", "N", NUMBER, AT(service.workers), "threads that compute (the CPUs allowed)", 1,
+     1000},
+    {"memory", "SIZE", SIZE, AT(service.memory),
+     "for plans, arenas and bodies (half of all allowed)", 1 << 20, 0},
     {"isa", "LEVEL", ISA, AT(service.isa), "highest level of kernels: portable, avx2, ..."},
     {"inline-us", "N", NUMBER, AT(service.inline_us),
      "runs this quick skip the workers; 0 for none", 0, 0},
@@ -278,7 +279,7 @@ static void print_setting(const struct options *options, const struct setting *s
     const void *field = (const char *)options + setting->offset;
     int width = printf("  --%s %s", setting->name, setting->argument ? setting->argument : "");
     printf("%*s%s", 27 - width, "", setting->help);
-    if (setting->kind >= NUMBER) {
+    if (setting->kind >= NUMBER && !strchr(setting->help, '(')) {
         fputs(" (", stdout);
         value_print_quantity(stdout, units_of(setting->kind), *(const uint64_t *)field);
         putchar(')');
@@ -293,7 +294,7 @@ static void print_help(const struct options *defaults)
     puts(
         "Usage: tosad serve [OPTION]... [[NAME=]GRAPH | FOLDER]...\n"
         "Serve TOSA graphs over HTTP and gRPC: those given here, under NAME or their file's stem,\n"
-        "and those that clients upload.\n\nOptions, with their defaults on this machine:");
+        "and those that clients upload.\n\nOptions:");
     for (size_t i = 0; i < N_SETTINGS; i++)
         print_setting(defaults, &settings[i]);
     puts(

@@ -123,6 +123,17 @@ def test_at_the_limit_the_quietest_connection_makes_room(serve):
         assert not is_closed(links[-1]) and not is_closed(working)
 
 
+def test_a_flood_past_the_queue_is_all_answered(serve):
+    daemon = serve("--workers", "1", "--queue", "1", "--timeout", "1h")
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(start_endless_run(daemon))
+        stack.enter_context(daemon.begin("POST", "/models/loop/run", ENDLESS))
+        wait_until(lambda: daemon.metric("tosad_jobs") == 2)
+        flood = [daemon.begin("POST", "/models/loop/run", ENDLESS) for _ in range(500)]
+        for link in map(stack.enter_context, flood):
+            assert Reply.receive(link).expect(503, "--queue").headers["Retry-After"]
+
+
 def test_a_client_that_leaves_frees_its_worker(serve):
     daemon = serve("--workers", "1", "--timeout", "1h")
     start_endless_run(daemon).close()

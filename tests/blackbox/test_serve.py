@@ -67,7 +67,7 @@ def limit_of(daemon):
     "text",
     [
         b"max-body = 1.5M",
-        b"\xef\xbb\xbfmax-body=1536k\r\n",
+        b"\xef\xbb\xbfmax-body=\xc2\xa01536k\r\n",
         b"# comment\rmax-body: 1536 KiB\r",
         "; caf\u00e9\r\nmax-body = 1.5MB\r\n".encode("utf-16"),
         b"# caf\xe9" + b"-" * 500 + b"\n[serve]\nqueue = 9\n\n\tMAX_BODY\t= 1572864 ; why\n",
