@@ -194,8 +194,8 @@ static struct value *build_3x3(struct builder *b, tosa_dtype dtype)
         conv.stride[axis] = conv.dilation[axis] = 1;
         conv.out[axis] = pick_size(b, 7, axis ? 11 : 22, 28);
     }
-    conv.channels = pick_size(b, 16, 21, 64);
-    conv.out_channels = pick_size(b, 16, PICK_FROM(b, 24, 24, 70), 64);
+    conv.channels = pick_size(b, 16, PICK_FROM(b, 21, 40), 64);
+    conv.out_channels = pick_size(b, 8, PICK_FROM(b, 24, 24, 70), 64);
     return build_epilogue(b, build_conv(b, conv));
 }
 
@@ -251,6 +251,25 @@ static struct value *three_by_three_f32(struct builder *b)
     return build_3x3(b, TOSA_FP32);
 }
 
+/* The window with kernels of its own, which floats reach only with whole vectors of channels. */
+static struct value *build_rolling(struct builder *b, tosa_dtype dtype)
+{
+    struct conv conv = pick_conv(b, OP_DEPTHWISE_CONV2D, dtype);
+    conv.kernel[0] = conv.kernel[1] = 3;
+    conv.channels = conv.out_channels = PICK_FROM(b, conv.channels, 16, 48);
+    return build_epilogue(b, build_conv(b, conv));
+}
+
+static struct value *rolling_i8(struct builder *b)
+{
+    return build_rolling(b, TOSA_INT8);
+}
+
+static struct value *rolling_f32(struct builder *b)
+{
+    return build_rolling(b, TOSA_FP32);
+}
+
 static struct value *narrow_floats(struct builder *b)
 {
     return build_conv(b, pick_conv(b, OP_DEPTHWISE_CONV2D, PICK_FROM(b, TOSA_FP16, TOSA_BF16)));
@@ -269,10 +288,12 @@ const struct kernel_case layer_cases[] = {
     {"pointwise_i16", "conv_i16", pointwise_i16},
     {"pointwise_f32", "conv_f32", pointwise_f32, SUMMED},
     {"3x3_i8", "conv_i8", three_by_three_i8},
-    {"3x3_f32", "conv_f32_winograd", three_by_three_f32, SUMMED},
+    {"3x3_f32", "conv_f32", three_by_three_f32, SUMMED},
     {"depthwise_i8", "depthwise_i8", depthwise_i8},
     {"depthwise_i16", "depthwise_i16", depthwise_i16},
     {"depthwise_f32", "depthwise_f32", depthwise_f32, SUMMED},
+    {"depthwise_3x3_i8", "depthwise_i8", rolling_i8},
+    {"depthwise_3x3_f32", "depthwise_f32", rolling_f32, SUMMED},
     {"transposed_or_3d_i8", "conv_i8", rare_i8},
     {"transposed_or_3d_i16", "conv_i16", rare_i16},
     {"transposed_or_3d_f32", "conv_f32", rare_f32, SUMMED},

@@ -93,6 +93,11 @@ INLINE vi32 order_quarters(vi32 packed)
     return packed;
 }
 
+INLINE vi32 part_halves(vi32 v)
+{
+    return v;
+}
+
 struct factor {
     vi32 multiplier;
     vi64 addend[2];

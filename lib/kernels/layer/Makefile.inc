@@ -1,7 +1,9 @@
 kernel_sources += \
     lib/kernels/layer/band.c lib/kernels/layer/band.h \
     lib/kernels/layer/conv.c \
-    lib/kernels/layer/depthwise.c \
+    lib/kernels/layer/depthwise.c lib/kernels/layer/depthwise.h \
+    lib/kernels/layer/depthwise_3x3.c \
+    lib/kernels/layer/depthwise_plan.c \
     lib/kernels/layer/finish.c lib/kernels/layer/finish.h \
     lib/kernels/layer/layer.c lib/kernels/layer/layer.h \
     lib/kernels/layer/matrix.c lib/kernels/layer/matrix.h \

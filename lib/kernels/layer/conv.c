@@ -125,15 +125,17 @@ static void run_band(const void *params, const struct work *work, struct band ba
     if (conv->weight_zeros)
         product.row_terms =
             find_row_terms(conv, product, pixels, (vi32 *)(scratch + conv->staged_size));
+    /* The last panel goes first if it may spill into the first one. */
+    bool spills = end - first == matrix->panels && matrix->columns % LANES;
     for (size_t i = first; i < end; i++) {
-        struct panel panel = panel_at(matrix, i);
+        struct panel panel = panel_at(matrix, spills ? (i ? i : end) - 1 : i);
+        struct patch patch = patch_at(&conv->finish, work, matrix->columns, pixel, pixels,
+                                      panel.column, panel.columns);
         product.weights = weights + panel.offset;
         product.vectors = panel.vectors;
         product.bias = bias + panel.first_vector;
-        run_panel(conv, &product,
-                  patch_at(&conv->finish, work, matrix->columns, pixel, pixels, panel.column,
-                           panel.columns),
-                  scratch + conv->sums_offset);
+        product.room = spills ? pixels * patch.pitch - panel.column * conv->finish.size : 0;
+        run_panel(conv, &product, patch, scratch + conv->sums_offset);
     }
     finish_panels(&conv->finish, work, matrix, pixel, pixels, first, end);
 }

@@ -3,12 +3,23 @@
 #include "base/arith.h"
 #include "kernels/tensor/bytes.h"
 
-static void set_scale(struct scale *vector, int lane, const struct channel_scale *scale)
+static void set_scale(struct scale *vector, int lane, const struct channel_scale *scale,
+                      int64_t zero_point)
 {
-    factor_set(&vector->factor, lane, scale->multiplier, scale->addend);
+    int64_t offset = zero_point ? zero_point * (INT64_C(1) << (32 + scale->right)) : 0;
+    factor_set(&vector->factor, lane, scale->multiplier, scale->addend + offset);
     vector->right[lane] = scale->right;
     vector->left[lane] = scale->left;
     vector->away[lane] = -scale->away;
+}
+
+static bool is_elaborate(const struct epilogue *epilogue, size_t channels)
+{
+    enum { MAX_RIGHT = 22 }; /* that leaves the zero point room in the addend */
+    bool elaborate = epilogue->dtype == TOSA_INT8 && epilogue->high - epilogue->low < UINT8_MAX;
+    for (const struct channel_scale *s = epilogue->scales; s < epilogue->scales + channels; s++)
+        elaborate |= s->left || s->away || s->right > MAX_RIGHT;
+    return elaborate;
 }
 
 static vi32 splat_bound(tosa_dtype dtype, int32_t bound, float float_bound)
@@ -34,11 +45,11 @@ bool plan_finish(struct finish *finish, const struct layer_spec *spec, size_t co
     if (!epilogue->scales)
         return true;
     struct scale *scales = pool_alloc(pool, divide_up(count, LANES), sizeof *scales);
-    for (size_t i = 0; scales && i < count; i++) {
-        const struct channel_scale *scale = &epilogue->scales[channels ? channels[i] : i];
-        set_scale(&scales[i / LANES], (int)(i % LANES), scale);
-        finish->elaborate |= scale->left || scale->away;
-    }
+    finish->elaborate = is_elaborate(epilogue, spec->window.out_channels);
+    for (size_t i = 0; scales && i < count; i++)
+        set_scale(&scales[i / LANES], (int)(i % LANES),
+                  &epilogue->scales[channels ? channels[i] : i],
+                  finish->elaborate ? 0 : epilogue->zero_point);
     finish->scales = scales;
     return scales;
 }
@@ -94,7 +105,7 @@ static void finish_integers(const struct finish *finish, const struct patch *pat
             if (i < vectors)
                 v[i] = rescale(sums[i], &scales[i], finish->elaborate);
         if (finish->size == 1) {
-            vi32 bytes = order_quarters(narrow_to_bytes(finish, v[0], v[1], v[2], v[3]));
+            vi32 bytes = order_quarters(narrow_to_bytes(finish->elaborate, finish, v));
             if (size == VECTOR_BYTES / 2)
                 memcpy(out, &bytes, VECTOR_BYTES / 2);
             else

@@ -21,7 +21,8 @@ struct finish {
     struct epilogue epilogue;
     const struct scale *scales;
     size_t size;    /* of an output element */
-    bool elaborate; /* some channel needs `left` or `away` */
+    bool elaborate; /* unless `left` and `away` are 0, the addend has the zero point, and saturating
+                     * to a byte is all the clamp there is */
 };
 
 /* Lane i of all the vectors holds the channel `channels[i]`; or channel i, if that is NULL. Lanes
@@ -41,21 +42,19 @@ INLINE vi32 rescale(vi32 sum, const struct scale *scale, bool elaborate)
 INLINE void rescale_tile(bool elaborate, int rows, int vectors, const struct scale *scales,
                          vi32 *sums)
 {
-    unrolled_for (int v = 0; v < vectors; v++) {
-        if (elaborate)
-            unrolled_for (int i = v; i < rows * vectors; i += vectors)
-                sums[i] = rescale(sums[i], &scales[v], true);
-        else
-            unrolled_for (int i = v; i < rows * vectors; i += vectors)
-                sums[i] = rescale(sums[i], &scales[v], false);
-    }
+    unrolled_for (int v = 0; v < vectors; v++)
+        unrolled_for (int i = v; i < rows * vectors; i += vectors)
+            sums[i] = rescale(sums[i], &scales[v], elaborate);
 }
 
 /* Four rescaled vectors as bytes, in the order that two rounds of packs give. */
-INLINE vi32 narrow_to_bytes(const struct finish *finish, vi32 a, vi32 b, vi32 c, vi32 d)
+INLINE vi32 narrow_to_bytes(bool elaborate, const struct finish *finish, const vi32 v[4])
 {
-    vi16 first = add_saturating_i16(pack_i32(a, b), (vi16)finish->zero_point);
-    vi16 second = add_saturating_i16(pack_i32(c, d), (vi16)finish->zero_point);
+    vi16 first = pack_i32(v[0], v[1]), second = pack_i32(v[2], v[3]);
+    if (!elaborate)
+        return (vi32)pack_i16(first, second);
+    first = add_saturating_i16(first, (vi16)finish->zero_point);
+    second = add_saturating_i16(second, (vi16)finish->zero_point);
     return (vi32)clamp_i8(pack_i16(first, second), (vi8)finish->low, (vi8)finish->high);
 }
 

@@ -5,7 +5,12 @@ static bool prepare(const struct layer_spec *spec, struct pools pools, struct la
 {
     if (spec->order == DEPTHWISE)
         return prepare_depthwise(spec, pools, step);
-    return winograd_pays(spec) ? prepare_winograd(spec, pools, step)
+#ifdef SIMD_AVX512
+    /* Half-empty vectors cost as much as full ones. */
+    if (spec->input_dtype == TOSA_FP32 && spec->window.out_channels <= LANES / 2)
+        return layer_kernels_avx2.prepare(spec, pools, step);
+#endif
+    return winograd_tile(spec) ? prepare_winograd(spec, pools, step)
                                : prepare_conv(spec, pools, step);
 }
 

@@ -63,7 +63,7 @@ struct layer_spec {
     struct packing *packing;
     const int64_t *bias; /* these two per channel; one is NULL */
     const float *float_bias;
-    int64_t bound;    /* on the magnitude of integer sums, bias included */
+    int64_t heaviest; /* the largest total of one channel's integer weights' magnitudes */
     bool local_bound; /* a float sum may err only by its own terms */
     struct epilogue epilogue;
     int threads;

@@ -35,29 +35,52 @@ INLINE void pack_by_channel(size_t lane, const struct matrix *m, struct panel pa
             }
 }
 
-/* Makes one vector of groups from `count` elements of each of `rows` rows. */
-INLINE void interleave(size_t size, size_t length, char *restrict to, const char *restrict from,
-                       size_t pitch, size_t rows, size_t count)
+/* Turns a vector from each row of a group into whole groups, in the order of their columns. */
+INLINE void zip_rows(enum product_kind kind, const vi32 rows[4], vi32 groups[4])
 {
-    for (size_t i = 0; i < count; i++)
-        unrolled_for (size_t row = 0; row < rows; row++)
-            memcpy(to + (i * length + row) * size, from + row * pitch + i * size, size);
+    unrolled_for (int half = 0; half < 2; half++) {
+        if (kind == BYTES_BY_BYTES) {
+            vi16 a = (vi16)zip_i8((vi8)order_quarters(rows[0]), (vi8)order_quarters(rows[1]), half);
+            vi16 b = (vi16)zip_i8((vi8)order_quarters(rows[2]), (vi8)order_quarters(rows[3]), half);
+            groups[2 * half] = (vi32)zip_i16(a, b, false);
+            groups[2 * half + 1] = (vi32)zip_i16(a, b, true);
+        } else {
+            vi32 a = part_halves(rows[0]), b = part_halves(rows[1]);
+            groups[half] = kind == SHORTS_BY_BYTES ? (vi32)zip_i8((vi8)a, (vi8)b, half)
+                                                   : (vi32)zip_i16((vi16)a, (vi16)b, half);
+        }
+    }
 }
 
+/* A panel's columns of bytes fit one vector; of wider weights they may take several. */
 INLINE void pack_by_input(enum product_kind kind, const struct matrix *m, struct panel panel,
                           const char *weights, char *packed)
 {
     size_t length = group_length(kind), size = packed_vector_size(kind) / LANES / length;
-    size_t pitch = m->columns * size;
-    for (size_t row = 0; row < m->run_length; row += length)
-        for (size_t i = 0; i < panel.columns; i += LANES, packed += packed_vector_size(kind)) {
-            const char *from = weights + row * pitch + (panel.column + i) * size;
-            size_t rows = min_int(m->run_length - row, length);
-            size_t count = min_int(panel.columns - i, LANES);
-            if (rows == length && count == LANES)
-                interleave(size, length, packed, from, pitch, length, LANES);
+    size_t pitch = m->columns * size, total = m->run_length * pitch;
+    size_t width = panel.vectors * LANES * size, wanted = panel.columns * size;
+    for (size_t at = panel.column * size; at < total;
+         at += length * pitch, packed += length * width)
+        for (size_t i = 0; i < width; i += VECTOR_BYTES) {
+            vi32 rows[4] = {0}, groups[4];
+            unrolled_for (size_t r = 0; r < length; r++) {
+                size_t from = at + r * pitch + i;
+                if (from + VECTOR_BYTES <= total)
+                    rows[r] = load(weights + from);
+                else if (from < total)
+                    rows[r] = load_some(weights + from, min_int(wanted - i, total - from));
+            }
+            if (kind == FLOATS_BY_FLOATS)
+                groups[0] = rows[0];
             else
-                interleave(size, length, packed, from, pitch, rows, count);
+                zip_rows(kind, rows, groups);
+            unrolled_for (size_t g = 0; g < length; g++) {
+                size_t to = i * length + g * VECTOR_BYTES;
+                if (to + VECTOR_BYTES <= length * width)
+                    store(packed + to, groups[g]);
+                else if (to < length * width)
+                    store_piece(packed + to, groups[g], 0, VECTOR_BYTES / 2);
+            }
         }
 }
 
@@ -80,7 +103,7 @@ static void pack_panel(const struct matrix *m, struct panel panel, const char *w
 
 void pack_matrix(const struct matrix *m, const void *weights, enum weight_order order, char *packed)
 {
-    if (m->columns % LANES || m->run_length % group_length(m->kind))
+    if (order == BY_CHANNEL && (m->columns % LANES || m->run_length % group_length(m->kind)))
         memset(packed, 0, m->size);
     for (size_t i = 0; i < m->panels; i++)
         pack_panel(m, panel_at(m, i), weights, order, packed + panel_at(m, i).offset);

@@ -8,7 +8,7 @@
 #define pack_bias LEVELED(pack_bias)
 
 /* A column is `runs` runs of weights, each of which meets adjacent inputs. Zeros fill up the last
- * group of each run, and the last vector of columns. */
+ * group of each run. */
 struct matrix {
     enum product_kind kind;
     size_t columns, runs, run_length;

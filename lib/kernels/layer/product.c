@@ -51,16 +51,18 @@ INLINE void sum_tile(enum product_kind kind, int rows, int vectors, const struct
 }
 
 /* Narrows four vectors at a time, which are as many rows as fit. */
-INLINE void store_bytes(int rows, int vectors, const struct finish *finish, const tile sums,
+INLINE void store_bytes(bool elaborate, int rows, int vectors, const struct product *p, tile sums,
                         char *out, size_t pitch)
 {
+    const struct finish *finish = p->finish;
+    rescale_tile(elaborate, rows, vectors, finish->scales + p->patch.first_vector, sums);
     int together = 4 / vectors, count = rows * vectors;
     size_t size = vectors * LANES;
     unrolled_for (int r = 0; r < rows; r += together) {
         vi32 v[4];
         unrolled_for (int i = 0; i < 4; i++)
             v[i] = sums[r * vectors + (i < together * vectors && r * vectors + i < count ? i : 0)];
-        vi32 bytes = order_quarters(narrow_to_bytes(finish, v[0], v[1], v[2], v[3]));
+        vi32 bytes = order_quarters(narrow_to_bytes(elaborate, finish, v));
         unrolled_for (int i = 0; i < together; i++)
             if (r + i < rows)
                 store_piece(out + (r + i) * pitch, bytes, i, size);
@@ -72,9 +74,10 @@ INLINE void store_tile(enum product_kind kind, int rows, int vectors, const stru
 {
     const struct finish *finish = kind == SHORTS_BY_SHORTS ? NULL : p->finish;
     if (finish && kind != FLOATS_BY_FLOATS) {
-        rescale_tile(finish->elaborate, rows, vectors, finish->scales + p->patch.first_vector,
-                     sums);
-        store_bytes(rows, vectors, finish, sums, out, pitch);
+        if (finish->elaborate)
+            store_bytes(true, rows, vectors, p, sums, out, pitch);
+        else
+            store_bytes(false, rows, vectors, p, sums, out, pitch);
         return;
     }
     if (residual)
@@ -88,29 +91,30 @@ INLINE void store_tile(enum product_kind kind, int rows, int vectors, const stru
         store(out + i / vectors * pitch + i % vectors * VECTOR_BYTES, sums[i]);
 }
 
-/* Does as many tiles as fit from row `first` on, and returns the row after them. A tile that is
- * wider than the patch passes through a buffer. */
+/* Does as many tiles as fit from row `first` on, and returns the row after them. A tile that would
+ * write too far passes through a buffer. */
 INLINE size_t run_tiles(enum product_kind kind, int rows, int vectors, const struct product *p,
                         size_t first)
 {
     const struct patch *patch = &p->patch;
-    size_t size = patch->columns * (p->finish ? p->finish->size : 4), full = vectors * VECTOR_BYTES;
-    bool narrow = patch->columns < (size_t)vectors * LANES;
+    size_t element = p->finish ? p->finish->size : 4, size = patch->columns * element;
+    size_t full = vectors * VECTOR_BYTES, width = vectors * LANES * element;
     for (; first + rows <= patch->rows; first += rows) {
-        char *out = patch->out + first * patch->pitch;
-        const char *residual = kind == FLOATS_BY_FLOATS && patch->residual
-                                   ? patch->residual + first * patch->pitch
-                                   : NULL;
+        size_t at = first * patch->pitch;
+        bool buffered = width > size && at + (rows - 1) * patch->pitch + width > p->room;
+        char *out = patch->out + at;
+        const char *residual =
+            kind == FLOATS_BY_FLOATS && patch->residual ? patch->residual + at : NULL;
         tile sums, buffer;
-        if (narrow && residual) {
+        if (buffered && residual) {
             copy_rows(buffer, full, residual, patch->pitch, rows, size);
             residual = (const char *)buffer;
         }
         start_tile(kind, rows, vectors, p, first, sums);
         sum_tile(kind, rows, vectors, p, first, sums);
-        store_tile(kind, rows, vectors, p, sums, narrow ? (char *)buffer : out, residual,
-                   narrow ? full : patch->pitch);
-        if (narrow)
+        store_tile(kind, rows, vectors, p, sums, buffered ? (char *)buffer : out, residual,
+                   buffered ? full : patch->pitch);
+        if (buffered)
             copy_rows(out, patch->pitch, buffer, full, rows, size);
     }
     return first;

@@ -59,6 +59,9 @@ struct product {
     /* One to INT8 or FP32, which is done in registers; or NULL, which stores the sums. */
     const struct finish *finish;
     struct patch patch;
+    /* Within this many bytes of the patch's start, a row's last vector may spill past its columns:
+     * the caller writes what lies there later. */
+    size_t room;
 };
 
 void multiply(const struct product *product);

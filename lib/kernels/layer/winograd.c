@@ -1,16 +1,17 @@
 /*
- * A 3x3 convolution by Winograd's F(2x2, 3x3): 16 products for each tile of four outputs, in place
- * of 36, at the price of weights 16/9 as many. Each of the 16 positions is one matrix product.
+ * A 3x3 convolution by Winograd's method. A tile of 2x2 outputs takes 16 products in place of 36,
+ * and one of 4x4 takes 36 in place of 144, for weights 16/9 and 4 times as many. Each position in a
+ * tile's transform is one matrix product.
  *
- * Integers stay exact. The weights' transform is doubled along each axis to keep it whole, so the
- * sums are four times the result, in 32 bits that may wrap on the way.
+ * Integers stay exact. The weights' transform is scaled to keep it whole, in 16 bits, so the sums
+ * are 4 or 576 times the result. They may wrap: the odd factor 9 has an inverse modulo 2^32.
  */
-#include "base/arith.h"
 #include "kernels/layer/band.h"
 #include "kernels/layer/matrix.h"
 #include "kernels/layer/methods.h"
 
-enum { POSITIONS = 16, BAND_TILES = 48 };
+enum { MAX_SIDE = 6, BAND_POSITIONS = 900 };
+#define INVERSE_OF_9 0x38e38e39U
 
 struct winograd {
     struct finish finish;
@@ -18,89 +19,149 @@ struct winograd {
     struct bands bands; /* of rows of tiles */
     struct stage stage;
     struct matrix matrix;
-    size_t across; /* tiles in a row */
+    size_t tile, positions, across; /* `across` tiles make a row */
     const uint32_t *rows, *offsets;
-    const char *weights; /* a matrix for each position */
+    const char *weights; /* for each panel, those of each position */
     const vi32 *bias;
-    /* Scratch holds the staged rows, a plane of inputs and one of sums for each position, and two
-     * rows of results. */
+    /* Scratch holds the staged rows, a plane of inputs and one of sums for each position, and the
+     * results of one row of tiles. */
     size_t inputs_offset, input_plane, sums_offset, sum_plane, results_offset;
 };
 
 enum lane_type { SHORTS, INTEGERS, FLOATS };
 
-INLINE vi32 plus(enum lane_type type, vi32 a, vi32 b)
+/* a + k * b, for a constant k. */
+INLINE vi32 mix(enum lane_type type, vi32 a, int k, vi32 b)
 {
-    return type == FLOATS   ? (vi32)((vf32)a + (vf32)b)
-           : type == SHORTS ? (vi32)((vu16)a + (vu16)b)
-                            : (vi32)((vu32)a + (vu32)b);
+    if (type == SHORTS)
+        return (vi32)(k < 0 ? (vu16)a - (vu16)b * (uint16_t)-k : (vu16)a + (vu16)b * (uint16_t)k);
+    if (type == INTEGERS)
+        return (vi32)(k < 0 ? (vu32)a - (vu32)b * (uint32_t)-k : (vu32)a + (vu32)b * (uint32_t)k);
+    if (k == 1 || k == -1)
+        return (vi32)(k == 1 ? (vf32)a + (vf32)b : (vf32)a - (vf32)b);
+    return (vi32)multiply_add((vf32)b, splat_f32((float)k), (vf32)a);
 }
 
-INLINE vi32 minus(enum lane_type type, vi32 a, vi32 b)
+/* The three transforms along one axis, each in place. */
+INLINE void transform_input(enum lane_type t, int tile, vi32 d[MAX_SIDE])
 {
-    return type == FLOATS   ? (vi32)((vf32)a - (vf32)b)
-           : type == SHORTS ? (vi32)((vu16)a - (vu16)b)
-                            : (vi32)((vu32)a - (vu32)b);
+    vi32 d0 = d[0], d1 = d[1], d2 = d[2], d3 = d[3];
+    if (tile == 2) {
+        d[0] = mix(t, d0, -1, d2);
+        d[1] = mix(t, d1, 1, d2);
+        d[2] = mix(t, d2, -1, d1);
+        d[3] = mix(t, d1, -1, d3);
+        return;
+    }
+    vi32 even = mix(t, d[4], -4, d2), odd = mix(t, d3, -4, d1);
+    vi32 far = mix(t, d[4], -1, d2), near = mix(t, d3, -1, d1);
+    d[0] = mix(t, far, 4, mix(t, d0, -1, d2));
+    d[1] = mix(t, even, 1, odd);
+    d[2] = mix(t, even, -1, odd);
+    d[3] = mix(t, far, 2, near);
+    d[4] = mix(t, far, -2, near);
+    d[5] = mix(t, mix(t, d[5], -1, d3), -4, near);
 }
 
-INLINE void transform_four(enum lane_type type, vi32 *v, int step)
+INLINE void transform_sum(enum lane_type t, int tile, vi32 m[MAX_SIDE])
 {
-    vi32 a = v[0], b = v[step], c = v[2 * step], d = v[3 * step];
-    v[0] = minus(type, a, c);
-    v[step] = plus(type, b, c);
-    v[2 * step] = minus(type, c, b);
-    v[3 * step] = minus(type, b, d);
+    vi32 sum = mix(t, m[1], 1, m[2]), difference = mix(t, m[1], -1, m[2]);
+    m[0] = mix(t, m[0], 1, sum);
+    if (tile == 2) {
+        m[1] = mix(t, difference, -1, m[3]);
+        return;
+    }
+    vi32 far_sum = mix(t, m[3], 1, m[4]), far_difference = mix(t, m[3], -1, m[4]);
+    m[0] = mix(t, m[0], 1, far_sum);
+    m[1] = mix(t, difference, 2, far_difference);
+    m[2] = mix(t, sum, 4, far_sum);
+    m[3] = mix(t, difference, 4, mix(t, m[5], 2, far_difference));
 }
 
-INLINE void reduce_four(enum lane_type type, vi32 *v, int step)
+/* Scaled by 2 or by 24. Integers this small are exact in a float. */
+INLINE void transform_weight(size_t tile, vf32 *g, size_t step)
 {
-    vi32 a = v[0], b = v[step], c = v[2 * step], d = v[3 * step];
-    v[0] = plus(type, plus(type, a, b), c);
-    v[step] = minus(type, minus(type, b, c), d);
+    vf32 a = g[0], b = g[step], c = g[2 * step];
+    float outer = tile == 2 ? 2 : 6, inner = tile == 2 ? 1 : -4;
+    g[0] = a * outer;
+    g[step] = (a + c + b) * inner;
+    g[2 * step] = (a + c - b) * inner;
+    g[(tile + 1) * step] = c * outer;
+    if (tile == 4) {
+        g[3 * step] = a + 4 * c + 2 * b;
+        g[4 * step] = a + 4 * c - 2 * b;
+    }
+}
+
+INLINE void transform_window(enum lane_type type, int tile, const struct winograd *w,
+                             const char *from, char *to)
+{
+    size_t pitch = w->stage.pitch, pixel = w->stage.pixel, plane = w->input_plane;
+    vi32 half[MAX_SIDE][MAX_SIDE], v[MAX_SIDE];
+    unrolled_for (int x = 0; x < tile + 2; x++, from += pixel) {
+        unrolled_for (int y = 0; y < tile + 2; y++)
+            v[y] = load(from + y * pitch);
+        transform_input(type, tile, v);
+        unrolled_for (int y = 0; y < tile + 2; y++)
+            half[y][x] = v[y];
+    }
+    unrolled_for (int y = 0; y < tile + 2; y++) {
+        transform_input(type, tile, half[y]);
+        unrolled_for (int x = 0; x < tile + 2; x++, to += plane)
+            store(to, half[y][x]);
+    }
 }
 
 /* The last vector of a tile's channels spills into the next tile, which is written later. */
-INLINE void transform_inputs(enum lane_type type, const struct winograd *w, const char *staged,
-                             size_t rows, char *to)
+INLINE void transform_inputs(enum lane_type type, int tile, const struct winograd *w,
+                             const char *staged, size_t rows, char *to)
 {
-    size_t pitch = w->stage.pitch, pixel = w->stage.pixel, plane = w->input_plane;
-    for (size_t y = 0; y < rows; y++)
+    size_t pixel = w->stage.pixel;
+    for (size_t y = 0; y < rows; y++, staged += tile * w->stage.pitch)
         for (size_t x = 0; x < w->across; x++, to += pixel)
-            for (size_t i = 0; i < pixel; i += VECTOR_BYTES) {
-                const char *from = staged + 2 * y * pitch + 2 * x * pixel + i;
-                vi32 v[POSITIONS];
-                unrolled_for (int k = 0; k < POSITIONS; k++)
-                    v[k] = load(from + k / 4 * pitch + k % 4 * pixel);
-                unrolled_for (int k = 0; k < 4; k++)
-                    transform_four(type, v + k, 4);
-                unrolled_for (int k = 0; k < 4; k++)
-                    transform_four(type, v + 4 * k, 1);
-                unrolled_for (int k = 0; k < POSITIONS; k++)
-                    store(to + k * plane + i, v[k]);
-            }
+            for (size_t i = 0; i < pixel; i += VECTOR_BYTES)
+                transform_window(type, tile, w, staged + tile * x * pixel + i, to + i);
 }
 
-/* From one row of tiles to two rows of sums. */
-INLINE void transform_sums(enum lane_type type, const struct winograd *w, const char *sums,
-                           struct panel panel, vi32 *results)
+INLINE void transform_tile(enum lane_type type, int tile, const char *sums, size_t plane, vi32 bias,
+                           vi32 *results, size_t pixel, size_t pitch)
 {
-    size_t vectors = panel.vectors, row = 2 * w->across * vectors, plane = w->sum_plane;
-    for (size_t x = 0; x < w->across; x++)
-        for (size_t i = 0; i < vectors; i++, sums += VECTOR_BYTES) {
-            vi32 v[POSITIONS], bias = w->bias[panel.first_vector + i];
-            unrolled_for (int k = 0; k < POSITIONS; k++)
-                v[k] = load(sums + k * plane);
-            v[5] = plus(type, v[5], bias); /* the one position that all four outputs add */
-            unrolled_for (int k = 0; k < 4; k++)
-                reduce_four(type, v + k, 4);
-            unrolled_for (int y = 0; y < 2; y++) {
-                reduce_four(type, v + 4 * y, 1);
-                unrolled_for (int k = 0; k < 2; k++)
-                    results[y * row + (2 * x + k) * vectors + i] =
-                        type == FLOATS ? v[4 * y + k] : v[4 * y + k] >> 2;
-            }
+    vi32 half[MAX_SIDE][MAX_SIDE], v[MAX_SIDE];
+    unrolled_for (int y = 0; y < tile + 2; y++) {
+        unrolled_for (int x = 0; x < tile + 2; x++, sums += plane)
+            half[y][x] = load(sums);
+        transform_sum(type, tile, half[y]);
+    }
+    unrolled_for (int x = 0; x < tile; x++) {
+        unrolled_for (int y = 0; y < tile + 2; y++)
+            v[y] = half[y][x];
+        transform_sum(type, tile, v);
+        unrolled_for (int y = 0; y < tile; y++) {
+            if (type == INTEGERS)
+                v[y] = tile == 2 ? v[y] >> 2 : (vi32)((vu32)v[y] * INVERSE_OF_9) >> 6;
+            results[y * pitch + x * pixel] = mix(type, v[y], 1, bias);
         }
+    }
 }
+
+/* From one row of tiles to `tile` rows of sums. */
+INLINE void transform_sums(enum lane_type type, int tile, const struct winograd *w,
+                           const char *sums, struct panel panel, vi32 *results)
+{
+    size_t vectors = panel.vectors;
+    for (size_t x = 0; x < w->across; x++)
+        for (size_t i = 0; i < vectors; i++, sums += VECTOR_BYTES)
+            transform_tile(type, tile, sums, w->sum_plane, w->bias[panel.first_vector + i],
+                           results + tile * x * vectors + i, vectors, tile * w->across * vectors);
+}
+
+/* Calls a transform with its type and tile as constants. */
+#define SPECIALISED(w, transform, integer, ...)                                                    \
+    ((w)->matrix.kind == FLOATS_BY_FLOATS                                                          \
+         ? ((w)->tile == 2 ? transform(FLOATS, 2, w, __VA_ARGS__)                                  \
+                           : transform(FLOATS, 4, w, __VA_ARGS__))                                 \
+         : ((w)->tile == 2 ? transform(integer, 2, w, __VA_ARGS__)                                 \
+                           : transform(integer, 4, w, __VA_ARGS__)))
 
 static void run_panel(const struct winograd *w, const struct work *work, struct band band,
                       struct panel panel)
@@ -109,24 +170,25 @@ static void run_panel(const struct winograd *w, const struct work *work, struct 
     const size_t *out = w->window.out;
     char *scratch = work->scratch, *sums = scratch + w->sums_offset;
     vi32 *results = (vi32 *)(scratch + w->results_offset);
-    for (size_t k = 0; k < POSITIONS; k++)
-        multiply(&(struct product){
-            m->kind, scratch + w->inputs_offset + k * w->input_plane, w->rows, w->offsets,
-            m->groups, w->weights + POSITIONS * panel.offset + k * panel_size(m, panel),
-            panel.vectors,
-            .patch = sums_patch(sums + k * w->sum_plane, band.rows * w->across, panel.vectors)});
-
-    for (size_t row = 0; row < band.rows; row++, sums += w->across * panel.vectors * VECTOR_BYTES) {
-        if (m->kind == FLOATS_BY_FLOATS)
-            transform_sums(FLOATS, w, sums, panel, results);
-        else
-            transform_sums(INTEGERS, w, sums, panel, results);
-        for (size_t i = 0, y = 2 * (band.y + row); i < 2 && y < out[0]; i++, y++) {
+    struct product product = {
+        m->kind,       scratch + w->inputs_offset,
+        w->rows,       w->offsets,
+        m->groups,     w->weights + w->positions * panel.offset,
+        panel.vectors, .patch = sums_patch(sums, band.rows * w->across, panel.vectors)};
+    for (size_t k = 0; k < w->positions; k++) {
+        multiply(&product);
+        product.input += w->input_plane;
+        product.weights += panel_size(m, panel);
+        product.patch.out += w->sum_plane;
+    }
+    size_t row_vectors = w->across * panel.vectors;
+    for (size_t row = 0; row < band.rows; row++, sums += row_vectors * VECTOR_BYTES) {
+        SPECIALISED(w, transform_sums, INTEGERS, sums, panel, results);
+        for (size_t i = 0, y = w->tile * (band.y + row); i < w->tile && y < out[0]; i++, y++) {
             struct patch patch =
                 patch_at(&w->finish, work, m->columns, (band.image * out[0] + y) * out[1], out[1],
                          panel.column, panel.columns);
-            finish_rows(&w->finish, &patch, results + i * 2 * w->across * panel.vectors,
-                        panel.vectors);
+            finish_rows(&w->finish, &patch, results + i * w->tile * row_vectors, panel.vectors);
         }
     }
 }
@@ -135,18 +197,14 @@ static void run_band(const void *params, const struct work *work, struct band ba
                      size_t end)
 {
     const struct winograd *w = params;
-    const size_t *out = w->window.out;
+    const size_t *out = w->window.out, y = w->tile * band.y, rows = w->tile * band.rows;
     char *scratch = work->scratch;
-    stage_rows(&w->stage, work->in[LAYER_INPUT], band.image, 2 * band.y, 2 * band.rows + 2,
-               scratch);
-    if (w->matrix.kind == FLOATS_BY_FLOATS)
-        transform_inputs(FLOATS, w, scratch, band.rows, scratch + w->inputs_offset);
-    else
-        transform_inputs(SHORTS, w, scratch, band.rows, scratch + w->inputs_offset);
+    stage_rows(&w->stage, work->in[LAYER_INPUT], band.image, y, rows + 2, scratch);
+    SPECIALISED(w, transform_inputs, SHORTS, scratch, band.rows, scratch + w->inputs_offset);
     for (size_t i = first; i < end; i++)
         run_panel(w, work, band, panel_at(&w->matrix, i));
-    finish_panels(&w->finish, work, &w->matrix, (band.image * out[0] + 2 * band.y) * out[1],
-                  min_int(2 * band.rows, out[0] - 2 * band.y) * out[1], first, end);
+    finish_panels(&w->finish, work, &w->matrix, (band.image * out[0] + y) * out[1],
+                  min_int(rows, out[0] - y) * out[1], first, end);
 }
 
 static bool convolve_winograd(const void *params, const struct work *work)
@@ -156,93 +214,123 @@ static bool convolve_winograd(const void *params, const struct work *work)
     return true;
 }
 
-bool winograd_pays(const struct layer_spec *spec)
+static struct matrix plan_positions(const struct layer_spec *spec)
+{
+    return plan_matrix(spec->input_dtype == TOSA_FP32 ? FLOATS_BY_FLOATS : SHORTS_BY_SHORTS,
+                       spec->window.out_channels, 1, spec->window.channels);
+}
+
+/* In vector operations, for one image. With few tiles the weights' loads dominate. */
+static size_t tiled_work(const struct layer_spec *spec, size_t tile)
+{
+    struct matrix m = plan_positions(spec);
+    size_t tiles = divide_up(spec->window.out[0], tile) * divide_up(spec->window.out[1], tile);
+    size_t transforms = 5 * (divide_up(m.groups, LANES) + m.vectors) / 2;
+    return (max_int(tiles, 4) + 1) * (tile + 2) * (tile + 2) *
+           ((m.groups + 3) * m.vectors + transforms);
+}
+
+/* The larger weights are worth their memory while they stay in a cache near the core; or, for the
+ * small tile of floats, in any case. */
+static bool tile_suits(const struct layer_spec *spec, size_t tile)
+{
+    size_t size = (tile + 2) * (tile + 2) * plan_positions(spec).size;
+    if (spec->input_dtype == TOSA_FP32)
+        return !spec->local_bound && (tile == 2 || size <= 5 << 18);
+    int64_t largest_sum = 128 * spec->heaviest;
+    if (tile == 2)
+        return largest_sum < 1 << 29 && size <= 1 << 21;
+    return largest_sum < 1 << 25 && size <= 5 << 18 && !spec->weight_zero;
+}
+
+int winograd_tile(const struct layer_spec *spec)
 {
     const struct window *w = &spec->window;
     for (int axis = 0; axis < 2; axis++)
         if (w->kernel[axis] != 3 || w->stride[axis] != 1 || w->dilation[axis] != 1)
-            return false;
-    /* The transforms must be a small part, and each of the larger weights must be used often. */
-    size_t tiles = divide_up(w->out[0], 2) * divide_up(w->out[1], 2);
-    if (!spec->weights || w->channels < 16 || w->out_channels < 16 || w->out[0] < 6 ||
-        w->out[1] < 6)
-        return false;
-    if (spec->input_dtype == TOSA_FP32)
-        return !spec->local_bound && tiles >= 16;
-    return !HAS_DOT_I8 && spec->input_dtype == TOSA_INT8 && spec->bound < 1 << 29 &&
-           tiles >= (w->channels * w->out_channels > 128 * 128 ? 36 : 16);
+            return 0;
+    if (!spec->weights || spec->input_dtype == TOSA_INT16 || w->channels < 16)
+        return 0;
+    struct matrix m = plan_positions(spec);
+    size_t groups = spec->input_dtype == TOSA_INT8 && HAS_DOT_I8 ? m.groups / 2 : m.groups;
+    size_t least = w->out[0] * w->out[1] * groups * m.vectors * 8; /* direct, less a margin */
+    int best = 0;
+    for (int tile = 2; tile <= 4; tile += 2)
+        if (tile_suits(spec, tile) && tiled_work(spec, tile) < least) {
+            least = tiled_work(spec, tile);
+            best = tile;
+        }
+    return best;
 }
 
-/* Twice the transform of three weights. Integers this small are exact in a float. */
-INLINE void spread_three(vf32 *v, int step)
+/* The nine taps that join one input channel to a vector of output channels, transformed. Returns
+ * their sums. */
+static vi32 transform_taps(const struct winograd *w, const struct layer_spec *spec, size_t column,
+                           size_t channel, vf32 v[MAX_SIDE * MAX_SIDE])
 {
-    vf32 a = v[0], b = v[step], c = v[2 * step];
-    v[0] = a + a;
-    v[step] = a + c + b;
-    v[2 * step] = a + c - b;
-    v[3 * step] = c + c;
-}
-
-/* The nine taps of some input channels of one output channel, at their 16 positions. */
-static void transform_taps(const struct layer_spec *spec, size_t column, size_t channel,
-                           size_t count, vf32 v[POSITIONS])
-{
+    size_t side = w->tile + 2, channels = spec->window.channels;
+    size_t count = min_int(spec->window.out_channels - column, LANES);
+    vi32 total = {0};
     for (size_t tap = 0; tap < 9; tap++) {
-        size_t index = (column * 9 + tap) * spec->window.channels + channel;
-        vf32 *to = &v[tap / 3 * 4 + tap % 3];
-        *to = (vf32){0};
-        if (spec->weight_dtype == TOSA_FP32)
-            *to = (vf32)load_some((const float *)spec->weights + index, count * sizeof(float)) / 4;
-        else
+        size_t index = (column * 9 + tap) * channels + channel;
+        int32_t lanes[LANES] = {0};
+        if (spec->weight_dtype == TOSA_FP32) {
             for (size_t i = 0; i < count; i++)
-                (*to)[i] = (float)(((const int8_t *)spec->weights)[index + i] - spec->weight_zero);
+                memcpy(&lanes[i], (const float *)spec->weights + index + i * 9 * channels, 4);
+            v[tap / 3 * side + tap % 3] = (vf32)load(lanes) / (w->tile == 2 ? 4.0F : 576.0F);
+            continue;
+        }
+        for (size_t i = 0; i < count; i++)
+            lanes[i] =
+                ((const int8_t *)spec->weights)[index + i * 9 * channels] - spec->weight_zero;
+        total += load(lanes);
+        v[tap / 3 * side + tap % 3] = __builtin_convertvector(load(lanes), vf32);
     }
-    for (int k = 0; k < 3; k++)
-        spread_three(v + k, 4);
-    for (int k = 0; k < 4; k++)
-        spread_three(v + 4 * k, 1);
+    for (size_t x = 0; x < 3; x++)
+        transform_weight(w->tile, v + x, side);
+    for (size_t y = 0; y < side; y++)
+        transform_weight(w->tile, v + y * side, 1);
+    return total;
 }
 
-/* Packs one output channel, and returns the sum of its integer weights. */
-static uint32_t pack_column(const struct matrix *m, const struct layer_spec *spec, size_t column,
-                            char *packed)
+/* Packs one vector of output channels into zeroed memory, and returns its bias. */
+static vi32 pack_vector(const struct winograd *w, const struct layer_spec *spec, size_t vector,
+                        char *packed)
 {
-    struct panel panel = panel_at(m, column / LANES / m->panel_vectors);
-    size_t pitch = panel.vectors * VECTOR_BYTES;
-    packed += POSITIONS * panel.offset + (column - panel.column) * 4;
-    uint32_t total = 0;
-    for (size_t channel = 0; channel < m->run_length; channel += LANES) {
-        size_t count = min_int(m->run_length - channel, LANES);
-        vf32 v[POSITIONS];
-        transform_taps(spec, column, channel, count, v);
-        for (size_t k = 0; k < POSITIONS; k++)
-            for (size_t i = 0, at = channel; i < count; i++, at++) {
-                char *plane = packed + k * panel_size(m, panel);
-                if (m->kind == FLOATS_BY_FLOATS)
-                    *(float *)(plane + at * pitch) = v[k][i];
-                else
-                    ((int16_t *)(plane + at / 2 * pitch))[at % 2] = (int16_t)v[k][i];
-            }
-        for (size_t i = 0; m->kind != FLOATS_BY_FLOATS && i < count; i++)
-            total += (uint32_t)(int32_t)v[5][i];
+    const struct matrix *m = &w->matrix;
+    struct panel panel = panel_at(m, vector / m->panel_vectors);
+    vu32 *first = (vu32 *)(packed + w->positions * panel.offset) + vector - panel.first_vector;
+    vu32 bias = {0};
+    for (size_t i = vector * LANES; i < m->columns && i < (vector + 1) * LANES; i++)
+        bias[i % LANES] = (uint32_t)bias_bits(spec, i);
+    for (size_t channel = 0; channel < m->run_length; channel++) {
+        vf32 v[MAX_SIDE * MAX_SIDE];
+        bias -=
+            (vu32)transform_taps(w, spec, vector * LANES, channel, v) * (uint32_t)spec->input_zero;
+        for (size_t k = 0, group = channel / group_length(m->kind); k < w->positions; k++) {
+            vu32 *to = first + (k * m->groups + group) * panel.vectors;
+            if (m->kind == FLOATS_BY_FLOATS)
+                *to = (vu32)v[k];
+            else if (channel % 2)
+                *to |= (vu32) __builtin_convertvector(v[k], vi32) << 16;
+            else
+                *to = (vu32) __builtin_convertvector(v[k], vi32) & 0xffff;
+        }
     }
-    return total;
+    return (vi32)bias;
 }
 
 static bool plan_weights(struct winograd *w, const struct layer_spec *spec, struct pool *pool)
 {
     const struct matrix *m = &w->matrix;
     size_t tiles = w->bands.rows * w->across;
-    char *packed = pool_alloc(pool, POSITIONS, m->size);
+    char *packed = pool_alloc(pool, w->positions, m->size);
     vi32 *bias = pool_alloc(pool, m->vectors, sizeof *bias);
     uint32_t *rows = pool_alloc(pool, tiles + m->groups, sizeof *rows);
     if (!packed || !bias || !rows)
         return false;
-    for (size_t i = 0; i < m->columns; i++) {
-        uint32_t folded = (uint32_t)bias_bits(spec, i) -
-                          pack_column(m, spec, i, packed) * (uint32_t)spec->input_zero;
-        bias[i / LANES][i % LANES] = (int32_t)(spec->float_bias ? folded : 4 * folded);
-    }
+    for (size_t v = 0; v < m->vectors; v++)
+        bias[v] = pack_vector(w, spec, v, packed);
     for (size_t i = 0; i < tiles + m->groups; i++)
         rows[i] = i < tiles ? i * w->stage.pixel : 4 * (i - tiles);
     w->weights = packed;
@@ -265,30 +353,30 @@ bool prepare_winograd(const struct layer_spec *spec, struct pools pools, struct 
     if (!w || !plan_finish(&w->finish, spec, window->out_channels, NULL, pools.lasting))
         return false;
     bool floats = spec->input_dtype == TOSA_FP32;
-    size_t down = divide_up(window->out[0], 2);
+    size_t tile = winograd_tile(spec), down = divide_up(window->out[0], tile);
     w->window = *window;
-    w->across = divide_up(window->out[1], 2);
-    w->stage = plan_stage(spec, floats ? AS_IT_IS : WIDEN_BYTES, 1, 2 * w->across + 2);
-    w->matrix = plan_matrix(floats ? FLOATS_BY_FLOATS : SHORTS_BY_SHORTS, window->out_channels, 1,
-                            window->channels);
-    bool by_panel = down * w->across <= BAND_TILES + 1 && w->matrix.panels >= (size_t)spec->threads;
-    w->bands = plan_bands(window->batch, down, divide_up(BAND_TILES, w->across), 1,
-                          by_panel ? 1 : spec->threads);
+    w->tile = tile;
+    w->positions = (tile + 2) * (tile + 2);
+    w->across = divide_up(window->out[1], tile);
+    w->stage = plan_stage(spec, floats ? AS_IT_IS : WIDEN_BYTES, 1, tile * w->across + 2);
+    w->matrix = plan_positions(spec);
+    size_t rows = divide_up(BAND_POSITIONS / w->positions, w->across);
+    bool by_panel = down <= rows && w->matrix.panels >= (size_t)spec->threads;
+    w->bands = plan_bands(window->batch, down, rows, 1, by_panel ? 1 : spec->threads);
 
     size_t tiles = w->bands.rows * w->across, panel = w->matrix.panel_vectors * VECTOR_BYTES;
-    w->inputs_offset = stage_size(&w->stage, 2 * w->bands.rows + 2);
+    w->inputs_offset = stage_size(&w->stage, tile * w->bands.rows + 2);
     w->input_plane = plane_size(tiles * w->stage.pixel);
-    w->sums_offset = w->inputs_offset + POSITIONS * w->input_plane;
+    w->sums_offset = w->inputs_offset + w->positions * w->input_plane;
     w->sum_plane = plane_size(tiles * panel);
-    w->results_offset = w->sums_offset + POSITIONS * w->sum_plane;
+    w->results_offset = w->sums_offset + w->positions * w->sum_plane;
     *step = (struct layer_step){
         .name = floats ? "conv_f32_winograd" : "conv_i8_winograd",
         .kernel = convolve_winograd,
         .params = w,
         .units = w->bands.count * w->matrix.panels,
-        .scratch_size = w->results_offset + 4 * w->across * panel,
-        .cost = POSITIONS *
-                product_cost(window->batch * down * w->across, w->matrix.groups, w->matrix.vectors),
+        .scratch_size = w->results_offset + tile * tile * w->across * panel,
+        .cost = (double)window->batch * (double)tiled_work(spec, tile) / 4,
     };
     return plan_weights(w, spec, pools.lasting);
 }

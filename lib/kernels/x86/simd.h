@@ -142,6 +142,11 @@ INLINE vi32 order_quarters(vi32 packed)
     return (vi32)X86_BINARY(permutexvar_epi32, order, packed);
 }
 
+INLINE vi32 part_halves(vi32 v)
+{
+    return (vi32)X86_BINARY(permutexvar_epi64, ((vi64){0, 4, 1, 5, 2, 6, 3, 7}), v);
+}
+
 INLINE vi32 load_some(const void *from, size_t size)
 {
     return (vi32)_mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, size), from);
@@ -171,6 +176,11 @@ INLINE vi32 order_halves(vi32 packed)
 INLINE vi32 order_quarters(vi32 packed)
 {
     return (vi32)X86_BINARY(permutevar8x32_epi32, packed, ((vi32){0, 4, 1, 5, 2, 6, 3, 7}));
+}
+
+INLINE vi32 part_halves(vi32 v)
+{
+    return order_halves(v);
 }
 
 #endif

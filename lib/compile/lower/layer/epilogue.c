@@ -16,6 +16,15 @@ static bool plan_scale(int64_t multiplier, int shift, bool twice, struct range s
 {
     int64_t addend = INT64_C(1) << (shift - 1);
     twice = twice && shift > 31;
+    /* A channel that training left dead has a tiny scale, and one result for all its sums. */
+    int64_t slack = twice ? 1 << 30 : 0;
+    if (fits_shifted(sums, 31)) {
+        int64_t least = (sums.low * multiplier + addend - slack) >> shift;
+        if (least == (sums.high * multiplier + addend + slack) >> shift) {
+            *scale = (struct channel_scale){clamp_int(least, -65536, 65536) * (INT64_C(1) << 32)};
+            return true;
+        }
+    }
     if (twice)
         addend += sums.high < 0 ? -(1 << 30) : 1 << 30;
     /* A negative sum gets 2^31 less. Once all is doubled, that is 1 in the high half. */

@@ -184,11 +184,11 @@ static bool bound_sums(struct compiler *c, struct layer *layer)
     for (size_t i = 0; i < spec->window.out_channels; i++) {
         int64_t low = sums[i].high * least + sums[i].low * most;
         int64_t high = sums[i].high * most + sums[i].low * least;
+        spec->heaviest = max_int(spec->heaviest, sums[i].high - sums[i].low);
         sums[i] = (struct range){low + spec->bias[i], high + spec->bias[i]};
         if (min_int(low, sums[i].low) < dtype_min(holder) ||
             max_int(high, sums[i].high) > dtype_max(holder))
             return false;
-        spec->bound = max_int(spec->bound, max_int(-sums[i].low, sums[i].high));
     }
     layer->sums = sums;
     return true;

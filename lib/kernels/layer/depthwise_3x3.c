@@ -1,0 +1,151 @@
+/* The commonest depthwise window, rolled over the image so that each input is loaded just once for
+ * the three outputs along the way that read it. */
+#include "kernels/layer/depthwise.h"
+
+INLINE void copy_chunk(vi32 to[4], const vi32 from[4])
+{
+    unrolled_for (int v = 0; v < 4; v++)
+        to[v] = from[v];
+}
+
+INLINE void add_row(vi32 sums[4], const vi32 lanes[4], const vi32 weights[4])
+{
+    unrolled_for (int v = 0; v < 4; v++)
+        sums[v] = accumulate(BYTES_BY_BYTES, sums[v], lanes[v], weights[v]);
+}
+
+/* One chunk of each row. `sums` lacks only its window's last rows, and `next` has just its first.
+ */
+INLINE void roll_down(bool elaborate, int stride, const struct depthwise *d, const vi32 w[16],
+                      const struct scale *scales, const char *in, char *out, size_t rows,
+                      size_t size)
+{
+    const uint32_t taps[] = {0, d->offsets[1], d->offsets[2], d->offsets[2]};
+    size_t pitch = d->stage.pitch, length = d->length;
+    vi32 lanes[4], sums[4], next[4];
+    zip_taps(BYTES_BY_BYTES, in, taps, lanes);
+    copy_chunk(sums, w);
+    add_row(sums, lanes, w + 4);
+    if (stride == 1) {
+        zip_taps(BYTES_BY_BYTES, in += pitch, taps, lanes);
+        add_row(sums, lanes, w + 8);
+        copy_chunk(next, w);
+        add_row(next, lanes, w + 4);
+    }
+    for (; rows--; out += length) {
+        if (stride == 2) {
+            zip_taps(BYTES_BY_BYTES, in += pitch, taps, lanes);
+            add_row(sums, lanes, w + 8);
+        }
+        zip_taps(BYTES_BY_BYTES, in += pitch, taps, lanes);
+        add_row(sums, lanes, w + 12);
+        rescale_tile(elaborate, 1, 4, scales, sums);
+        store_in_chunk(out, 0, narrow_to_bytes(elaborate, &d->finish, sums), size);
+        if (stride == 1) {
+            add_row(next, lanes, w + 8);
+            copy_chunk(sums, next);
+        }
+        copy_chunk(stride == 1 ? next : sums, w);
+        add_row(stride == 1 ? next : sums, lanes, w + 4);
+    }
+}
+
+INLINE void roll_phases(bool elaborate, int stride, const struct depthwise *d, const char *staged,
+                        char *out, size_t rows)
+{
+    for (size_t phase = 0; phase < d->phases; phase++) {
+        vi32 w[16];
+        unrolled_for (int i = 0; i < 16; i++)
+            w[i] = d->weights[phase * 16 + i];
+        for (size_t x = phase * VECTOR_BYTES; x < d->length; x += d->phases * VECTOR_BYTES)
+            roll_down(elaborate, stride, d, w, d->finish.scales + phase * 4, staged + x, out + x,
+                      rows, d->length - x);
+    }
+}
+
+void roll_down_bytes(const struct depthwise *d, const char *staged, char *out, size_t rows)
+{
+    if (!HAS_DOT_I8)
+        return;
+    if (d->window.stride[0] == 2)
+        roll_phases(d->finish.elaborate, 2, d, staged, out, rows);
+    else if (d->finish.elaborate)
+        roll_phases(true, 1, d, staged, out, rows);
+    else
+        roll_phases(false, 1, d, staged, out, rows);
+}
+
+/* The three rows of a window. One that is padding reads a vector of zeros again and again. */
+struct float_rows {
+    const char *start[3];
+    size_t pixel[3], channel[3]; /* steps to the next, or 0 */
+};
+
+INLINE void load_column(const struct float_rows *rows, size_t x, size_t width, vf32 column[3])
+{
+    if (x < width)
+        unrolled_for (int y = 0; y < 3; y++)
+            column[y] = (vf32)load(rows->start[y] + x * rows->pixel[y]);
+    else
+        column[0] = column[1] = column[2] = (vf32){0};
+}
+
+INLINE vf32 add_column(vf32 sum, const vf32 column[3], const vf32 *w)
+{
+    unrolled_for (int y = 0; y < 3; y++)
+        sum = multiply_add(column[y], w[3 * y], sum);
+    return sum;
+}
+
+/* One vector of channels of each pixel in a row. Columns left of the image wrap to huge ones. */
+INLINE void roll_across(int stride, const struct depthwise *d, const struct float_rows *rows,
+                        const vi32 *weights, char *out)
+{
+    size_t x = -d->window.pad[1], width = d->window.in[1], pixel = d->stage.pixel;
+    vf32 bias = (vf32)weights[0], w[9], column[3], next = bias;
+    unrolled_for (int tap = 0; tap < 9; tap++)
+        w[tap] = (vf32)weights[2 + 2 * tap];
+    load_column(rows, x++, width, column);
+    vf32 sum = add_column(bias, column, w);
+    if (stride == 1) {
+        load_column(rows, x++, width, column);
+        sum = add_column(sum, column, w + 1);
+        next = add_column(bias, column, w);
+    }
+    for (size_t left = d->window.out[1]; left--; out += pixel) {
+        if (stride == 2) {
+            load_column(rows, x++, width, column);
+            sum = add_column(sum, column, w + 1);
+        }
+        load_column(rows, x++, width, column);
+        store(out, clamp_floats(&d->finish, add_column(sum, column, w + 2)));
+        sum = stride == 1 ? add_column(next, column, w + 1) : add_column(bias, column, w);
+        next = add_column(bias, column, w);
+    }
+}
+
+void roll_across_floats(const struct depthwise *d, const char *input, struct band band, char *out)
+{
+    static const vi32 zeros;
+    const struct window *w = &d->window;
+    for (size_t row = band.y; row < band.y + band.rows; row++, out += d->length * sizeof(float)) {
+        struct float_rows rows;
+        unrolled_for (int i = 0; i < 3; i++) {
+            size_t y = row * w->stride[0] + i * w->dilation[0] - w->pad[0];
+            bool inside = y < w->in[0];
+            rows.start[i] = inside ? input + band.image * d->stage.in_image + y * d->stage.in_row
+                                   : (const char *)&zeros;
+            rows.pixel[i] = inside ? d->stage.pixel : 0;
+            rows.channel[i] = inside ? VECTOR_BYTES : 0;
+        }
+        for (size_t v = 0; v < w->channels / LANES; v++) {
+            const vi32 *weights = d->weights + v / 2 * 20 + v % 2;
+            if (w->stride[1] == 1)
+                roll_across(1, d, &rows, weights, out + v * VECTOR_BYTES);
+            else
+                roll_across(2, d, &rows, weights, out + v * VECTOR_BYTES);
+            unrolled_for (int i = 0; i < 3; i++)
+                rows.start[i] += rows.channel[i];
+        }
+    }
+}
