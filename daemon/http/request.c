@@ -222,7 +222,7 @@ enum MHD_Result request_continue(void *server, struct MHD_Connection *mhd, const
                                  const char *method, const char *version, const char *data,
                                  size_t *size, void **context)
 {
-    (void)server, (void)version;
+    (void)server, (void)mhd, (void)version;
     struct connection *connection = *context;
     if (!connection || connection->dropped)
         return MHD_NO;

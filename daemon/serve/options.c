@@ -71,7 +71,7 @@ static const struct setting settings[] = {
     {"log-level", "LEVEL", LEVEL, AT(log_level), "error, warning, info or debug (info)"},
 };
 
-enum { N_SETTINGS = sizeof settings / sizeof *settings, HELP = N_SETTINGS };
+enum { N_SETTINGS = sizeof settings / sizeof *settings, HELP = N_SETTINGS, VERSION };
 
 static const struct unit *units_of(enum kind kind)
 {
@@ -298,22 +298,27 @@ static void print_help(const struct options *defaults)
     for (size_t i = 0; i < N_SETTINGS; i++)
         print_setting(defaults, &settings[i]);
     puts(
-        "  --help                   show this and exit\n\n"
+        "  --help                   show this help\n"
+        "  --version                show the version\n\n"
         "A SIZE is like 512M or 2G, and a TIME like 500ms, 30s or 5m. In the file, an option is a\n"
         "line such as 'memory = 2G'; flags win over it. SIGHUP rereads tokens, certificates and\n"
         "the served graphs. SIGTERM finishes the requests in flight, then exits.");
 }
 
-/* The next flag's index in `settings`, HELP, '?' or ':' for a mistake, or -1 at the end. */
+/* The next flag's index in `settings`, HELP, VERSION, '?' or ':' for a mistake, or -1 at the end.
+ */
 static int next_flag(int argc, char **argv)
 {
-    struct option flags[N_SETTINGS + 2] = {[HELP] = {"help", no_argument, NULL, HELP}};
+    struct option flags[N_SETTINGS + 3] = {
+        [HELP] = {"help", no_argument, NULL, HELP},
+        [VERSION] = {"version", no_argument, NULL, VERSION},
+    };
     for (int i = 0; i < N_SETTINGS; i++)
         flags[i] =
             (struct option){settings[i].name,
                             settings[i].argument ? required_argument : optional_argument, NULL, i};
-    int flag = getopt_long(argc, argv, ":h", flags, NULL);
-    return flag == 'h' ? HELP : flag;
+    int flag = getopt_long(argc, argv, ":hV", flags, NULL);
+    return flag == 'h' ? HELP : flag == 'V' ? VERSION : flag;
 }
 
 /* The first pass finds --help, --config and mistakes; the file is read before the second. */
@@ -323,7 +328,11 @@ static enum options_outcome scan_flags(struct options *options, int argc, char *
     for (int flag; (flag = next_flag(argc, argv)) != -1;) {
         if (flag == HELP) {
             print_help(options);
-            return OPTIONS_HELP_SHOWN;
+            return OPTIONS_SHOWN;
+        }
+        if (flag == VERSION) {
+            printf("tosad %s\n", tosa_version());
+            return OPTIONS_SHOWN;
         }
         if (flag == '?' || flag == ':') {
             log_line(LOG_ERR, "%s %s; see tosad serve --help", argv[optind - 1],

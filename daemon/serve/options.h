@@ -21,7 +21,7 @@ struct options {
     struct text_list owned; /* the strings to free */
 };
 
-enum options_outcome { OPTIONS_READY, OPTIONS_HELP_SHOWN, OPTIONS_WRONG };
+enum options_outcome { OPTIONS_READY, OPTIONS_SHOWN /* the help or the version */, OPTIONS_WRONG };
 
 /* Logs what is wrong. Free the options whatever the outcome. */
 enum options_outcome options_read(struct options *options, int argc, char **argv);
