@@ -35,6 +35,12 @@ static bool decode(struct oip_call *call, struct service_error *error)
     return call->arena.failed ? service_fail_no_memory(error) : decoded;
 }
 
+static void decode_on_worker(void *context)
+{
+    struct oip_call *call = context;
+    call->decoded = decode(call, &call->error);
+}
+
 /* Counts what decoding took, which only the loop can do, and goes on to the method. */
 static void dispatch(struct oip_call *call)
 {
@@ -49,6 +55,16 @@ static void dispatch(struct oip_call *call)
     call->in.method(call);
 }
 
+static void on_decoded(void *context, const struct service_reply *reply)
+{
+    struct oip_call *call = context;
+    if (reply->error) {
+        call->error = *reply->error;
+        call->decoded = false;
+    }
+    dispatch(call);
+}
+
 void oip_start(struct oip_call *call, const struct endpoint *endpoint,
                const struct oip_input *input)
 {
@@ -59,6 +75,10 @@ void oip_start(struct oip_call *call, const struct endpoint *endpoint,
     call->bare = call->text_answer = false;
     call->reserved = 0;
     arena_init(&call->arena);
+    if (input->compressed || input->body_size > SMALL_BODY) {
+        oip_await(call, service_offload(call->service, decode_on_worker, on_decoded, call));
+        return;
+    }
     call->decoded = decode(call, &call->error);
     dispatch(call);
 }
