@@ -35,7 +35,7 @@ bool grpc_read_request(struct oip_call *call, const ProtobufCMessageDescriptor *
                        struct service_error *error)
 {
     ProtobufCAllocator allocator = oip_allocator(call);
-    call->request = protobuf_c_message_unpack(type, &allocator, call->in.body_size, call->in.body);
+    call->request = protobuf_c_message_unpack(type, &allocator, call->body_size, call->body);
     if (!call->request)
         return GRPC_BAD_MESSAGE(error, "the message is not a valid %s", type->name);
     const char *cut = find_cut_string(call->request);

@@ -39,15 +39,22 @@ static size_t stated_length(const struct grpc_inbox *inbox)
     return be32toh(length);
 }
 
-static bool check_prefix(const struct grpc_inbox *inbox, struct service_error *error)
+static bool check_prefix(const struct grpc_inbox *inbox, const struct service *service,
+                         struct service_error *error)
 {
     if (inbox->prefix[0] > 1)
         return GRPC_BAD_MESSAGE(error, "a message starts with the flag %d, which is not 0 or 1",
                                 inbox->prefix[0]);
-    return stated_length(inbox) <= inbox->max_size ||
+    size_t length = stated_length(inbox), limit = inbox->max_size;
+    const char *name = inbox->limit_name;
+    if (limit > service_body_limit(service)) {
+        limit = service_body_limit(service);
+        name = "(the share of --memory that bodies may hold)";
+    }
+    return length <= limit ||
            service_fail(error, SERVICE_TOO_LARGE, "too_large",
-                        "a message of %zu bytes is past the limit of %zu bytes %s",
-                        stated_length(inbox), inbox->max_size, inbox->limit_name);
+                        "a message of %zu bytes is past the limit of %zu bytes %s", length, limit,
+                        name);
 }
 
 static bool make_room(struct grpc_inbox *inbox, struct service *service, size_t needed,
@@ -84,7 +91,8 @@ bool grpc_inbox_add(struct grpc_inbox *inbox, struct service *service, const uin
             break;
         size_t position = inbox->partial ? inbox->partial->position : 0;
         size_t count = smaller(end - bytes, stated_length(inbox) - position);
-        if (!check_prefix(inbox, error) || !make_room(inbox, service, position + count, error))
+        if (!check_prefix(inbox, service, error) ||
+            !make_room(inbox, service, position + count, error))
             return false;
         memcpy(inbox->partial->bytes + position, bytes, count);
         bytes += count;

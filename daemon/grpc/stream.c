@@ -164,12 +164,12 @@ static void refuse(struct grpc_stream *stream, int status, const char *code, con
 
 static void refuse_as_late(struct grpc_stream *stream)
 {
-    refuse(stream, SERVICE_DEADLINE, "deadline", "the call's deadline has passed");
+    refuse(stream, SERVICE_DEADLINE, "deadline_exceeded", "the call's deadline has passed");
 }
 
 static void refuse_for_drain(struct grpc_stream *stream)
 {
-    refuse(stream, SERVICE_BUSY, "draining", "the daemon is shutting down");
+    refuse(stream, SERVICE_BUSY, "draining", "the server is shutting down");
 }
 
 static void destroy(struct grpc_stream *stream)
@@ -256,7 +256,7 @@ static void start_call(struct grpc_stream *stream)
     static const struct oip_codec codec = {read_request, grpc_add_input, write_reply, await,
                                            on_done};
     stream->busy = true;
-    oip_start(&stream->call, stream->channel->endpoint,
+    oip_start(&stream->call, stream->channel->endpoint->service,
               &(struct oip_input){
                   .codec = &codec,
                   .method = stream->method->handle,

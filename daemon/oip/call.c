@@ -8,51 +8,98 @@
 #define DECODED_SLACK (1 << 20) /* for all of a request but its tensors */
 #define MAX_EXPANSION 8         /* a number of one byte becomes at most eight */
 
+/* Decoding. Only the loop can claim memory, and only decoding shows how much it needs. So a worker
+ * decodes within an allowance, and starts over with twice as much if that runs out. */
+
 static size_t smaller(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
 
-static bool decode(struct oip_call *call, struct service_error *error)
+static bool inflate_request(struct oip_call *call, struct service_error *error)
 {
-    struct oip_input *in = &call->in;
-    if (in->compressed) {
-        call->new_body = inflate_body(in->body, &in->body_size, in->max_body, error);
-        if (!call->new_body)
-            return false;
-        in->body = call->new_body;
-    }
-    size_t unlimited = call->arena.limit;
-    size_t limit = smaller(in->body_size, in->max_body / MAX_EXPANSION) * MAX_EXPANSION;
-    call->arena.limit = limit + DECODED_SLACK;
-    bool decoded = in->codec->read(call, error);
+    size_t limit = smaller(call->allowance, call->in.max_body);
+    call->body = call->new_body = inflate_body(call->body, &call->body_size, limit, error);
+    call->starved = !call->body && error->status == SERVICE_TOO_LARGE && limit < call->in.max_body;
+    return call->body;
+}
+
+static size_t size_of_new_body(const struct oip_call *call)
+{
+    return call->new_body ? call->body_size : 0;
+}
+
+static bool read_request(struct oip_call *call, struct service_error *error)
+{
+    size_t expanded = smaller(call->body_size, call->in.max_body / MAX_EXPANSION) * MAX_EXPANSION;
+    size_t limit = expanded + DECODED_SLACK, unlimited = call->arena.limit;
+    call->arena.limit = smaller(limit, call->allowance - size_of_new_body(call));
+    bool read = call->in.codec->read(call, error);
+    call->starved = call->arena.full && call->arena.limit < limit;
     call->arena.limit = unlimited;
     if (call->arena.full)
         return service_fail(error, SERVICE_TOO_LARGE, "too_large",
                             "decoding the request takes more than %zu bytes, which is 1 MiB and "
                             "the lesser of %d times its size and --max-body",
-                            limit + DECODED_SLACK, MAX_EXPANSION);
-    return call->arena.failed ? service_fail_no_memory(error) : decoded;
+                            limit, MAX_EXPANSION);
+    return call->arena.failed ? service_fail_no_memory(error) : read;
 }
 
-static void decode_on_worker(void *context)
+static void decode(void *context)
 {
     struct oip_call *call = context;
-    call->decoded = decode(call, &call->error);
+    call->decoded = (!call->in.compressed || inflate_request(call, &call->error)) &&
+                    read_request(call, &call->error);
 }
 
-/* Counts what decoding took, which only the loop can do, and goes on to the method. */
+/* Changes what the call holds of the service's memory. */
+static bool hold(struct oip_call *call, size_t size)
+{
+    if (size > call->held && !service_reserve(call->service, size - call->held, &call->error))
+        return false;
+    if (size < call->held)
+        service_release(call->service, call->held - size);
+    call->held = size;
+    return true;
+}
+
 static void dispatch(struct oip_call *call)
 {
-    size_t size = call->arena.size + (call->new_body ? call->in.body_size : 0);
     if (!call->decoded)
         call->request = NULL;
-    if (!call->decoded || (size && !service_reserve(call->service, size, &call->error))) {
+    if (call->decoded && hold(call, call->arena.size + size_of_new_body(call)))
+        call->in.method(call);
+    else
         oip_finish(call, &call->error);
-        return;
-    }
-    call->reserved = size;
-    call->in.method(call);
+}
+
+static void begin(struct oip_call *call, size_t allowance)
+{
+    call->body = call->in.body;
+    call->body_size = call->in.body_size;
+    call->request = call->new_body = NULL;
+    call->bare = call->text_answer = call->decoded = call->starved = false;
+    call->allowance = allowance;
+    call->held = 0;
+    arena_init(&call->arena);
+}
+
+/* What is left beside the body itself. */
+static size_t most_allowance(const struct oip_call *call)
+{
+    size_t limit = service_body_limit(call->service);
+    return limit - smaller(limit, call->in.body_size + SMALL_BODY);
+}
+
+static void on_decoded(void *context, const struct service_reply *reply);
+
+static void decode_on_worker(struct oip_call *call, size_t allowance)
+{
+    begin(call, smaller(allowance, most_allowance(call)));
+    if (hold(call, call->allowance))
+        oip_await(call, service_offload(call->service, decode, on_decoded, call));
+    else
+        oip_finish(call, &call->error);
 }
 
 static void on_decoded(void *context, const struct service_reply *reply)
@@ -60,36 +107,42 @@ static void on_decoded(void *context, const struct service_reply *reply)
     struct oip_call *call = context;
     if (reply->error) {
         call->error = *reply->error;
-        call->decoded = false;
+        call->decoded = call->starved = false;
     }
+    if (call->starved && call->allowance < most_allowance(call)) {
+        oip_clear(call);
+        decode_on_worker(call, 2 * call->allowance);
+        return;
+    }
+    if (call->starved)
+        service_fail(&call->error, SERVICE_TOO_LARGE, "too_large",
+                     "the request and what it decodes to are past the limit of %zu bytes, the "
+                     "share of --memory that bodies may hold",
+                     service_body_limit(call->service));
     dispatch(call);
 }
 
-void oip_start(struct oip_call *call, const struct endpoint *endpoint,
-               const struct oip_input *input)
+void oip_start(struct oip_call *call, struct service *service, const struct oip_input *input)
 {
+    call->service = service;
     call->in = *input;
-    call->service = endpoint->service;
-    call->in.max_body = smaller(input->max_body, endpoint->memory);
-    call->request = call->new_body = NULL;
-    call->bare = call->text_answer = false;
-    call->reserved = 0;
-    arena_init(&call->arena);
     if (input->compressed || input->body_size > SMALL_BODY) {
-        oip_await(call, service_offload(call->service, decode_on_worker, on_decoded, call));
+        decode_on_worker(call, input->body_size * (input->compressed ? 4 : 1) + SMALL_BODY);
         return;
     }
-    call->decoded = decode(call, &call->error);
+    begin(call, SIZE_MAX);
+    decode(call);
     dispatch(call);
 }
 
 void oip_clear(struct oip_call *call)
 {
-    if (call->reserved)
-        service_release(call->service, call->reserved);
+    hold(call, 0);
     free(call->new_body);
     arena_clear(&call->arena);
 }
+
+/* Messages */
 
 void *oip_new(struct oip_call *call, const ProtobufCMessageDescriptor *type)
 {
@@ -122,6 +175,8 @@ ProtobufCAllocator oip_allocator(struct oip_call *call)
 {
     return (ProtobufCAllocator){allocate, keep, &call->arena};
 }
+
+/* Answering */
 
 void oip_await(struct oip_call *call, struct service_job *job)
 {

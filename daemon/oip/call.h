@@ -6,7 +6,6 @@
 
 #include <protobuf-c/protobuf-c.h>
 
-#include "net/endpoint.h"
 #include "oip/arena.h"
 #include "service/service.h"
 
@@ -17,7 +16,7 @@ typedef void oip_method(struct oip_call *call);
 
 /* The first three may be called on a worker. */
 struct oip_codec {
-    /* Sets `call->request`. */
+    /* Makes `call->request` from `call->body`. It may be asked to start over. */
     bool (*read)(struct oip_call *call, struct service_error *error);
     /* Adds the request's input at `index` to a run. `array` has its type and shape, but no data. */
     bool (*add_input)(struct oip_call *call, size_t index, tosa_array array, tosa_inputs *inputs,
@@ -42,21 +41,24 @@ struct oip_input {
 
 struct oip_call {
     struct service *service;
-    struct oip_input in; /* `read` sees the body inflated */
-    void *request;       /* NULL in `done` if the body was not decoded */
-    bool bare;           /* set by `read`: the body is just the inputs' bytes, back to back */
-    bool text_answer;    /* set by `read`: `write` puts numbers in text */
+    struct oip_input in;
+    const void *body; /* inflated */
+    size_t body_size;
+    char *new_body; /* from malloc, if `body` is not the input's */
 
-    bool decoded;
-    char *new_body; /* from malloc, if `in.body` has been replaced */
-    size_t reserved; /* of the service's memory */
+    /* Set by `read`: */
+    void *request;    /* NULL in `done` if the body was not decoded */
+    bool bare;        /* the body is just the inputs' bytes, back to back */
+    bool text_answer; /* `write` puts numbers in text */
+
+    bool decoded, starved;
+    size_t allowance, held; /* bytes that decoding may take, and that count in the service */
     struct service_error error;
     struct arena arena;
 };
 
 /* Decodes the body, on a worker unless it is small, and calls the method. */
-void oip_start(struct oip_call *call, const struct endpoint *endpoint,
-               const struct oip_input *input);
+void oip_start(struct oip_call *call, struct service *service, const struct oip_input *input);
 void oip_clear(struct oip_call *call);
 
 /* Makes an empty message in the call's arena, or an array of pointers to `count` of them. */

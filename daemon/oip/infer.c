@@ -212,7 +212,7 @@ static bool decode(void *context, const struct service_model *model, tosa_inputs
     const Inference__ModelInferRequest *request = call->request;
     tosa_error cause;
     if (call->bare)
-        return tosa_inputs_read_raw(inputs, call->in.body, call->in.body_size, &cause) ||
+        return tosa_inputs_read_raw(inputs, call->body, call->body_size, &cause) ||
                service_fail_tosa(error, &cause);
     for (size_t i = 0; i < request->n_inputs; i++) {
         const input_tensor *given = request->inputs[i];
@@ -288,7 +288,7 @@ void oip_model_infer(struct oip_call *call)
     const Inference__ModelInferRequest *request = call->request;
     struct service_request run = {
         .reference = request->model_name,
-        .body_size = call->in.body_size,
+        .body_size = call->body_size,
         .text_answer = call->text_answer,
         .decode = decode,
         .encode = encode,

@@ -58,8 +58,7 @@ char *inflate_body(const void *bytes, size_t *size, size_t limit, struct service
 
     if (state.size > limit)
         service_fail(error, SERVICE_TOO_LARGE, "too_large",
-                     "the request inflates to more than %zu bytes, the lesser of --max-body and "
-                     "--memory",
+                     "the request inflates to more than the limit of %zu bytes (--max-body)",
                      limit);
     else if (status == Z_MEM_ERROR)
         service_fail_no_memory(error);

@@ -70,7 +70,9 @@ def test_field_numbers_are_tritons():
         return {f for file in files for f in fields(file.message_types_by_name.values())}
 
     ours = all_of(*(file for file in rpc.FILES if file.package == "inference"))
-    extra = {name for name, *_ in ours - all_of(service_pb2.DESCRIPTOR, model_config_pb2.DESCRIPTOR)}
+    extra = {
+        name for name, *_ in ours - all_of(service_pb2.DESCRIPTOR, model_config_pb2.DESCRIPTOR)
+    }
     assert {name.split(".")[1] for name in extra} == {  # KServe's
         "RepositoryModelLoadResponse",
         "RepositoryModelUnloadResponse",
@@ -136,7 +138,11 @@ def changed(typed=False, raw=None, tensor=(), **fields):
         ("INVALID_ARGUMENT", "'name' holds a NUL", changed(tensor={"name": "x\0"})),
         ("INVALID_ARGUMENT", 'no input "z"', changed(tensor={"name": "z"})),
         ("INVALID_ARGUMENT", "is missing", changed(inputs=[], raw=[])),
-        ("INVALID_ARGUMENT", "'FP32', but the model takes INT32", changed(tensor={"datatype": "FP32"})),
+        (
+            "INVALID_ARGUMENT",
+            "'FP32', but the model takes INT32",
+            changed(tensor={"datatype": "FP32"}),
+        ),
         ("INVALID_ARGUMENT", "not [2, 2]", changed(tensor={"shape": [2, 2]})),
         ("INVALID_ARGUMENT", "dimension -1", changed(tensor={"shape": [-1, 4]})),
         ("INVALID_ARGUMENT", "rank 9", changed(tensor={"shape": [1] * 8 + [4]})),
@@ -151,8 +157,16 @@ def changed(typed=False, raw=None, tensor=(), **fields):
         ("INVALID_ARGUMENT", "need a 'sequence_id'", rpc.request("plus", X, sequence_start=True)),
         ("INVALID_ARGUMENT", "different", rpc.request("plus", X, sequence_id=1, session="s")),
         ("INVALID_ARGUMENT", "'timeout'", rpc.request("plus", X, timeout=-1)),
-        ("INVALID_ARGUMENT", "only list", changed(outputs=[{"name": "y"}], parameters={"outputs": rpc.parameter("y")})),
-        ("INVALID_ARGUMENT", "shared memory", changed(tensor={"parameters": {"shared_memory_region": {}}})),
+        (
+            "INVALID_ARGUMENT",
+            "only list",
+            changed(outputs=[{"name": "y"}], parameters={"outputs": rpc.parameter("y")}),
+        ),
+        (
+            "INVALID_ARGUMENT",
+            "shared memory",
+            changed(tensor={"parameters": {"shared_memory_region": {}}}),
+        ),
         ("RESOURCE_EXHAUSTED", "decoding", changed(inputs=[{}] * 100_000)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -185,6 +199,16 @@ def test_one_limit_on_size_before_and_after_inflating(serve):
         fails("RESOURCE_EXHAUSTED", "1024", client.Check, pb.HealthCheckRequest(service="s" * 2000))
 
 
+def test_inflating_stays_within_the_memory(serve):
+    daemon = serve("--memory", "4M")
+    daemon.upload(graphs.add_constant(1), "plus")
+    large = rpc.request("plus", {"x": np.zeros((1 << 20, 4), np.int32)})
+    with Client(daemon.grpc) as client:
+        gzip = grpc.Compression.Gzip
+        fails("RESOURCE_EXHAUSTED", "--memory", client.infer, large, compression=gzip)
+        assert_serves(client, compression=gzip)
+
+
 # Time
 
 
@@ -198,17 +222,9 @@ def test_a_deadline_or_a_cancellation_frees_the_worker(serve):
         client.infer(finite)
         for leave in (lambda call: call.cancel(), lambda _: leaver.channel.close()):
             call = leaver.ModelInfer.future(endless)
-            wait_until(lambda: is_busy(client, finite), "the endless run")
+            wait_until(lambda: daemon.metric("tosad_workers_busy"), "the endless run")
             leave(call)
             client.infer(finite)
-
-
-def is_busy(client, request):
-    try:
-        client.infer(request, timeout=0.2)
-    except grpc.RpcError as error:
-        return error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
-    return False
 
 
 def test_a_drain_ends_watches_and_idle_streams(serve):
@@ -258,7 +274,10 @@ def test_reflection_describes_each_service(client, version):
     for file in rpc.FILES:
         (service,) = file.services_by_name.values()
         services.remove(service.full_name)
-        for answer in ask(file_containing_symbol=service.full_name), ask(file_by_filename=file.name):
+        for answer in (
+            ask(file_containing_symbol=service.full_name),
+            ask(file_by_filename=file.name),
+        ):
             (served,) = answer.file_descriptor_response.file_descriptor_proto
             parse = descriptor_pb2.FileDescriptorProto.FromString
             assert parse(served) == parse(file.serialized_pb)
@@ -311,7 +330,15 @@ def test_a_foreign_authority_is_refused(daemon, client):
 def test_tls(serve, tmp_path):
     certificate, key, graph = (tmp_path / name for name in ("cert.pem", "key.pem", "echo.json"))
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=tosad"
-    make = [*make.split(), "-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    make = [
+        *make.split(),
+        "-addext",
+        "subjectAltName=IP:127.0.0.1",
+        "-out",
+        certificate,
+        "-keyout",
+        key,
+    ]
     subprocess.run(make, check=True, capture_output=True)
     x = np.arange(2 << 20, dtype=np.int32)
     graph.write_bytes(graphs.identity("INT32", x.shape))

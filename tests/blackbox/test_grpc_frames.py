@@ -70,7 +70,9 @@ class Peer:
         """The next frame, or None at the end."""
         if not (head := self.file.read(9)):
             return None
-        frame = Frame(*struct.unpack(">BBI", head[3:]), self.file.read(int.from_bytes(head[:3], "big")))
+        frame = Frame(
+            *struct.unpack(">BBI", head[3:]), self.file.read(int.from_bytes(head[:3], "big"))
+        )
         if frame.kind == HEADERS:
             self.headers[frame.stream] |= dict(self.decoder.decode(frame.payload))
         elif frame.kind == DATA:
@@ -82,11 +84,16 @@ class Peer:
 
     def sync(self):
         """Returns the frames that come before the answer to a PING."""
-        self.send(PING, payload=bytes(8))
         frames = []
-        while (frame := self.read())[:2] != (PING, ACK):
-            frames.append(frame)
+        for _ in range(2):  # an answer overtakes frames that were ready with it
+            self.send(PING, payload=bytes(8))
+            while (frame := self.read())[:2] != (PING, ACK):
+                frames.append(frame)
         return frames
+
+    def accept_settings(self):
+        self.until(SETTINGS)
+        self.send(SETTINGS, ACK)
 
     def status(self, stream):
         while "grpc-status" not in self.headers[stream]:
@@ -201,12 +208,12 @@ def test_the_daemon_keeps_deadlines_itself(daemon, peer):
 
 
 def test_a_client_that_does_not_read_is_held_back(peer):
+    peer.accept_settings()
     stream, window = peer.open(rpc.STREAM), 1 << 20
-    peer.sync()
-    chunk = message(PLUS) * (MAX_FRAME // len(message(PLUS)))
+    chunk = message(PLUS + pb.ModelInferRequest(id="i" * 10_000).SerializeToString())
     for _ in range(window // len(chunk)):
         peer.send(DATA, 0, stream, chunk)
-    assert not any((f.kind, f.stream) == (WINDOW, stream) for f in peer.sync() + peer.sync())
+    assert not any((f.kind, f.stream) == (WINDOW, stream) for f in peer.sync())
     assert len(peer.data[stream]) <= 65535
 
     for window_of in (0, stream):
@@ -251,7 +258,7 @@ def test_messages_count_in_memory_until_their_stream_ends(start):
     daemon = start("--memory", "4M")
     half = struct.pack(">BI", 0, 600_000).ljust(MAX_FRAME)
     with Peer(daemon) as hog:
-        hog.sync()
+        hog.accept_settings()
         for stream in [hog.open() for _ in range(12)]:
             for chunk in [half] + [bytes(MAX_FRAME)] * 30:
                 hog.send(DATA, 0, stream, chunk)

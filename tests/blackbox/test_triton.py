@@ -138,7 +138,13 @@ def test_repository(daemon, triton):
     assert not {"first", "second", model} & listed()
     refused("first", triton.client.load_model, "first")
     refused("offset", triton.load, "broken", b"\x10\0\0\0TOSA" + bytes(4))
-    refused("second file", triton.client.load_model, "m", config="{}", files={"file:a": graph, "file:b": graph})
+    refused(
+        "second file",
+        triton.client.load_model,
+        "m",
+        config="{}",
+        files={"file:a": graph, "file:b": graph},
+    )
 
 
 def test_statistics(daemon, triton):
@@ -160,7 +166,11 @@ def test_statistics(daemon, triton):
     ("dtype", "values", "expected"),
     [
         ("FP32", [[0.5, np.nan, -1, 2.25]], [b"2.25:3", b"0.5:0", b"-1.0:2"]),
-        ("INT8", [[1, 9, 9, -3], [4, 3, 2, 5]], [[b"9:1", b"9:2", b"1:0"], [b"5:3", b"4:0", b"3:1"]]),
+        (
+            "INT8",
+            [[1, 9, 9, -3], [4, 3, 2, 5]],
+            [[b"9:1", b"9:2", b"1:0"], [b"5:3", b"4:0", b"3:1"]],
+        ),
         ("INT32", [[2**30, 2**30 + 1]], [b"1073741825:1", b"1073741824:0"]),
     ],
 )

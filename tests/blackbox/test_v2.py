@@ -75,7 +75,7 @@ def test_tensors_and_graphs_do_not_count_in_the_limit_on_the_envelope(daemon):
     x = tensor(shape=[len(values)], data=values)
     reply = daemon.post("/v2/models/wide/infer", {"inputs": [x]}).expect(200)
     assert reply.json["outputs"][0]["data"] == [value + 1 for value in values]
-    daemon.post(INFER, {"inputs": [tensor()], "more": values}).expect(413, "1048576")
+    daemon.post(INFER, {"inputs": [tensor()], "more": values}).expect(413, "262144")
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,9 @@ def test_bad_loads_and_encodings(daemon):
 def test_limits_and_tokens(serve, tmp_path):
     (tmp_path / "token").write_text("run-token-0123456789")
     (tmp_path / "plus.json").write_bytes(graphs.add_constant(1))
-    daemon = serve("--max-body", "10000", "--token-file", tmp_path / "token", tmp_path / "plus.json")
+    daemon = serve(
+        "--max-body", "10000", "--token-file", tmp_path / "token", tmp_path / "plus.json"
+    )
     assert daemon.get("/v2/health/live").json == {"live": True}
     assert daemon.get("/v2/health/ready").json == {"ready": True}
     daemon.post(INFER, {"inputs": [tensor()]}).expect(401)

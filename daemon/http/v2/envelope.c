@@ -4,8 +4,8 @@
 
 #include "oip/methods.h"
 
-#define MAX_ENVELOPE (1 << 20) /* bytes, tensors and graphs aside */
-#define TENSOR_DEPTH 3         /* of an input's members: in an object, in a list, in the root */
+#define MAX_ENVELOPE (256 << 10) /* bytes, tensors and graphs aside */
+#define TENSOR_DEPTH 3           /* of an input's members: in an object, in a list, in the root */
 
 struct cursor {
     const char *text;

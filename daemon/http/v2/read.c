@@ -56,7 +56,7 @@ static bool has_text_answer(const struct v2_exchange *exchange)
 static bool check_inputs(const struct v2_exchange *exchange, struct service_error *error)
 {
     const Inference__ModelInferRequest *request = exchange->call.request;
-    size_t total = exchange->call.in.body_size - exchange->json_size, left = total;
+    size_t total = exchange->call.body_size - exchange->json_size, left = total;
     for (size_t i = 0; i < request->n_inputs; i++) {
         const char *name = request->inputs[i]->name;
         json_t *input = element(exchange, "inputs", i);
@@ -87,10 +87,10 @@ bool v2_add_input(struct oip_call *call, size_t index, tosa_array array, tosa_in
     bool added;
     if (json_is_integer(data)) {
         added =
-            tosa_inputs_add_json(inputs, name, array.rank, array.shape, call->in.body,
+            tosa_inputs_add_json(inputs, name, array.rank, array.shape, call->body,
                                  exchange->json_size, &(size_t){json_integer_value(data)}, &cause);
     } else {
-        array.data = (const char *)call->in.body + exchange->json_size + exchange->binary_offset;
+        array.data = (const char *)call->body + exchange->json_size + exchange->binary_offset;
         array.size = json_integer_value(parameter(input, "binary_data_size"));
         exchange->binary_offset += array.size;
         added = tosa_inputs_add(inputs, name, &array, &cause);
@@ -138,11 +138,11 @@ static bool decode_files(struct v2_exchange *exchange, struct service_error *err
 /* A JSON file that starts with a byte-order mark may be UTF-16. */
 static bool unmark(struct oip_call *call, struct service_error *error)
 {
-    if (!call->in.body_size || *(const uint8_t *)call->in.body < 0x80)
+    if (!call->body_size || *(const uint8_t *)call->body < 0x80)
         return true;
-    char *text = tosa_text_decode(call->in.body, &call->in.body_size);
+    char *text = tosa_text_decode(call->body, &call->body_size);
     free(call->new_body);
-    call->in.body = call->new_body = text;
+    call->body = call->new_body = text;
     return text || service_fail_no_memory(error);
 }
 
@@ -152,7 +152,7 @@ static bool split_body(struct v2_exchange *exchange, struct service_error *error
     const char *length = exchange->json_length;
     if (!length && !unmark(&exchange->call, error))
         return false;
-    size_t size = exchange->call.in.body_size;
+    size_t size = exchange->call.body_size;
     char *end = "";
     exchange->json_size = length ? strtoull(length, &end, 10) : size;
     exchange->call.bare = length && !exchange->json_size;
@@ -165,8 +165,10 @@ static bool split_body(struct v2_exchange *exchange, struct service_error *error
 bool v2_read(struct oip_call *call, struct service_error *error)
 {
     struct v2_exchange *exchange = (struct v2_exchange *)call;
+    json_decref(exchange->envelope);
+    exchange->envelope = NULL;
     if (!split_body(exchange, error) ||
-        !(exchange->envelope = v2_read_envelope(call->in.body, exchange->json_size, error)) ||
+        !(exchange->envelope = v2_read_envelope(call->body, exchange->json_size, error)) ||
         !(call->request = v2_message_of(call, exchange->type, exchange->envelope, error)))
         return false;
     set_string(call->request, "name", "model_name", exchange->model);

@@ -59,7 +59,7 @@ static void start(struct http_request *http, const ProtobufCMessageDescriptor *t
     exchange->model = http->parameters[0];
     exchange->version = http->parameters[1];
     exchange->json_length = method == oip_model_infer ? http_header(http, V2_JSON_LENGTH) : NULL;
-    oip_start(&exchange->call, http->endpoint,
+    oip_start(&exchange->call, http->service,
               &(struct oip_input){
                   .codec = &codec,
                   .method = method,

@@ -147,7 +147,7 @@ static json_t *unwrap(json_t *object)
 static bool refuse_as_unready(const struct v2_exchange *exchange, struct service_error *error)
 {
     if (!exchange->model)
-        return service_fail(error, SERVICE_BUSY, "draining", "the daemon is shutting down");
+        return service_fail(error, SERVICE_BUSY, "draining", "the server is shutting down");
     return service_fail(error, SERVICE_NOT_FOUND, "not_found", "there is no model '%s'%s",
                         exchange->model, exchange->version ? " of that version" : "");
 }
