@@ -43,6 +43,7 @@ enum need {
     EXT_ARGMIN = 1 << 15,
     PAST_8K = 1 << 16,
     DRAFT = 1 << 17, /* new in TOSA 1.1 */
+    OLD = 1 << 18,   /* only in TOSA 0.x, but taken from any graph */
 
 };
 

@@ -78,6 +78,7 @@ CASE(special_values_follow_ieee)
     EXPECT(UNARY(TANH, -INFINITY, INFINITY, 0, NAN), -1, 1, 0, NAN);
     EXPECT(POWER(0, 3), 0);
     EXPECT_LENIENT(POWER(-2, 3), "positive base", -8);
+    EXPECT(HAVING(POWER(-2, 3), .upgraded = true), -8);
     EXPECT_LENIENT(POWER(0, 0), "positive base", 1);
     EXPECT_LENIENT(POWER(2, INFINITY), "finite", INFINITY);
 }

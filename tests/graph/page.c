@@ -57,8 +57,8 @@ static void print_operator(FILE *out, enum op op)
     for (; row->operands && signature && signature->sets[0]; signature++) {
         fputs(signature > row->signatures ? "<br>" : "", out);
         print_types(out, row, signature);
-        if (signature->needs & (EXT_INT16 | DRAFT))
-            fputs(signature->needs & DRAFT ? " (1.1)" : " (EXT-INT16)", out);
+        fputs(signature->needs & EXT_INT16 ? " (EXT-INT16)" : "", out);
+        fputs(signature->needs & DRAFT ? " (1.1)" : signature->needs & OLD ? " (0.x)" : "", out);
     }
     fputs(" |\n", out);
 }
