@@ -95,10 +95,22 @@ static struct strings split_lines(const char *path, const char *text)
     return lines;
 }
 
+/* Text from a web page has no-break spaces. */
+static void flatten_spaces(char *text)
+{
+    for (const char *at = text; (*text = *at); at++, text++) {
+        if (strncmp(at, "\u00a0", 2) == 0) {
+            *text = ' ';
+            at++;
+        }
+    }
+}
+
 /* A file's lines, or the items of a JSON list, with none blank at the end. */
 static struct strings read_lines(const char *path)
 {
     char *text = text_read(path, NULL);
+    flatten_spaces(text);
     json_t *list = json_loads(text, 0, NULL);
     struct strings lines = json_is_array(list) ? (struct strings){0} : split_lines(path, text);
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -143,7 +155,9 @@ static void drop_filler(struct strings *lines, size_t wanted)
 static const char *after_number(const char *line, size_t *number)
 {
     char *end;
+    line += strspn(line, "\",;");
     *number = strtoul(line, &end, 10);
+    end += strncmp(end, ".0", 2) == 0 ? 2 : *end == '.' || *end == '"';
     size_t gap = strspn(end, SEPARATORS);
     return isdigit((unsigned char)*line) && gap ? end + gap : NULL;
 }

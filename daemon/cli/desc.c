@@ -16,7 +16,7 @@ json_t *desc_read(const char *path)
     contents_free(&file);
     json_t *desc = NULL;
     if (strstr(text, "\"tosa_file\"")) {
-        failure_statuses = (struct failure_statuses){.unpredictable = 1, .invalid = 2, .other = 3};
+        failure_statuses = (struct failure_statuses){.unpredictable = 1, .refused = 2, .other = 3};
         json_error_t error;
         desc = json_loadb(text, size, JSON_DECODE_INT_AS_REAL, &error);
         if (!desc)

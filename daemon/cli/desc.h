@@ -7,5 +7,5 @@
 json_t *desc_read(const char *path);
 
 /* Runs the description that the runner has as its graph, and frees it. Results go beside it unless
- * there is a `folder`. The exit status is Arm's verdict: 1 unpredictable, 2 invalid, 3 none. */
+ * there is a `folder`. The exit status is Arm's verdict: 1 unpredictable, 2 refused, 3 none. */
 void desc_run(json_t *desc, struct runner *runner, const char *folder, bool intermediates);

@@ -99,7 +99,8 @@ static const struct argp command = {
         "Run a graph. An INPUT is a .npy file, JSON, raw bytes named .bin, or a folder of samples; "
         "a file may hold a stack of samples. Without NAME, it goes to the graph's next input.\v"
         "Given Arm's desc.json, it writes the files that the reference model would, and exits "
-        "with its verdict: 0 valid, 1 unpredictable, 2 invalid, and 3 for any other failure.",
+        "with its verdict: 0 valid, 1 unpredictable, 2 invalid or unsupported, and 3 for any other "
+        "failure.",
     .children = (const struct argp_child[]){{.argp = &runner_argp}, {0}},
 };
 

@@ -72,9 +72,7 @@ static bool add_json(tosa_inputs *inputs, const char *name, const char *path, bo
 {
     size_t size = file->size, offset = 0;
     char *text = need(tosa_text_decode(file->bytes, &size));
-    int matched = 0;
-    sscanf(text, " { \"input%n", &matched);
-    bool ok = matched && alone
+    bool ok = alone && strstr(text, "\"input")
                   ? tosa_inputs_read_json(inputs, text, size, error)
                   : tosa_inputs_add_json(inputs, name, -1, NULL, text, size, &offset, error);
     if (ok && offset && offset + strspn(text + offset, " \t\r\n") != size)

@@ -64,7 +64,8 @@ void fail_with(const char *place, const tosa_error *error)
     note("%s: %s", place, error->message);
     if (error->status == TOSA_UNPREDICTABLE)
         _exit(failure_statuses.unpredictable);
-    _exit(error->status == TOSA_INVALID ? failure_statuses.invalid : failure_statuses.other);
+    bool refused = error->status == TOSA_INVALID || error->status == TOSA_UNSUPPORTED;
+    _exit(refused ? failure_statuses.refused : failure_statuses.other);
 }
 
 void *need(void *allocation)

@@ -9,7 +9,7 @@
 
 /* The exit status for a failure. All are 1 unless a command follows another convention. */
 extern struct failure_statuses {
-    int unpredictable, invalid, other;
+    int unpredictable, refused, other;
 } failure_statuses;
 
 __attribute__((format(printf, 1, 2))) _Noreturn void fail(const char *format, ...);

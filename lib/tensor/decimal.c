@@ -1,6 +1,5 @@
 #include "tensor/decimal.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +20,8 @@ static const double powers_of_ten[] = {
     1e38,  1e39,  1e40,  1e41,  1e42,  1e43,  1e44,  1e45,  1e46,  1e47,  1e48,  1e49,  1e50,
     1e51,  1e52,  1e53,  1e54,  1e55};
 
+static const uint32_t scales[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
+
 static double power_of_ten(int64_t exponent)
 {
     return powers_of_ten[clamp_int(exponent, MIN_POWER, MAX_POWER) - MIN_POWER];
@@ -35,11 +36,15 @@ static bool is_digit(const char *at, const char *end)
 static inline const char *scan_digits(struct decimal *number, const char *at, const char *end)
 {
     uint64_t significand = number->significand;
-    for (; end - at >= 8 && significand < 100000000000; at += 8) {
-        uint64_t digits = load_word(at) ^ EACH_BYTE('0');
-        if (!word_is_digits(digits))
-            break;
-        significand = significand * 100000000 + word_to_integer(digits);
+    while (end - at >= 8 && significand < 100000000000) {
+        uint64_t digits = load_word(at) ^ EACH_BYTE('0'), others = word_non_digits(digits);
+        int count = others ? __builtin_ctzll(others) / 8 : 8, spare = 32 - 4 * count;
+        significand = significand * scales[count] + word_to_integer(digits << spare << spare);
+        at += count;
+        if (!is_digit(at, end)) {
+            number->significand = significand;
+            return at;
+        }
     }
     for (; is_digit(at, end) && significand < 1000000000000000000; at++)
         significand = significand * 10 + (uint64_t)(*at - '0');
@@ -158,21 +163,28 @@ static inline bool reads_back(uint32_t significand, int exponent, float value)
     return strtof(text, NULL) == value;
 }
 
-/* The search starts at the first power of ten that is wider than the gap between floats, where at
- * most one decimal can read back, and nearly always ends there or at the next. */
+static inline uint32_t nearest(float value, int exponent)
+{
+    return (uint32_t)(value * power_of_ten(-exponent) + 0x1p52 - 0x1p52);
+}
+
+/* Starts from the first power of ten that is wider than the gap between floats. At most one of its
+ * multiples reads back, and otherwise the nearest multiple of the next power does. */
 static uint32_t shortest(float value, int *exponent)
 {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     int gap = (int)max_int(bits >> 23, 1) - 150;
-    for (*exponent = (gap * 78913 >> 18) + 1;; --*exponent) {
-        uint32_t nearest = (uint32_t)(value * power_of_ten(-*exponent) + 0x1p52 - 0x1p52);
-        if (reads_back(nearest, *exponent, value))
-            return nearest;
-        /* Above a power of two the gap is twice as wide as below it. */
-        if (bits << 9 == 0 && reads_back(nearest + 1, *exponent, value))
-            return nearest + 1;
+    *exponent = gap * 78913 >> 18; /* log10(2) */
+    if (bits << 9) {
+        uint32_t coarse = nearest(value, *exponent + 1), fine = nearest(value, *exponent);
+        return fine + ((10 * coarse - fine) & -(uint32_t)reads_back(coarse, *exponent + 1, value));
     }
+    /* Below a power of two the gap is half as wide, so the nearest may fail and the next do. */
+    for (++*exponent;; --*exponent)
+        for (uint32_t up = 0; up <= 1; up++)
+            if (reads_back(nearest(value, *exponent) + up, *exponent, value))
+                return nearest(value, *exponent) + up;
 }
 
 char *decimal_write_large(char *out, uint64_t magnitude)
@@ -184,6 +196,16 @@ char *decimal_write_large(char *out, uint64_t magnitude)
     return store_word(out, integer_to_word((uint32_t)(magnitude % 100000000)) | EACH_BYTE('0'));
 }
 
+/* Pads a significand to nine digits. Nearly all have seven or more, and take no branch. */
+static inline uint32_t pad_to_nine(uint32_t significand, int *exponent)
+{
+    for (; significand < 1000000; --*exponent)
+        significand *= 10;
+    int missing = (significand < 10000000) + (significand < 100000000);
+    *exponent -= missing;
+    return significand * scales[missing];
+}
+
 char *decimal_write_float(char *out, float value)
 {
     *out = '-';
@@ -191,24 +213,23 @@ char *decimal_write_float(char *out, float value)
     if (value == 0)
         return mempcpy(out, "0.0", 3);
     int exponent;
-    char digits[32];
-    memset(digits, '0', sizeof digits);
-    char *end = decimal_write_integer(digits, shortest(fabsf(value), &exponent));
-    int count = (int)(end - digits), point = count + exponent;
-    store_word(end, EACH_BYTE('0'));
-    while (digits[count - 1] == '0')
-        count--;
+    uint32_t significand = pad_to_nine(shortest(fabsf(value), &exponent), &exponent);
+    uint64_t rest = integer_to_word(significand % 100000000);
+    int count = rest ? 9 - __builtin_clzll(rest) / 8 : 1, point = 9 + exponent;
+    char first = (char)('0' + significand / 100000000);
 
     if (point > -4 && point <= 0) {
         store_word(out, load_word("0.000000"));
-        memcpy(out + 2 - point, digits, 16);
+        out[2 - point] = first;
+        store_word(out + 3 - point, rest | EACH_BYTE('0'));
         return out + 2 - point + count;
     }
-    bool fixed = point > 0 && point <= FLT_DECIMAL_DIG;
-    int whole = fixed ? point : 1;
-    memcpy(out, digits, 16);
+    bool fixed = point > 0 && point <= 9;
+    int whole = fixed ? point : 1, half_shift = 4 * (whole - 1);
+    out[0] = first;
+    store_word(out + 1, rest | EACH_BYTE('0'));
     out[whole] = '.';
-    memcpy(out + whole + 1, digits + whole, 8);
+    store_word(out + whole + 1, rest >> half_shift >> half_shift | EACH_BYTE('0'));
     if (fixed)
         return out + 1 + max_int(count, whole + 1);
     out += count + (count > 1);

@@ -44,9 +44,10 @@ static inline char *store_word(char *out, uint64_t word)
     return out + sizeof word;
 }
 
-static inline bool word_is_digits(uint64_t word)
+/* Flags the bytes above 9. Only the lowest flag is reliable. */
+static inline uint64_t word_non_digits(uint64_t word)
 {
-    return !(((word + EACH_BYTE(0x80 - 10)) | word) & EACH_BYTE(0x80));
+    return ((word + EACH_BYTE(0x80 - 10)) | word) & EACH_BYTE(0x80);
 }
 
 /* Each step merges neighbouring lanes: into pairs, fours and then all eight. */

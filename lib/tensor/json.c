@@ -38,6 +38,14 @@ bool json_locate(const struct json *json)
     return false;
 }
 
+static bool follows_comma(const struct json *json)
+{
+    const char *at = json->at;
+    while (at > json->start && (unsigned char)at[-1] <= ' ')
+        at--;
+    return at > json->start && at[-1] == ',';
+}
+
 bool json_expected(struct json *json, const char *what)
 {
     int next = json_peek(json), length = 0;
@@ -54,6 +62,10 @@ bool json_expected(struct json *json, const char *what)
         error_append(json->error, ", but found the byte 0x%02x", next);
     if (next == '\'' || json_take_word(json, "\u201c") || json_take_word(json, "\u201d"))
         error_append(json->error, "; strings need plain double quotes");
+    else if (next == '/' || next == '#')
+        error_append(json->error, "; JSON has no comments");
+    else if ((next == ']' || next == '}') && follows_comma(json))
+        error_append(json->error, "; JSON allows no comma after the last item");
     return false;
 }
 

@@ -115,7 +115,7 @@ read_short_integers(struct json *json, struct numbers *numbers, size_t size)
         int64_t value = ((int64_t)word_to_integer(digits) ^ -(int64_t)negative) + negative;
         bool padded = (at[first] == '0') & (length > first + 1);
         char stop = at[length];
-        if (!word_is_digits(digits) || padded || value < min || value > max ||
+        if (word_non_digits(digits) || padded || value < min || value > max ||
             (stop != ',' && stop != ']'))
             break;
         memcpy(data + count++ * size, &value, size);
@@ -147,8 +147,14 @@ static bool fail_ragged(struct json *json, const struct numbers *numbers, const 
 /* Reads the numbers of an innermost list, and its ']'. `integer_size` is 0 for floats. */
 static bool read_row(struct json *json, struct numbers *numbers, size_t integer_size)
 {
+    /* The first row shows whether rows are long enough for vectors, which start after a comma. */
+    int64_t length = numbers->extent.shape[numbers->extent.rank - 1];
+    bool long_bytes = integer_size == 1 && (length < 0 || length > 16);
     do {
-        if (integer_size && read_quickly(json, numbers, integer_size))
+        if (long_bytes)
+            json_bytes(json, numbers);
+        bool awaits_comma = long_bytes && json->at[-1] == '[';
+        if (integer_size && !awaits_comma && read_quickly(json, numbers, integer_size))
             return true;
         if (json_peek(json) == '[')
             return fail_ragged(json, numbers, "a list stands among numbers");

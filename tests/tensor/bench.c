@@ -55,9 +55,9 @@ static double best_us(void (*job)(const tosa_tensor *), const tosa_tensor *tenso
     double best = INFINITY;
     for (int round = 0; round < 20; round++) {
         struct timespec start, end;
-        clock_gettime(CLOCK_MONOTONIC, &start);
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
         job(tensor);
-        clock_gettime(CLOCK_MONOTONIC, &end);
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
         best = fmin(best, (end.tv_sec - start.tv_sec) * 1e6 + (end.tv_nsec - start.tv_nsec) / 1e3);
     }
     return best;

@@ -141,6 +141,7 @@ static void json_documents(void **state)
         {"{'inputs': [[[1], [2]], 2]}", "different numbers of samples, 2 and 1"},
         {"{'input': []}", "has the key \"input\""},
         {"{'inputs': [1, 2]} x", "expected the end of the text at line 1, column 20"},
+        {"{'inputs': [1, 2],\n}", "no comma after the last item"},
         {"{'inputs': [1, 2", "but the text ends there"},
         {"{\u201cinputs\u201d: []}", "strings need plain double quotes"},
         {"", "expected {\"inputs\": ...} at line 1, column 1"},
@@ -197,6 +198,36 @@ static void every_type_survives_json(void **state)
         assert_memory_equal(inputs->tensors[0].data, data, tosa_tensor_size(&tensor));
         tosa_inputs_free(inputs);
         free(text);
+    }
+}
+
+/* Read as INT8 or UINT8, a list goes through the vector reader; as INT16 it does not. */
+static void long_lists_of_bytes_read_like_any_other(void **state)
+{
+    (void)state;
+    uint64_t seed = 2;
+    for (int round = 0; round < 20000; round++) {
+        tosa_dtype dtype = round % 2 ? TOSA_INT8 : TOSA_UINT8;
+        char text[512], *list = stpcpy(text, "{'inputs': [[0"), *end = list;
+        for (int i = 0; i < 60; i++)
+            end += sprintf(end, round & 2 ? ", %d" : ",%d",
+                           (int)random_int(&seed, dtype_min(dtype), dtype_max(dtype)));
+        list[random_int(&seed, 0, end - list - 1)] = "0123456789 -,.e\n["[random_int(&seed, 0, 16)];
+        stpcpy(end, "]]}");
+
+        tosa_inputs *narrow =
+            start(&(tosa_tensor){"x", dtype, 1, {-1}, NULL}, 1, (tosa_input_options){0});
+        tosa_inputs *wide = start(&(tosa_tensor)X(INT16, 1, -1), 1, (tosa_input_options){0});
+        bool fits = read_json(wide, text), read = read_json(narrow, text);
+        for (size_t i = 0; fits && i < tosa_tensor_count(wide->tensors); i++) {
+            int64_t value = load_int(TOSA_INT16, wide->tensors->data, i);
+            fits = value >= dtype_min(dtype) && value <= dtype_max(dtype);
+            assert_true(!read || load_int(dtype, narrow->tensors->data, i) == value);
+        }
+        if (read != fits || (read && narrow->tensors->shape[0] != wide->tensors->shape[0]))
+            fail_msg("misread %s", text);
+        tosa_inputs_free(narrow);
+        tosa_inputs_free(wide);
     }
 }
 
@@ -286,6 +317,7 @@ int main(void)
         cmocka_unit_test(json_documents),
         cmocka_unit_test(json_inside_an_envelope),
         cmocka_unit_test(every_type_survives_json),
+        cmocka_unit_test(long_lists_of_bytes_read_like_any_other),
         cmocka_unit_test(arrays),
         cmocka_unit_test(raw_bytes),
     };

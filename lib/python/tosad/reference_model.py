@@ -18,7 +18,7 @@ import numpy.typing as npt
 from . import _library as lib
 from ._model import Model
 from ._tensors import Array, Tensor
-from .errors import GraphError, InputError, UnpredictableError
+from .errors import GraphError, InputError, UnpredictableError, UnsupportedError
 
 KEPT_MODELS = 64
 KEPT_BYTES = 512 << 20
@@ -91,10 +91,10 @@ def run(
             raise InputError(f"the graph has {len(model.inputs)} inputs, not {len(inputs)}")
         arrays = [_shaped(value, tensor) for value, tensor in zip(inputs, model.inputs)]
         return model._run_raw(arrays, lib.InputOptions(signless=True))[1], GraphStatus.TOSA_VALID
-    except (GraphError, UnpredictableError) as error:
+    except (GraphError, UnsupportedError, UnpredictableError) as error:
         _logger.warning("%s", error)
-        invalid = isinstance(error, GraphError)
-        return [], GraphStatus.TOSA_ERROR if invalid else GraphStatus.TOSA_UNPREDICTABLE
+        refused = not isinstance(error, UnpredictableError)
+        return [], GraphStatus.TOSA_ERROR if refused else GraphStatus.TOSA_UNPREDICTABLE
 
 
 def install() -> None:
