@@ -5,6 +5,7 @@ libtosad_la_SOURCES += \
 	daemon/service/cache.h \
 	daemon/service/catalog.c \
 	daemon/service/catalog.h \
+	daemon/service/compute.c \
 	daemon/service/error.c \
 	daemon/service/error.h \
 	daemon/service/file.c \
@@ -20,7 +21,9 @@ libtosad_la_SOURCES += \
 	daemon/service/manage.c \
 	daemon/service/metrics.c \
 	daemon/service/metrics.h \
+	daemon/service/need.c \
 	daemon/service/run.c \
+	daemon/service/run.h \
 	daemon/service/scheduler.c \
 	daemon/service/scheduler.h \
 	daemon/service/served.c \

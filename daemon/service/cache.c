@@ -209,8 +209,7 @@ void cache_set_present(struct cache *cache, struct model *model, bool present)
 struct arena *cache_take_arena(struct cache *cache, size_t size, size_t headroom)
 {
     struct arena *best = NULL;
-    LIST_EACH(each, &cache->arenas)
-    {
+    LIST_EACH (each, &cache->arenas) {
         struct arena *arena = CONTAINER_OF(each, struct arena, link);
         if (arena->size >= size && (!best || arena->size <= best->size))
             best = arena;
@@ -254,8 +253,7 @@ bool cache_seat(struct cache *cache, struct plan *plan, size_t count, size_t hea
 struct plan *cache_hold_plan(struct cache *cache, struct model *model,
                              const struct variant *variant)
 {
-    LIST_EACH(each, &model->plans)
-    {
+    LIST_EACH (each, &model->plans) {
         struct plan *plan = CONTAINER_OF(each, struct plan, in_model);
         if (!variant_equal(plan->build.variant, variant))
             continue;

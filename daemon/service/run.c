@@ -1,13 +1,11 @@
-/* A run: decode, compute each sample, encode. Usually that is one trip to a worker, or none. Where
- * decoding shows a batch or the shapes of a dynamic graph, the run comes back to the loop for the
- * memory or the plan that it needs. */
+/* The loop's part of a run: what it needs, and where it computes. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
 
-#include "service/job.h"
+#include "service/run.h"
 
 enum {
     /* A run stays on the loop only if reading and writing it are cheap too. */
@@ -16,30 +14,7 @@ enum {
     INLINE_RAW_OUTPUT = 64 << 10,
 
     SHARE_NS = 125 * 1000,       /* the least work that is worth waking another worker for */
-    SLICE_NS = 2 * 1000 * 1000,  /* of a batch, after which it lets other requests go first */
     QUICK_NS = 20 * 1000 * 1000, /* see `quick` of a task */
-};
-
-struct run {
-    struct service_job job;
-    struct service_request request; /* without its strings */
-    struct variant *variant;        /* NULL for the default */
-    struct session *session;
-    struct link turn;
-    bool awaits_turn, left_loop;
-
-    tosa_inputs *inputs;
-    size_t samples;       /* that `outputs` has room for */
-    tosa_tensor *outputs; /* with one sample's shapes; one block with their data */
-    void *state;          /* a copy of the session's, which replaces that if all goes well */
-    double *step_ms;
-    bool encoded;
-
-    struct job_task single, *pieces; /* the pieces of a batch each take the next sample in turn */
-    atomic_size_t next_sample, working;
-    uv_mutex_t lock; /* guards the error and the sums while there are pieces */
-    size_t failed_sample;
-    uint64_t start_ns, queue_ns, decode_ns, compute_ns, encode_ns;
 };
 
 static size_t add_sizes(size_t a, size_t b)
@@ -60,139 +35,11 @@ static size_t total_size(size_t count, const tosa_tensor tensors[])
     return size;
 }
 
-/* On a worker, or on the loop for a cheap run */
-
-static bool cancelled(void *context)
-{
-    struct run *run = context;
-    return atomic_load_explicit(&run->job.aborted, memory_order_relaxed);
-}
-
-static bool decode(struct run *run)
-{
-    struct service_job *job = &run->job;
-    const struct service_model *model = job->model->description;
-    uint64_t start = uv_hrtime();
-    tosa_input_options options = {.batch = run->request.batch};
-    tosa_error cause;
-    if (!(run->inputs = tosa_inputs_new(&model->signature, &options, &cause)))
-        job->failed = !service_fail_tosa(&job->error, &cause);
-    else if (!run->request.decode(job->context, model, run->inputs, &job->error))
-        job->failed = true;
-    else if (!tosa_inputs_finish(run->inputs, &cause))
-        job->failed = !service_fail_tosa(&job->error, &cause);
-    run->queue_ns = start - run->start_ns;
-    run->decode_ns = uv_hrtime() - start;
-    return !job->failed;
-}
-
-static void encode(struct run *run)
-{
-    struct service_job *job = &run->job;
-    const tosa_plan_info *info = job->plan->info;
-    uint64_t start = uv_hrtime();
-    for (size_t i = 0; i < info->signature.n_outputs; i++) {
-        void *data = run->outputs[i].data;
-        run->outputs[i] = tosa_inputs_stack(run->inputs, &run->outputs[i]);
-        run->outputs[i].data = data;
-    }
-    struct service_result result = {
-        .model = job->model->description,
-        .n_outputs = info->signature.n_outputs,
-        .outputs = run->outputs,
-        .n_steps = run->request.profile ? info->n_steps : 0,
-        .steps = info->steps,
-        .step_ms = run->step_ms,
-    };
-    job->failed = !run->request.encode(job->context, &result, &job->error);
-    run->encoded = true;
-    run->encode_ns = uv_hrtime() - start;
-}
-
-/* Samples start in order and none is cut short, so the first one that is wrong gets reported. */
-static void fail_sample(struct run *run, size_t sample, const tosa_error *cause)
-{
-    struct service_error error;
-    service_fail_tosa(&error, cause);
-    atomic_store(&run->next_sample, run->samples);
-    uv_mutex_lock(&run->lock);
-    if (!run->job.failed || sample < run->failed_sample) {
-        if (run->samples > 1)
-            service_fail(&run->job.error, error.status, error.code, "sample %zu: %s", sample,
-                         error.message);
-        else
-            run->job.error = error;
-        run->job.failed = true;
-        run->failed_sample = sample;
-    }
-    uv_mutex_unlock(&run->lock);
-}
-
-/* Returns the time at its end. `buffers` has room for a pointer to each input and output. */
-static uint64_t compute_sample(struct run *run, size_t sample, void *buffers[],
-                               const tosa_run_options *options, uint64_t start)
-{
-    const struct plan *plan = run->job.plan;
-    size_t n_inputs = run->inputs->count, n_steps = options->step_ms ? plan->info->n_steps : 0;
-    for (size_t i = 0; i < n_inputs; i++)
-        buffers[i] = tosa_tensor_sample(&run->inputs->tensors[i], sample);
-    for (size_t i = 0; i < plan->info->signature.n_outputs; i++)
-        buffers[n_inputs + i] = tosa_tensor_sample(&run->outputs[i], sample);
-    tosa_error cause;
-    bool ok = tosa_run(plan->compiled, (const void **)buffers, buffers + n_inputs, options, &cause);
-    uint64_t end = uv_hrtime();
-    if (!ok)
-        fail_sample(run, sample, &cause);
-    uv_mutex_lock(&run->lock);
-    run->compute_ns += end - start;
-    for (size_t i = 0; ok && i < n_steps; i++)
-        run->step_ms[i] += options->step_ms[i];
-    uv_mutex_unlock(&run->lock);
-    return end;
-}
-
-/* Computes samples for a slice of time. Returns whether there are more. */
-static bool compute(struct run *run, struct arena *arena, tosa_team *team)
-{
-    const tosa_plan_info *info = run->job.plan->info;
-    size_t n_steps = run->request.profile ? info->n_steps : 0;
-    size_t n_buffers = info->signature.n_inputs + info->signature.n_outputs;
-    double *scratch = malloc(n_steps * sizeof(double) + (n_buffers + 1) * sizeof(void *));
-    if (!scratch) {
-        fail_sample(run, 0, &(tosa_error){TOSA_NO_MEMORY, "the server is out of memory"});
-        return false;
-    }
-    tosa_run_options options = {arena->data, run->state, team,
-                                cancelled,   run,        n_steps ? scratch : NULL};
-    uint64_t start = uv_hrtime(), now = start;
-    size_t sample;
-    while (now - start < SLICE_NS && !cancelled(run) &&
-           (sample = atomic_fetch_add(&run->next_sample, 1)) < run->samples)
-        now = compute_sample(run, sample, (void **)(scratch + n_steps), &options, now);
-    free(scratch);
-    return !cancelled(run) && atomic_load(&run->next_sample) < run->samples;
-}
-
-/* Goes as far as the run's plan and buffers allow. Returns whether to come again. */
-static bool proceed(struct run *run, struct arena *arena, struct task *task)
-{
-    if (!run->inputs && (!decode(run) || run->inputs->samples != run->samples || !run->outputs))
-        return false;
-    if (compute(run, arena, task->team))
-        return true;
-    task_dismiss_helpers(task);
-    if (atomic_fetch_sub(&run->working, 1) == 1 && !run->job.failed && !cancelled(run))
-        encode(run);
-    return false;
-}
-
 static bool work(struct task *task)
 {
     struct run *run = (struct run *)CONTAINER_OF(task, struct job_task, task)->job;
-    return proceed(run, task->seat ? CONTAINER_OF(task->seat, struct arena, link) : NULL, task);
+    return run_proceed(run, task->seat ? CONTAINER_OF(task->seat, struct arena, link) : NULL, task);
 }
-
-/* On the loop */
 
 /* The run's inputs once converted, its outputs, and its answer, for that many samples. */
 static size_t memory_needed(const struct run *run, size_t samples)
@@ -208,6 +55,17 @@ static size_t memory_needed(const struct run *run, size_t samples)
     size_t state = run->session ? run->job.model->description->state_size : 0;
     return add_sizes(scale_size(add_sizes(inputs, add_sizes(outputs, answer)), samples),
                      sizeof *run + state);
+}
+
+/* Until a body is decoded, only its size tells what its numbers may take: one can be as short as
+ * "0,". The guess is capped so that it never refuses a run by itself. */
+static size_t memory_to_decode(const struct run *run)
+{
+    const tosa_signature *signature = &run->job.model->description->signature;
+    size_t widest = 0;
+    for (size_t i = 0; !run->inputs && i < signature->n_inputs; i++)
+        widest = MAX(widest, tosa_dtype_size(signature->inputs[i].dtype));
+    return MIN(run->request.body_size / 2 * widest, run->job.service->config.memory / 8);
 }
 
 static bool allocate_outputs(struct run *run, size_t samples)
@@ -249,7 +107,8 @@ static bool need_buffers(struct run *run)
 {
     struct service_job *job = &run->job;
     size_t samples = run->inputs ? run->inputs->samples : 1;
-    if (!job_need_memory(job, memory_needed(run, samples)))
+    size_t needed = memory_needed(run, samples), to_decode = memory_to_decode(run);
+    if (!job_need_memory(job, MAX(needed, to_decode)))
         return false;
     bool fits = run->outputs && run->samples == samples;
     if ((fits || allocate_outputs(run, samples) || service_fail_no_memory(&job->error)) &&
@@ -289,7 +148,7 @@ static bool run_inline(struct run *run)
     if (!arena)
         return false;
     atomic_store_explicit(&run->working, 1, memory_order_relaxed);
-    while (proceed(run, arena, &run->single.task))
+    while (run_proceed(run, arena, &run->single.task))
         continue;
     cache_return_arena(cache, arena);
     return true;
@@ -338,12 +197,14 @@ static bool need_plan(struct run *run)
             return false;
         if (job->plan->compiled)
             return true;
+        if (!job_need_memory(job, memory_to_decode(run)))
+            return false;
         if (!decodes_cheaply(run)) {
             run->single.task = (struct task){.work = work, .lane = &job->plan->lane, .quick = true};
             job_spawn(job, &run->single);
             return false;
         }
-        if (!decode(run)) {
+        if (!run_decode(run)) {
             job_end(job, false);
             return false;
         }

@@ -63,8 +63,7 @@ static bool can_start(const struct scheduler *scheduler, const struct task *task
 static struct task *choose(struct scheduler *scheduler)
 {
     struct task *best = NULL;
-    LIST_EACH(each, &scheduler->lanes)
-    {
+    LIST_EACH (each, &scheduler->lanes) {
         const struct lane *lane = CONTAINER_OF(each, struct lane, link);
         struct task *task = CONTAINER_OF(lane->tasks.next, struct task, link);
         if (can_start(scheduler, task) && (!best || lane->running < best->lane->running))

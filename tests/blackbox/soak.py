@@ -1,6 +1,6 @@
 """Runs ten times more models than fit in --memory, checks every answer, and reports peak memory.
 
-CASES is a folder of folders, each with Arm's desc.json, a binary graph, inputs and expected outputs.
+CASES has a folder for each network: Arm's desc.json, a binary graph, inputs and expected outputs.
 Copies of those graphs, told apart by padding, are uploaded, run, deleted and uploaded again.
 """
 

@@ -16,18 +16,18 @@ struct rig {
 
 struct call {
     struct service_job *job;
-    bool done, created;
-    int status; /* 200 for success */
     struct service_error error;
-    char id[SERVICE_ID_LENGTH + 1];
     struct service_statistics statistics;
+    int status; /* 200 for success */
+    bool done, created;
+    char id[SERVICE_ID_LENGTH + 1];
     char list[256]; /* "name name;name;" with a ';' after each model */
     char *graph;
 
     /* A run of a graph with one INT32 input. Set these before call_start_run: */
     struct service_request request;
-    int32_t input; /* of the first element, and each later one is 1 more */
     size_t count;  /* of elements; 0 means 1 */
+    int32_t input; /* of the first element, and each later one is 1 more */
     bool hold;     /* `decode` blocks its worker until `gate` is posted */
     uv_sem_t gate;
 
