@@ -65,24 +65,24 @@ static bool decode_query_value(void *context, const char *key, const char *value
     return true;
 }
 
-static enum MHD_Result count_framing(void *count, enum MHD_ValueKind kind, const char *name,
-                                     const char *value)
-{
-    (void)kind, (void)value;
-    *(int *)count += !strcasecmp(name, "Content-Length") || !strcasecmp(name, "Transfer-Encoding");
-    return MHD_YES;
-}
+struct framing {
+    uint64_t length;
+    bool seen;
+    bool ambiguous; /* a proxy and we might disagree on where the request ends */
+};
 
-/* Fails where a proxy and we might disagree on where the request ends. */
-static bool read_length(struct connection *connection)
+static enum MHD_Result read_framing(void *context, enum MHD_ValueKind kind, const char *name,
+                                    const char *value)
 {
-    struct exchange *exchange = &connection->exchange;
-    const char *length = http_header(&exchange->request, "Content-Length");
-    const char *coding = http_header(&exchange->request, "Transfer-Encoding");
-    int count = 0;
-    MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, count_framing, &count);
-    exchange->length = coding ? MHD_SIZE_UNKNOWN : length ? strtoull(length, NULL, 10) : 0;
-    return count <= 1 && (!coding || !strcasecmp(coding, "chunked"));
+    (void)kind;
+    struct framing *framing = context;
+    bool coded = !strcasecmp(name, "Transfer-Encoding");
+    if (coded || !strcasecmp(name, "Content-Length")) {
+        framing->ambiguous |= framing->seen || (coded && strcasecmp(value, "chunked") != 0);
+        framing->seen = true;
+        framing->length = coded ? MHD_SIZE_UNKNOWN : strtoull(value, NULL, 10);
+    }
+    return MHD_YES;
 }
 
 static size_t body_limit(const struct endpoint *endpoint)
@@ -122,7 +122,10 @@ static enum MHD_Result read_headers(struct connection *connection)
     struct http_request *request = &exchange->request;
     const struct http_server *server = connection->server;
     request_id_choose(connection->id, http_header(request, "X-Request-Id"));
-    if (!read_length(connection)) {
+    struct framing framing = {0};
+    MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, read_framing, &framing);
+    exchange->length = framing.length;
+    if (framing.ambiguous) {
         http_fail(request, 400, "malformed",
                   "a request takes one Content-Length, or one Transfer-Encoding of chunked");
         return refuse_body(connection);

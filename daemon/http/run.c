@@ -16,12 +16,12 @@ struct run {
 struct query {
     struct service_request options;
     char **outputs; /* each from malloc */
-    struct service_error error;
+    struct service_error *error;
 };
 
 static bool bad_query(struct query *query, const char *key, const char *value, const char *wanted)
 {
-    return service_fail(&query->error, 400, "bad_query", "the option %s must be %s, not '%s'", key,
+    return service_fail(query->error, 400, "bad_query", "the option %s must be %s, not '%s'", key,
                         wanted, value);
 }
 
@@ -49,11 +49,11 @@ static bool add_outputs(struct query *query, const char *key, const char *value,
             return bad_query(query, key, value, "names of tensors");
         char **outputs = reallocarray(query->outputs, count + 1, sizeof *outputs);
         if (!outputs)
-            return service_fail_no_memory(&query->error);
+            return service_fail_no_memory(query->error);
         query->outputs = outputs;
         outputs[count] = strndup(name, length);
         if (!outputs[count])
-            return service_fail_no_memory(&query->error);
+            return service_fail_no_memory(query->error);
         query->options.n_outputs++;
         name += length;
         if (!*name)
@@ -86,7 +86,7 @@ static bool read_option(void *context, const char *key, const char *value)
         options->session = value;
         return true;
     }
-    return service_fail(&query->error, 400, "bad_query",
+    return service_fail(query->error, 400, "bad_query",
                         "a run has no option '%s'; it takes outputs, output, strict, profile, "
                         "session, timeout_ms and batch",
                         key);
@@ -126,14 +126,14 @@ static bool start(struct http_request *request, struct query *query)
     struct service_request *options = &query->options;
     const struct answer_form *form = answer_form_for(http_header(request, "Accept"));
     if (options->profile && !form->text)
-        return service_fail(&query->error, 400, "bad_query",
+        return service_fail(query->error, 400, "bad_query",
                             "only a JSON answer can hold a profile, but Accept asks for %s",
                             form->type);
     if (options->profile)
         form = &answer_with_profile;
     struct run *run = malloc(sizeof *run);
     if (!run)
-        return service_fail_no_memory(&query->error);
+        return service_fail_no_memory(query->error);
     *run = (struct run){request, http_header(request, "Content-Type"), form, {0}};
     options->reference = request->parameters[0];
     options->outputs = (const char *const *)query->outputs;
@@ -147,9 +147,10 @@ void rest_run(struct http_request *request)
 {
     if (rest_refuse_encoded(request))
         return;
-    struct query query = {.options = {.decode = decode, .encode = encode}};
+    struct service_error error;
+    struct query query = {.options = {.decode = decode, .encode = encode}, .error = &error};
     if (!http_each_query(request, read_option, &query) || !start(request, &query))
-        http_fail_service(request, &query.error);
+        http_fail_service(request, &error);
     for (size_t i = 0; i < query.options.n_outputs; i++)
         free(query.outputs[i]);
     free(query.outputs);
