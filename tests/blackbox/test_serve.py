@@ -180,6 +180,14 @@ def test_systemd_is_told_of_each_state(serve, tmp_path_factory):
         hear("STOPPING=1")
 
 
+def test_the_journal_gets_priorities(tmp_path):
+    with (tmp_path / "journal").open("w+") as journal:
+        stream = os.fstat(journal.fileno())
+        env = os.environ | {"JOURNAL_STREAM": f"{stream.st_dev}:{stream.st_ino}"}
+        subprocess.run([TOSAD, "serve", "--nothing"], env=env, stderr=journal, check=False)
+    assert (tmp_path / "journal").read_text().startswith("<3>--nothing is not an option")
+
+
 def test_credentials(serve, tmp_path):
     (tmp_path / "admin-token").write_text("secret\n")
     (tmp_path / "tls-cert").touch()
