@@ -10,6 +10,7 @@ struct kernel_case {
     struct value *(*build)(struct builder *b);
     struct tolerance tolerance;
     bool may_fail; /* whether a run that is not strict may be unpredictable */
+    bool may_miss; /* whether it is enough that some seeds reach the kernel */
 };
 
 /* Each table ends with a case that has no name. */

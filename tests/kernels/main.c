@@ -17,6 +17,8 @@ enum { DEFAULT_SEEDS = 24 };
 
 static const struct tolerance equal;
 
+static int reached; /* how many runs of the current case had its kernel */
+
 static bool has_level(enum level level)
 {
     return strcmp(tosa_isa_resolve(level_name(level)), level_name(level)) == 0;
@@ -28,7 +30,7 @@ static bool reaches(const struct trial *trial, const char *kernel, tosa_error *w
     error_set(why, TOSA_INVALID, "no step is %s:", kernel);
     for (size_t i = 0; i < info->n_steps; i++) {
         if (strncmp(info->steps[i].kernel, kernel, strlen(kernel)) == 0)
-            return true;
+            return ++reached;
         error_append(why, " %s (%s)", info->steps[i].kernel, info->steps[i].operators);
     }
     return false;
@@ -54,7 +56,7 @@ static bool check_level(const struct kernel_case *test, const struct builder *b,
     struct trial whole = trial_new(b, options), pieces = trial_new(b, options);
     trial_run(&whole, 1);
     bool good = trials_agree(&whole, plain, test->tolerance, why) &&
-                (options.strict || reaches(&whole, test->kernel, why));
+                (options.strict || reaches(&whole, test->kernel, why) || test->may_miss);
     if (good) {
         run_in_pieces(&pieces, options.threads, b->seed);
         good = trials_agree(&pieces, &whole, equal, why);
@@ -94,6 +96,7 @@ static bool build(const struct kernel_case *test, struct builder *b, tosa_error 
 static bool check(const struct kernel_case *test, long first, long seeds)
 {
     bool good = true;
+    reached = 0;
     for (long seed = first; good && seed < first + seeds; seed++) {
         struct builder b = builder_new(seed);
         tosa_error why;
@@ -104,7 +107,9 @@ static bool check(const struct kernel_case *test, long first, long seeds)
             printf("FAILED %s, seed %ld: %s\n", test->name, seed, why.message);
         builder_free(&b);
     }
-    return good;
+    if (good && !reached)
+        printf("FAILED %s: no seed reaches %s\n", test->name, test->kernel);
+    return good && reached;
 }
 
 static double now_us(void)

@@ -5,8 +5,7 @@ INLINE vi8 look_up(const int8_t *table, vi8 v)
 {
     uint8x16_t index = (uint8x16_t)((vu8)v ^ 128);
     int8x16_t found = vqtbl4q_s8(vld1q_s8_x4(table), index);
-    UNROLL
-    for (int part = 64; part < 256; part += 64)
+    unrolled_for (int part = 64; part < 256; part += 64)
         found = vqtbx4q_s8(found, vld1q_s8_x4(table + part), index ^ (uint8_t)part);
     return (vi8)found;
 }
@@ -44,6 +43,11 @@ INLINE vi32 min_i32(vi32 a, vi32 b)
 INLINE vi32 max_i32(vi32 a, vi32 b)
 {
     return (vi32)vmaxq_s32((int32x4_t)a, (int32x4_t)b);
+}
+
+INLINE vi8 max_i8(vi8 a, vi8 b)
+{
+    return (vi8)vmaxq_s8((int8x16_t)a, (int8x16_t)b);
 }
 
 INLINE bool any_negative(vi32 v)

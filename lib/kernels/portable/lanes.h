@@ -1,8 +1,6 @@
 /* The further primitives of tensor/lanes.h, in plain C. */
 #pragma once
 
-#include <math.h>
-
 #include "tensor/element.h"
 
 /* `table` has 256 entries, and starts with the one for -128. */
@@ -48,6 +46,11 @@ INLINE vi32 max_i32(vi32 a, vi32 b)
     return choose(a > b, a, b);
 }
 
+INLINE vi8 max_i8(vi8 a, vi8 b)
+{
+    return (vi8)choose((vi32)(a > b), (vi32)a, (vi32)b);
+}
+
 INLINE bool any_negative(vi32 v)
 {
     return (v[0] | v[1] | v[2] | v[3]) < 0;
@@ -77,10 +80,8 @@ INLINE vi32 round_to_int(vf32 v)
 
 INLINE struct wide multiply_wide(vi32 a, vi32 b)
 {
-    struct wide product;
-    for (int i = 0; i < LANES; i++)
-        product.half[i / 2][i % 2] = (int64_t)a[i] * b[i];
-    return product;
+    return (struct wide){{{(int64_t)a[0] * b[0], (int64_t)a[1] * b[1]},
+                          {(int64_t)a[2] * b[2], (int64_t)a[3] * b[3]}}};
 }
 
 INLINE vi32 high_words(struct wide v)

@@ -1,7 +1,13 @@
 libtosa_core_la_SOURCES += \
     lib/kernels/arm/lanes.h lib/kernels/portable/lanes.h lib/kernels/x86/lanes.h \
-    lib/kernels/tensor/bytes.h \
+    lib/kernels/tensor/arithmetic.h \
+    lib/kernels/tensor/functions.h \
     lib/kernels/tensor/lanes.h
 
 kernel_sources += \
-    lib/kernels/tensor/bytes.c
+    lib/kernels/tensor/bytes.c lib/kernels/tensor/bytes.h \
+    lib/kernels/tensor/move.c lib/kernels/tensor/move.h \
+    lib/kernels/tensor/pipeline.c lib/kernels/tensor/pipeline.h \
+    lib/kernels/tensor/pool.c lib/kernels/tensor/pool.h \
+    lib/kernels/tensor/resize.c lib/kernels/tensor/resize.h \
+    lib/kernels/tensor/stages.c

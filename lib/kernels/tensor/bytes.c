@@ -29,8 +29,7 @@ INLINE vi32 sum_pairs(const struct summing *s, vi8 pairs, bool high)
 INLINE vi32 sum_vectors(const struct summing *s, vi32 a, vi32 b)
 {
     vi16 halves[2];
-    UNROLL
-    for (int i = 0; i < 2; i++) {
+    unrolled_for (int i = 0; i < 2; i++) {
         vi8 pairs = zip_i8((vi8)a ^ INT8_MIN, (vi8)b ^ INT8_MIN, i);
         vi16 sums = pack_i32(sum_pairs(s, pairs, false), sum_pairs(s, pairs, true));
         halves[i] = add_saturating_i16(sums, s->offset);

@@ -33,6 +33,11 @@ INLINE vi32 max_i32(vi32 a, vi32 b)
     return (vi32)X86_BINARY(max_epi32, a, b);
 }
 
+INLINE vi8 max_i8(vi8 a, vi8 b)
+{
+    return (vi8)X86_BINARY(max_epi8, a, b);
+}
+
 INLINE vf32 square_root(vf32 v)
 {
     return X86(sqrt_ps)(v);
@@ -71,8 +76,7 @@ INLINE vi32 low_words(struct wide v)
 INLINE vi8 look_up(const int8_t *table, vi8 v)
 {
     __m512i index = (__m512i)v, found[2];
-    UNROLL
-    for (int i = 0; i < 2; i++)
+    unrolled_for (int i = 0; i < 2; i++)
         found[i] = _mm512_permutex2var_epi8((__m512i)load(table + 128 * i), index,
                                             (__m512i)load(table + 128 * i + 64));
     return (vi8)_mm512_mask_blend_epi8(_mm512_movepi8_mask(index), found[1], found[0]);

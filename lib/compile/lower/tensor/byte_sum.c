@@ -3,15 +3,11 @@
 #include <math.h>
 
 #include "base/arith.h"
+#include "compile/lower/tensor/tensor.h"
 #include "compile/passes/ranges.h"
 #include "compile/passes/sample.h"
 
 enum { MAX_CHAIN = 4 };
-
-static const struct node *absorbable(const struct compiler *c, const struct value *value)
-{
-    return value->data || facts(c, value)->layer ? NULL : value->producer;
-}
 
 static bool is_plain_rescale(const struct node *node)
 {

@@ -4,6 +4,8 @@
 #include "compile/compiler.h"
 #include "kernels/tensor/bytes.h"
 
+enum { MIN_BYTE_SUM = 256 }; /* elements, below which a step of its own is not worth solving for */
+
 struct byte_sum_match {
     struct value *operands[2]; /* INT8, with as many elements as the result */
     bool exclusive[2];         /* nothing but the sum reads the operand, or what it is scaled to */

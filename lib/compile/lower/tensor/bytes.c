@@ -59,6 +59,7 @@ bool lower_byte_table(struct compiler *c, const struct node *node)
 bool lower_byte_sum(struct compiler *c, const struct node *node)
 {
     struct byte_sum_match match;
-    return find_byte_sum(c, node->out[0], &match) && solve_byte_sum(c, &match) &&
+    return node->n_out == 1 && value_count(node->out[0]) >= MIN_BYTE_SUM &&
+           find_byte_sum(c, node->out[0], &match) && solve_byte_sum(c, &match) &&
            add_flat(c, node, (struct draft){"sum_i8", run_sum, .in = match.operands}, match.sum);
 }

@@ -1,6 +1,36 @@
-/* The lowerings behind lower_tensor. */
+/* The lowerings behind lower_tensor, which takes all but convolutions and products. */
 #pragma once
 
 #include "compile/lower/lower.h"
+#include "kernels/tensor/arithmetic.h"
 
-lower_fn lower_tensor, lower_byte_sum, lower_byte_table;
+lower_fn lower_tensor;
+lower_fn lower_byte_sum, lower_byte_table, lower_gather, lower_move, lower_pool, lower_region,
+    lower_resize;
+
+/* The producer of a value, if a step may compute it on its way; or NULL. */
+static inline const struct node *absorbable(const struct compiler *c, const struct value *value)
+{
+    return value->data || facts(c, value)->layer ? NULL : value->producer;
+}
+
+/* Whether the kernels have the type in 32-bit lanes. */
+bool rides_lanes(tosa_dtype dtype);
+
+/* REDUCE_SUM and its like, ARGMAX and ARGMIN. */
+bool is_reduction(const struct node *node);
+
+/* What a reduction or a pool folds by. */
+enum fold fold_of(const struct node *node);
+
+/* Whether a node is a RESCALE that lower_resize does together with its RESIZE. */
+bool is_rescaled_resize(const struct compiler *c, const struct node *node);
+
+/* Reports the REQUIRE that fails at an element of the node's result, and returns false. */
+bool fail_at(const struct node *node, size_t element, const char *cause, tosa_error *error);
+
+/* Adds a step whose kernel returns false where a REQUIRE may have failed. The node's reference
+ * kernel then does those units again, and decides. `line` elements of the result make whole units
+ * of `unit` each, but for the last. */
+void add_doubting_step(struct compiler *c, const struct node *node, struct draft draft, size_t line,
+                       size_t unit);

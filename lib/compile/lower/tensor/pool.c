@@ -1,0 +1,78 @@
+/* Pools, and reductions over an axis that is not the innermost. */
+#include "kernels/tensor/pool.h"
+
+#include "base/arith.h"
+#include "compile/lower/tensor/tensor.h"
+#include "compile/passes/ranges.h"
+
+static void describe_reduction(const struct compiler *c, const struct node *node, struct pooling *p)
+{
+    const struct value *in = node->in[0];
+    int axis = node->attr.axis;
+    p->searches = node->op == OP_ARGMAX || node->op == OP_ARGMIN;
+    p->checks = p->fold == FOLD_SUM && !range_within(exact_range(c, node), dtype_range(TOSA_INT32));
+    p->batch = shape_count(axis, in->shape);
+    p->channels = shape_count(in->rank - axis - 1, in->shape + axis + 1);
+    p->y = (struct pool_axis){in->shape[axis], 1, in->shape[axis], 1, 0};
+    p->x = (struct pool_axis){1, 1, 1, 1, 0};
+}
+
+static struct pool_axis pooled_axis(const struct node *node, int axis)
+{
+    const struct attributes *attr = &node->attr;
+    return (struct pool_axis){node->in[0]->shape[axis + 1], node->out[0]->shape[axis + 1],
+                              attr->kernel[axis], attr->stride[axis], attr->pad[2 * axis]};
+}
+
+static int64_t count_taps(const struct pooling *p)
+{
+    return min_int(p->y.kernel, p->y.size) * min_int(p->x.kernel, p->x.size);
+}
+
+static bool describe_pool(const struct node *node, struct pooling *p)
+{
+    p->averages = p->fold == FOLD_SUM || p->fold == FOLD_FLOAT_SUM;
+    p->batch = (size_t)node->in[0]->shape[0];
+    p->channels = (size_t)node->in[0]->shape[3];
+    p->y = pooled_axis(node, 0);
+    p->x = pooled_axis(node, 1);
+    if (p->averages && (!node->in[1]->data || !node->in[2]->data))
+        return false;
+    if (p->fold != FOLD_SUM)
+        return true;
+    p->input_zp = (int32_t)constant_int(node->in[1], 0);
+    p->output_zp = (int32_t)constant_int(node->in[2], 0);
+    /* Four times any sum must fit in a lane, even with the zero point taken off. */
+    return count_taps(p) <= INT32_MAX / 8 / -dtype_min(p->from);
+}
+
+bool lower_pool(struct compiler *c, const struct node *node)
+{
+    enum op op = node->op;
+    bool pools = op == OP_AVG_POOL2D || op == OP_MAX_POOL2D || op == OP_AVG_POOL2D_ADAPTIVE ||
+                 op == OP_MAX_POOL2D_ADAPTIVE;
+    if ((!pools && !is_reduction(node)) || !rides_lanes(node->in[0]->dtype))
+        return false;
+    struct pooling p = {node->in[0]->dtype, node->out[0]->dtype, .fold = fold_of(node)};
+    if (!pools)
+        describe_reduction(c, node, &p);
+    else if (!describe_pool(node, &p))
+        return false;
+    size_t rows = p.batch * (size_t)p.y.results;
+    double vectors = (double)rows * (double)p.x.results *
+                     (double)divide_up(p.channels * tosa_dtype_size(p.from), 32);
+    struct draft draft = {pools ? "pool" : "reduce",
+                          pool_kernels_at(c->level)->pool,
+                          lasting_copy(c, &p, sizeof p),
+                          .units = rows * divide_up(p.channels, POOL_CHANNELS),
+                          .cost = 20 + vectors * (2 + (double)count_taps(&p) / 2),
+                          .n_in = 1,
+                          .in = node->in,
+                          .n_out = 1,
+                          .out = node->out};
+    if (p.checks)
+        add_doubting_step(c, node, draft, p.channels, POOL_CHANNELS);
+    else
+        add_step(c, &draft);
+    return true;
+}

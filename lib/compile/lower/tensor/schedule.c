@@ -1,0 +1,367 @@
+/* Lays expressions out as phases of instructions, and gives their streams room in the scratch. */
+#include <string.h>
+
+#include "base/arith.h"
+#include "compile/lower/tensor/expression.h"
+#include "compile/lower/tensor/tensor.h"
+
+enum { TILE_BYTES = 24576, MAX_TILE = 4096 };
+
+/* A stream that has no room yet. */
+struct slot {
+    struct stream stream;
+    bool per_row;
+    size_t made, moved; /* the numbers of the phases that made it, and that last used it */
+    int spreads;        /* the slot whose rows it repeats, or 0 */
+};
+
+struct scheduler {
+    struct compiler *c;
+    const struct region *region;
+    const struct stage_kernels *kernels;
+    size_t n_slots, n_phases, n_inputs, n_code;
+    struct slot *slots; /* the first is for the operands that an instruction lacks */
+    struct phase *phases;
+    struct value **inputs;
+    struct instruction *code;
+    const struct expression *accumulator;
+    double cost; /* in simple stages on one block */
+};
+
+static int add_slot(struct scheduler *s, struct stream stream, bool per_row)
+{
+    s->slots[s->n_slots] = (struct slot){stream, per_row, .made = s->n_phases};
+    return (int)s->n_slots++;
+}
+
+static const struct walk *lasting_walk(const struct scheduler *s, struct walk walk)
+{
+    return lasting_copy(s->c, &walk, sizeof walk);
+}
+
+/* The least number of runs that make whole blocks. */
+static size_t runs_per_block(const struct scheduler *s, size_t run)
+{
+    size_t runs = s->kernels->block;
+    for (; run % 2 == 0 && runs > 1; run /= 2)
+        runs /= 2;
+    return runs;
+}
+
+/* A short constant that cycles is repeated, so that few blocks straddle its end. */
+static struct value *lengthened(const struct scheduler *s, struct value *value, struct walk *walk)
+{
+    size_t count = s->region->rows * s->region->columns, size = value_size(value);
+    size_t copies = min_int(runs_per_block(s, walk->run), min_int(MAX_TILE, count) / walk->run);
+    if (!value->data || walk->repeats || walk->rank > 1 || walk->strides[0] || copies < 2)
+        return value;
+    char *data = temporary(s->c, copies, size);
+    for (size_t i = 0; data && i < copies; i++)
+        memcpy(data + i * size, value->data, size);
+    walk->run *= copies;
+    return add_constant(s->c, value->dtype, 1, &(int64_t){(int64_t)walk->run}, data);
+}
+
+static int add_input(struct scheduler *s, const struct expression *leaf)
+{
+    struct walk walk = leaf->walk;
+    s->inputs[s->n_inputs] = lengthened(s, leaf->value, &walk);
+    struct stream stream = {HOME_INPUT, .place = s->n_inputs++,
+                            .size = tosa_dtype_size(leaf->value->dtype),
+                            .walk = lasting_walk(s, walk)};
+    return add_slot(s, stream, leaf->per_row);
+}
+
+static struct instruction *emit(struct scheduler *s, enum stage stage, const int operands[],
+                                int count)
+{
+    struct instruction *instruction = &s->code[s->n_code++];
+    instruction->stage = s->kernels->stages[stage];
+    for (int i = 0; i < count; i++) {
+        struct slot *slot = &s->slots[operands[i]];
+        instruction->operands[i] = (uint16_t)operands[i];
+        if (slot->stream.home == HOME_BLOCK && slot->made != s->n_phases)
+            slot->stream.home = HOME_TILE;
+    }
+    bool slow = stage >= STAGE_reciprocal || (stage >= STAGE_scale && stage <= STAGE_rescale);
+    size_t columns = s->phases[s->n_phases].per_row ? 1 : s->region->columns;
+    s->cost += (slow ? 5.0 : 1.0) * (double)(s->region->rows * columns) / (double)s->kernels->block;
+    return instruction;
+}
+
+static void compute(struct scheduler *s, struct expression *e);
+
+static bool is_in_memory(const struct expression *e)
+{
+    return e->stream || e->kind == SCALAR || (e->kind == LEAF && e->stage == STAGE_load_32);
+}
+
+static int store(struct scheduler *s, struct expression *e)
+{
+    int slot = add_slot(s, (struct stream){HOME_BLOCK, .size = 4}, s->phases[s->n_phases].per_row);
+    emit(s, STAGE_store_32, &slot, 1);
+    e->stream = e->kind == SCALAR ? e->stream : slot;
+    return slot;
+}
+
+/* The stream of an expression's lanes. Making one may use the accumulator. */
+static int in_memory(struct scheduler *s, struct expression *e)
+{
+    if (!e->stream && e->kind == SCALAR)
+        e->stream = add_slot(s, (struct stream){HOME_SCALAR, .value = e->immediate.low}, false);
+    else if (!e->stream && is_in_memory(e))
+        e->stream = add_input(s, e);
+    else if (!e->stream)
+        compute(s, e);
+    return e->stream ? e->stream : store(s, e);
+}
+
+/* The stage that takes the same two arguments the other way round, or STAGE_done. */
+static enum stage mirrored(enum stage stage)
+{
+    static const enum stage mirrors[STAGE_COUNT] = {
+        [STAGE_add] = STAGE_add,
+        [STAGE_subtract] = STAGE_subtract_from,
+        [STAGE_multiply] = STAGE_multiply,
+        [STAGE_checked_add] = STAGE_checked_add,
+        [STAGE_shifted_product] = STAGE_shifted_product,
+        [STAGE_greater] = STAGE_less,
+        [STAGE_float_add] = STAGE_float_add,
+        [STAGE_float_subtract] = STAGE_float_subtract_from,
+        [STAGE_float_multiply] = STAGE_float_multiply,
+    };
+    return mirrors[stage];
+}
+
+static void apply(struct scheduler *s, const struct expression *e)
+{
+    struct expression *arguments[1 + MAX_STAGE_OPERANDS];
+    memcpy(arguments, e->arguments, sizeof arguments);
+    enum stage stage = e->stage;
+    if (mirrored(stage) && is_in_memory(arguments[0]) &&
+        (!is_in_memory(arguments[1]) || arguments[1] == s->accumulator)) {
+        arguments[0] = e->arguments[1];
+        arguments[1] = e->arguments[0];
+        stage = mirrored(stage);
+    }
+    int operands[MAX_STAGE_OPERANDS], count = 0;
+    for (; count < MAX_STAGE_OPERANDS && arguments[count + 1]; count++)
+        operands[count] = in_memory(s, arguments[count + 1]);
+    compute(s, arguments[0]);
+    struct instruction *instruction = emit(s, stage, operands, count);
+    instruction->immediate = e->immediate;
+    instruction->check = e->check;
+}
+
+/* Brings an expression into the accumulator. */
+static void compute(struct scheduler *s, struct expression *e)
+{
+    if (s->accumulator == e)
+        return;
+    if (is_in_memory(e)) {
+        emit(s, STAGE_load_32, &(int){in_memory(s, e)}, 1);
+    } else if (e->kind == LEAF) {
+        emit(s, e->stage, &(int){add_input(s, e)}, 1);
+    } else {
+        apply(s, e);
+        if (e->uses > 1)
+            store(s, e);
+    }
+    s->accumulator = e;
+}
+
+static struct phase *begin_phase(struct scheduler *s, bool per_row)
+{
+    s->accumulator = NULL;
+    s->phases[s->n_phases] = (struct phase){per_row, .code = &s->code[s->n_code]};
+    return &s->phases[s->n_phases];
+}
+
+static void end_phase(struct scheduler *s)
+{
+    emit(s, STAGE_done, NULL, 0);
+    s->n_phases++;
+}
+
+/* A phase that leaves all of a tile's values of `e` in the scratch, if none has yet. */
+static int in_tile(struct scheduler *s, struct expression *e, bool per_row)
+{
+    begin_phase(s, per_row);
+    int slot = in_memory(s, e);
+    enum home home = s->slots[slot].stream.home;
+    if ((home != HOME_BLOCK && home != HOME_TILE) || s->slots[slot].spreads) {
+        compute(s, e);
+        slot = store(s, e);
+    }
+    s->slots[slot].stream.home = HOME_TILE;
+    end_phase(s);
+    return slot;
+}
+
+/* Folds and spreads need the whole of their argument first, so each ends a phase. */
+static void cross_levels(struct scheduler *s, struct expression *e)
+{
+    int from = in_tile(s, e->arguments[0], e->kind == SPREAD);
+    e->stream = add_slot(s, (struct stream){HOME_TILE, .size = 4}, e->per_row);
+    if (e->kind == SPREAD) {
+        s->slots[e->stream].spreads = from;
+        return;
+    }
+    struct phase *phase = &s->phases[s->n_phases - 1];
+    phase->folds = true;
+    phase->fold = e->immediate.options;
+    phase->check = e->check;
+    phase->from = (size_t)from; /* until the slots have their places */
+    phase->to = (size_t)e->stream;
+    s->cost +=
+        (double)s->region->rows * (2 + (double)s->region->columns / (double)s->kernels->block);
+}
+
+static enum stage store_stage(tosa_dtype dtype)
+{
+    size_t size = tosa_dtype_size(dtype);
+    return dtype == TOSA_FP16   ? STAGE_store_f16
+           : dtype == TOSA_BF16 ? STAGE_store_bf16
+           : size == 8          ? STAGE_store_64
+                                : STAGE_store_8 + (int)size / 2;
+}
+
+static void store_result(struct scheduler *s, struct expression *result, const struct value *out)
+{
+    size_t count = value_count(out);
+    begin_phase(s, count < s->region->rows * s->region->columns);
+    compute(s, result);
+    struct stream stream = {HOME_OUTPUT, .size = tosa_dtype_size(out->dtype),
+                            .walk = lasting_walk(s, (struct walk){count, .rank = 1})};
+    emit(s, store_stage(out->dtype), &(int){add_slot(s, stream, false)}, 1);
+    end_phase(s);
+}
+
+/* Lists the streams that move in a phase, in the order of its code, so the output comes last. */
+static void list_moving(struct scheduler *s, struct phase *phase, size_t number)
+{
+    uint16_t *moving = temporary(s->c, s->n_slots, sizeof *moving);
+    for (const struct instruction *in = phase->code;
+         moving && in->stage != s->kernels->stages[STAGE_done]; in++)
+        for (int i = 0; i < MAX_STAGE_OPERANDS; i++) {
+            struct slot *slot = &s->slots[in->operands[i]];
+            if (slot->stream.home >= HOME_TILE && slot->moved != number)
+                moving[phase->n_moving++] = in->operands[i];
+            slot->moved = number;
+        }
+    phase->moving = lasting_copy(s->c, moving, phase->n_moving * sizeof *moving);
+}
+
+/* A tile's streams fit in the nearest cache together, and it is whole blocks if it can be. */
+static size_t choose_tile_rows(const struct scheduler *s)
+{
+    size_t wide = 1, columns = s->region->columns, whole = runs_per_block(s, columns);
+    for (size_t i = 0; i < s->n_slots; i++)
+        wide +=
+            s->slots[i].stream.home == HOME_TILE && !s->slots[i].per_row && !s->slots[i].spreads;
+    size_t rows = max_int(min_int(TILE_BYTES / 4 / max_int(wide - 1, 1), MAX_TILE) / columns, 1);
+    return min_int(rows >= whole ? rows - rows % whole : rows, s->region->rows);
+}
+
+static size_t take(size_t *used, size_t size)
+{
+    size_t place = *used;
+    *used = size_add(place, size_aligned(size));
+    return place;
+}
+
+/* Returns the size of the scratch. */
+static size_t place_streams(struct scheduler *s, struct stream streams[], size_t tile_rows)
+{
+    size_t used = 0, block = s->kernels->block, columns = s->region->columns;
+    const struct walk *straight = lasting_walk(s, (struct walk){SIZE_MAX, .rank = 1});
+    const struct walk *spread = lasting_walk(s, (struct walk){columns, true, 1, .strides = {1}});
+    take(&used, sizeof(struct machine) + s->n_slots * sizeof(struct cursor));
+    for (size_t i = 0; i < s->n_slots; i++) {
+        const struct slot *slot = &s->slots[i];
+        struct stream *stream = &streams[i];
+        *stream = slot->stream;
+        size_t count = tile_rows * (slot->per_row ? 1 : columns);
+        if (stream->home == HOME_TILE) {
+            stream->walk = slot->spreads ? spread : straight;
+            stream->place =
+                slot->spreads ? streams[slot->spreads].place : take(&used, (count + block) * 4);
+        }
+        stream->buffer = take(&used, block * stream->size + TOSA_ALIGNMENT);
+    }
+    return used;
+}
+
+struct piped {
+    const struct pipeline_kernels *kernels;
+    struct pipeline pipeline;
+};
+
+static bool run_piped(const void *params, const struct work *work)
+{
+    const struct piped *piped = params;
+    struct fault fault = piped->kernels->run(&piped->pipeline, work);
+    const struct check_site *check = fault.check;
+    return !check || fail_at(check->node, fault.element, check->cause, work->error);
+}
+
+static void add_pipeline(struct scheduler *s, struct value *out)
+{
+    const struct region *region = s->region;
+    struct stream *streams = lasting(s->c, s->n_slots, sizeof *streams);
+    struct phase *phases = lasting(s->c, s->n_phases, sizeof *phases);
+    const struct instruction *code = lasting_copy(s->c, s->code, s->n_code * sizeof *code);
+    if (s->c->failed)
+        return;
+    size_t tile_rows = choose_tile_rows(s), scratch_size = place_streams(s, streams, tile_rows);
+    for (size_t i = 0; i < s->n_phases; i++) {
+        phases[i] = s->phases[i];
+        list_moving(s, &phases[i], i + 1);
+        phases[i].code = code + (phases[i].code - s->code);
+        phases[i].from = streams[phases[i].from].place;
+        phases[i].to = streams[phases[i].to].place;
+    }
+    struct piped piped = {pipeline_kernels_at(s->c->level),
+                          {region->rows, region->columns, tile_rows, s->n_slots, s->n_phases,
+                           streams, phases, s->c->options->strict}};
+    add_step(s->c, &(struct draft){"pipeline", run_piped, lasting_copy(s->c, &piped, sizeof piped),
+                                   .units = divide_up(region->rows, tile_rows),
+                                   .cost = 30 + 2 * (s->cost + (double)s->n_code),
+                                   .scratch_size = scratch_size, .n_in = s->n_inputs,
+                                   .in = s->inputs, .n_out = 1, .out = &out});
+}
+
+/* Returns how many uses there are. */
+static size_t count_uses(struct expression *e)
+{
+    size_t count = 1;
+    if (e->uses++ == 0)
+        for (size_t i = 0; i < COUNT_OF(e->arguments) && e->arguments[i]; i++)
+            count += count_uses(e->arguments[i]);
+    return count;
+}
+
+void schedule(struct compiler *c, const struct region *region)
+{
+    struct value *out = region->nodes[0]->out[0];
+    struct expression *first, *result = express(c, region, &first);
+    if (c->failed)
+        return;
+    /* Each use takes at most a stage or a load, a store, and the end of a phase. */
+    size_t most = 3 * count_uses(result) + 2;
+    struct scheduler s = {c,
+                          region,
+                          stage_kernels_at(c->level),
+                          .n_slots = 1,
+                          .slots = temporary(c, most, sizeof *s.slots),
+                          .phases = temporary(c, most, sizeof *s.phases),
+                          .inputs = temporary(c, most, sizeof *s.inputs),
+                          .code = temporary(c, most, sizeof *s.code)};
+    if (c->failed)
+        return;
+    for (struct expression *e = first; e; e = e->next)
+        if (e->uses && (e->kind == FOLDED || e->kind == SPREAD))
+            cross_levels(&s, e);
+    store_result(&s, result, out);
+    add_pipeline(&s, out);
+}

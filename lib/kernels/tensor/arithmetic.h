@@ -1,0 +1,23 @@
+/* Parameters that several kernels take. */
+#pragma once
+
+#include "kernels/kernel.h"
+
+/* (x * multiplier + addend) >> (32 + shift) */
+struct scaling {
+    int64_t addend;
+    int32_t multiplier, shift;
+};
+
+/* How many elements become one. The last two pass over NaNs. */
+enum fold {
+    FOLD_SUM,
+    FOLD_MAX,
+    FOLD_MIN,
+    FOLD_FLOAT_SUM,
+    FOLD_FLOAT_PRODUCT,
+    FOLD_FLOAT_MAX,
+    FOLD_FLOAT_MIN,
+    FOLD_NUMBER_MAX,
+    FOLD_NUMBER_MIN,
+};

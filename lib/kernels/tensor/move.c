@@ -1,0 +1,188 @@
+#include "kernels/tensor/move.h"
+
+#include "base/arith.h"
+#include "kernels/tensor/lanes.h"
+
+/* Call `function` with a constant for a width of 1, 2 or 4. The second takes any other too. */
+#define BY_ELEMENT(function, width, ...)                                                           \
+    ((width) == 1   ? function(1, __VA_ARGS__)                                                     \
+     : (width) == 2 ? function(2, __VA_ARGS__)                                                     \
+                    : function(4, __VA_ARGS__))
+#define BY_WIDTH(function, width, ...)                                                             \
+    ((width) <= 2 || (width) == 4 ? BY_ELEMENT(function, width, __VA_ARGS__)                       \
+                                  : function(width, __VA_ARGS__))
+
+struct plane {
+    struct move_axis rows, columns;
+    const char *from;
+    char *to;
+};
+
+INLINE void copy_runs(size_t width, struct plane p)
+{
+    for (int64_t row = 0; row < p.rows.size; row++)
+        for (int64_t i = 0; i < p.columns.size; i++)
+            copy_run(p.to + row * p.rows.to + i * p.columns.to,
+                     p.from + row * p.rows.from + i * p.columns.from, width);
+}
+
+INLINE void fill(size_t width, struct plane p)
+{
+    size_t size = (size_t)p.columns.size * width;
+    for (int64_t row = 0; row < p.rows.size; row++) {
+        vi32 pattern = repeat_element(p.from + row * p.rows.from, width);
+        char *to = p.to + row * p.rows.to;
+        for (size_t i = 0; i + VECTOR_BYTES < size; i += VECTOR_BYTES)
+            store(to + i, pattern);
+        size_t rest = size < VECTOR_BYTES ? size : VECTOR_BYTES;
+        copy_run(to + size - rest, (const char *)&pattern, rest);
+    }
+}
+
+typedef int8_t block __attribute__((vector_size(16)));
+
+/* The low or the high halves of two blocks, with their elements alternating. */
+#define ZIP_BYTE(width, high, i)                                                                   \
+    ((i) / (width) % 2 * 16 + (high)*8 + (i) / (width) / 2 * (width) + (i) % (width))
+#define ZIP_FOUR(w, h, i)                                                                          \
+    ZIP_BYTE(w, h, i), ZIP_BYTE(w, h, (i) + 1), ZIP_BYTE(w, h, (i) + 2), ZIP_BYTE(w, h, (i) + 3)
+#define ZIP(w, h, a, b)                                                                            \
+    __builtin_shufflevector(a, b, ZIP_FOUR(w, h, 0), ZIP_FOUR(w, h, 4), ZIP_FOUR(w, h, 8),         \
+                            ZIP_FOUR(w, h, 12))
+
+INLINE block zip(size_t width, bool high, block a, block b)
+{
+    return high ? BY_ELEMENT(ZIP, width, 1, a, b) : BY_ELEMENT(ZIP, width, 0, a, b);
+}
+
+/* A square of blocks. Each round of zips moves one bit of the row into the column. */
+INLINE void transpose_square(size_t width, const struct plane *p, int64_t row, int64_t column)
+{
+    size_t side = sizeof(block) / width;
+    block v[sizeof(block)], zipped[sizeof(block)];
+    unrolled_for (size_t i = 0; i < side; i++)
+        memcpy(&v[i], p->from + (column + (int64_t)i) * p->columns.from + row * width, sizeof *v);
+    unrolled_for (size_t round = 1; round < side; round *= 2) {
+        unrolled_for (size_t i = 0; i < side; i++)
+            zipped[i] = zip(width, i % 2, v[i / 2], v[side / 2 + i / 2]);
+        unrolled_for (size_t i = 0; i < side; i++)
+            v[i] = zipped[i];
+    }
+    unrolled_for (size_t i = 0; i < side; i++)
+        memcpy(p->to + (row + (int64_t)i) * p->rows.to + column * width, &v[i], sizeof *v);
+}
+
+/* Strips of columns keep what is read in the cache. The last squares overlap those before. */
+INLINE void transpose_squares(size_t width, struct plane p)
+{
+    enum { STRIP = 128 };
+    int64_t side = (int64_t)(sizeof(block) / width);
+    for (int64_t strip = 0; strip < p.columns.size; strip += STRIP)
+        for (int64_t row = 0; row < p.rows.size; row += side)
+            for (int64_t i = strip; i < min_int(strip + STRIP, p.columns.size); i += side)
+                transpose_square(width, &p, min_int(row, p.rows.size - side),
+                                 min_int(i, p.columns.size - side));
+}
+
+enum { WOVEN = 32 }; /* pixels at a time: a fixed count lets the compiler use its shuffles */
+
+/* Between a few planes, `pitch` apart, and pixels that have an element of each. */
+INLINE void weave(size_t width, size_t planes, bool inward, const char *restrict from,
+                  char *restrict to, int64_t pitch)
+{
+    char apart[4][WOVEN * 4];
+    unrolled_for (size_t k = 0; inward && k < planes; k++)
+        memcpy(apart[k], from + (int64_t)k * pitch, WOVEN * width);
+    for (size_t i = 0; i < WOVEN; i++) {
+        unrolled_for (size_t k = 0; k < planes; k++)
+            if (inward)
+                memcpy(to + (i * planes + k) * width, apart[k] + i * width, width);
+            else
+                memcpy(apart[k] + i * width, from + (i * planes + k) * width, width);
+    }
+    unrolled_for (size_t k = 0; !inward && k < planes; k++)
+        memcpy(to + (int64_t)k * pitch, apart[k], WOVEN * width);
+}
+
+INLINE bool weaves(size_t width, size_t planes, bool inward, struct plane p)
+{
+    struct move_axis few = inward ? p.columns : p.rows, many = inward ? p.rows : p.columns;
+    if (few.size != (int64_t)planes || many.size < WOVEN ||
+        (inward ? many.to : many.from) != (int64_t)(planes * width))
+        return false;
+    for (int64_t i = 0; i < many.size; i += WOVEN) {
+        int64_t at = min_int(i, many.size - WOVEN);
+        weave(width, planes, inward, p.from + at * many.from, p.to + at * many.to,
+              inward ? few.from : few.to);
+    }
+    return true;
+}
+
+INLINE void transpose(size_t width, struct plane p)
+{
+    if (min_int(p.rows.size, p.columns.size) * width >= sizeof(block))
+        transpose_squares(width, p);
+    else if (!weaves(width, 2, true, p) && !weaves(width, 3, true, p) &&
+             !weaves(width, 4, true, p) && !weaves(width, 2, false, p) &&
+             !weaves(width, 3, false, p) && !weaves(width, 4, false, p))
+        copy_runs(width, p);
+}
+
+static void move_plane(const struct move *m, struct plane p)
+{
+    if (m->kind == MOVE_TRANSPOSE)
+        BY_ELEMENT(transpose, m->width, p);
+    else if (m->kind == MOVE_FILL)
+        BY_ELEMENT(fill, m->width, p);
+    else
+        BY_WIDTH(copy_runs, m->width, p);
+}
+
+static void move_from(const struct move *m, int axis, const char *from, char *to)
+{
+    const struct move_axis *along = &m->axes[axis];
+    if (axis == m->rank - 2)
+        move_plane(m, (struct plane){along[0], along[1], from, to});
+    for (int64_t i = 0; axis < m->rank - 2 && i < along->size; i++)
+        move_from(m, axis + 1, from + i * along->from, to + i * along->to);
+}
+
+/* The units of a step each do the same share of every move. */
+static bool move(const void *params, const struct work *work)
+{
+    const struct moves *all = params;
+    for (size_t i = 0; i < all->count; i++) {
+        struct move m = all->moves[i];
+        struct move_axis *split = &m.axes[m.split];
+        int64_t first = (int64_t)(split->size * work->begin / all->units);
+        split->size = (int64_t)(split->size * work->end / all->units) - first;
+        if (split->size)
+            move_from(&m, 0, (const char *)work->in[m.input] + m.from + first * split->from,
+                      (char *)work->out[0] + m.to + first * split->to);
+    }
+    return true;
+}
+
+INLINE bool gather_rows(size_t width, const struct gathering *g, const struct work *work)
+{
+    for (size_t at = work->begin; at < work->end;) {
+        size_t batch = at / g->indices, end = min_int((batch + 1) * g->indices, work->end);
+        const char *rows = (const char *)work->in[0] + batch * g->rows * width;
+        for (; at < end; at++) {
+            size_t index = g->long_indices ? ((const int64_t *)work->in[1])[at]
+                                           : ((const int32_t *)work->in[1])[at];
+            if (index >= g->rows)
+                return false;
+            copy_run((char *)work->out[0] + at * width, rows + index * width, width);
+        }
+    }
+    return true;
+}
+
+static bool gather_any(const void *params, const struct work *work)
+{
+    const struct gathering g = *(const struct gathering *)params;
+    return BY_WIDTH(gather_rows, g.width, &g, work);
+}
+
+const struct move_kernels LEVELED(move_kernels) = {move, gather_any};

@@ -1,0 +1,134 @@
+/*
+ * A machine for elementwise operators and for reductions over the last axis.
+ *
+ * Its accumulator is a block of elements in vector registers. Each instruction applies a stage to
+ * it, perhaps with more operands from streams, and jumps to the next. A phase runs its instructions
+ * on each block of a tile, which is some whole rows: on all their elements, or on one value a row.
+ * It may then fold each row of what it stored. So no more than a tile ever passes through memory.
+ */
+#pragma once
+
+#include "kernels/tensor/arithmetic.h"
+
+/* In stages.c, `x` is the accumulator, and `y`, `z` and `w` are the operands. */
+// clang-format off
+#define STAGES(X)                                                                                  \
+    X(done)                                                                                        \
+    X(load_8) X(load_16) X(load_32) X(load_f16) X(load_bf16) X(load_low) X(load_high)              \
+    X(store_8) X(store_16) X(store_32) X(store_f16) X(store_bf16) X(store_64)                      \
+    X(add) X(subtract) X(subtract_from) X(multiply) X(min) X(max) X(clamp)                         \
+    X(and) X(or) X(xor) X(shift_left) X(shift_right) X(shift_signed) X(shift_rounded)              \
+    X(count_zeros) X(equal) X(greater) X(less) X(select) X(scale) X(scale_twice)                   \
+    X(look_up_8) X(look_up_32) X(interpolate)                                                      \
+    X(require) X(checked_add) X(checked_subtract) X(divide) X(shifted_product) X(rescale)          \
+    X(to_float) X(to_int) X(round_f16) X(round_bf16) X(order)                                      \
+    X(float_add) X(float_subtract) X(float_subtract_from) X(float_multiply) X(float_clamp)         \
+    X(float_max) X(float_min) X(number_max) X(number_min)                                          \
+    X(float_equal) X(float_greater) X(float_at_least)                                              \
+    X(floor) X(reciprocal) X(sqrt) X(exp) X(log) X(power) X(sigmoid) X(tanh) X(erf) X(sin) X(cos)
+// clang-format on
+
+#define STAGE_CONSTANT(name) STAGE_##name,
+enum stage { STAGES(STAGE_CONSTANT) STAGE_COUNT };
+
+enum { MAX_STAGE_OPERANDS = 3 };
+
+/* Options of STAGE_rescale. STAGE_power takes the first too. */
+enum { CHECKS_INPUT = 1, CHECKS_RESULT = 2, ROUNDS_TWICE = 4 };
+
+union immediate {
+    struct scaling scaling;
+    struct {
+        int32_t low, high; /* or the bits of floats */
+    };
+    const void *table;
+    int options;
+};
+
+struct instruction {
+    void (*stage)(void);
+    uint16_t operands[MAX_STAGE_OPERANDS]; /* streams */
+    union immediate immediate;
+    const void *check; /* what a fault reports */
+};
+
+/* How a stream's positions map to elements: in runs, which are consecutive elements or one element
+ * repeated. Where the runs start is given by further axes, innermost first. */
+struct walk {
+    size_t run;
+    bool repeats;
+    int rank;
+    size_t sizes[TOSA_MAX_RANK], strides[TOSA_MAX_RANK];
+};
+
+enum home {
+    HOME_SCALAR, /* `value` in every lane */
+    HOME_BLOCK,  /* holds one block at a time */
+    HOME_TILE,   /* at `place` in the scratch, with positions that count from the tile's start */
+    HOME_INPUT,  /* the step's operand numbered `place` */
+    HOME_OUTPUT,
+};
+
+struct stream {
+    enum home home;
+    int32_t value;
+    size_t place;
+    size_t buffer; /* where in the scratch it has room for a block and a vector */
+    size_t size;   /* of an element */
+    const struct walk *walk;
+};
+
+struct phase {
+    bool per_row;
+    const struct instruction *code;
+    size_t n_moving;
+    const uint16_t *moving; /* the streams that it uses, but for scalars and blocks */
+    bool folds;
+    enum fold fold;
+    size_t from, to;   /* places in the scratch */
+    const void *check; /* of a sum that may overflow, or NULL */
+};
+
+struct pipeline {
+    size_t rows, columns, tile_rows;
+    size_t n_streams, n_phases;
+    const struct stream *streams;
+    const struct phase *phases;
+    bool strict; /* a sum must never overflow, even on its way */
+};
+
+struct fault {
+    const void *check; /* NULL if there was none */
+    size_t element;
+};
+
+/* Where a stream stands. */
+struct cursor {
+    char *at;    /* the current block */
+    size_t step; /* in bytes, from one of its vectors to the next: 0 if they are the same */
+    char *base, *next;
+    size_t left, run; /* how much of the run is left from `next` on, and the run's number */
+};
+
+/* The scratch starts with this. */
+struct machine {
+    size_t count; /* of the block's elements that are real */
+    size_t faulty;
+    struct cursor cursors[];
+};
+
+enum { BLOCK_VECTORS = 8 };
+
+struct stage_kernels {
+    size_t block; /* in elements */
+    void (*stages[STAGE_COUNT])(void);
+    /* Runs the code on one block. Returns NULL, or the instruction that faulted. */
+    const struct instruction *(*run)(const struct instruction *code, struct machine *machine);
+};
+
+struct pipeline_kernels {
+    struct fault (*run)(const struct pipeline *pipeline, const struct work *work); /* by tile */
+};
+
+DECLARE_KERNELS(stage_kernels)
+DECLARE_KERNELS(pipeline_kernels)

@@ -1,0 +1,28 @@
+/* Folds windows of an NHWC tensor, with channels in the lanes. A reduction over any axis but the
+ * last is a window of a whole column. */
+#pragma once
+
+#include "kernels/tensor/arithmetic.h"
+
+enum { POOL_CHANNELS = 256 }; /* a unit is that many channels of one row of the result */
+
+struct pool_axis {
+    int64_t size, results, kernel, stride, pad;
+};
+
+struct pooling {
+    tosa_dtype from, to;
+    enum fold fold;
+    bool averages;
+    bool searches; /* for the index of the result in its window */
+    bool checks;   /* whether a sum ever overflows, in which case the kernel returns false */
+    int32_t input_zp, output_zp;
+    size_t batch, channels;
+    struct pool_axis y, x;
+};
+
+struct pool_kernels {
+    kernel_fn *pool;
+};
+
+DECLARE_KERNELS(pool_kernels)
