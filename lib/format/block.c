@@ -38,6 +38,7 @@ void emit_node(struct reader *reader, const struct node *node)
     if (!source_allocated(&reader->source, added))
         return;
     added->attr = node->attr;
+    added->attr.upgraded = reader->version < VERSION_1_0;
     added->spelling = node->spelling;
     added->location = node->location;
 }

@@ -55,6 +55,20 @@ static void fully_connected_is_a_convolution(void **state)
                    TOSA_INVALID, "takes 3 inputs");
 }
 
+static void narrow_floats_convolve_to_fp32(void **state)
+{
+    (void)state;
+    assert_gives(
+        HEADER(0, 70) REGIONS(
+            "{inputs: ['x', 'w', 'b'], outputs: ['y'], tensors: ["
+            "  {name: 'x', type: BF16, shape: [1, 1, 1, 1]},"
+            "  {name: 'w', type: BF16, shape: [1, 1, 1, 1]}, {name: 'b', type: FP32, shape: [1]},"
+            "  {name: 'y', type: FP32, shape: [1, 1, 1, 1]}],"
+            " operators: [{op: DEPTHWISE_CONV2D, inputs: ['x', 'w', 'b'], outputs: ['y'],"
+            "  attribute: {pad: [0, 0, 0, 0], stride: [1, 1], dilation: [1, 1]}}]}"),
+        "255 255 0.5", "65025.5");
+}
+
 static const char *transposed(const char *header, int left, int width)
 {
     static char text[1024];
@@ -151,6 +165,7 @@ int test_upgrade(void)
         cmocka_unit_test(rescale_takes_its_signs_from_types_or_flags),
         cmocka_unit_test(double_round_is_a_rounding_mode),
         cmocka_unit_test(fully_connected_is_a_convolution),
+        cmocka_unit_test(narrow_floats_convolve_to_fp32),
         cmocka_unit_test(out_pad_changes_sign_after_0_30),
         cmocka_unit_test(floats_become_bytes_in_0_60),
         cmocka_unit_test(integer_bounds_may_exceed_the_type),
