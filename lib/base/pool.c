@@ -3,10 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/arith.h"
 
-enum { SHARED_CHUNK = 4096, LARGEST_SHARED = 512, LEAST_CAPACITY = 4 };
+enum { SHARED_CHUNK = 4096, LARGEST_SHARED = 512, LEAST_CAPACITY = 4, HUGE_PAGE = 2 << 20 };
 
 struct chunk {
     struct chunk *next;
@@ -17,32 +18,46 @@ static size_t padding(const char *address, size_t alignment)
     return -(uintptr_t)address & (alignment - 1);
 }
 
-static char *add_chunk(struct pool *pool, size_t size)
+/* Bytes that only alignment needs are never touched, so they do not count. */
+static char *add_chunk(struct pool *pool, size_t size, size_t alignment)
 {
-    size_t total = size_add(size, sizeof(struct chunk) + TOSA_ALIGNMENT);
-    pool->over_limit = pool->limit && size_add(pool->size, total) > pool->limit;
+    size_t held = size_add(size, sizeof(struct chunk) + TOSA_ALIGNMENT);
+    size_t total = size_add(size, sizeof(struct chunk) + alignment);
+    pool->over_limit = pool->limit && size_add(pool->size, held) > pool->limit;
     struct chunk *chunk = pool->over_limit || total > PTRDIFF_MAX ? NULL : calloc(1, total);
     if (!chunk)
         return NULL;
     chunk->next = pool->chunks;
     pool->chunks = chunk;
-    pool->size += total;
+    pool->size += held;
     char *start = (char *)(chunk + 1);
-    return start + padding(start, TOSA_ALIGNMENT);
+    return start + padding(start, alignment);
+}
+
+static bool share_chunk(struct pool *pool, size_t size, size_t alignment)
+{
+    pool->next = add_chunk(pool, size, alignment);
+    pool->room = pool->next ? size : 0;
+    return pool->next;
+}
+
+bool pool_expect(struct pool *pool, size_t size)
+{
+    size -= size % HUGE_PAGE;
+    if (size && share_chunk(pool, size, HUGE_PAGE))
+        madvise(pool->next, size, MADV_HUGEPAGE);
+    return !size || pool->next;
 }
 
 void *pool_alloc(struct pool *pool, size_t count, size_t size)
 {
     size = size_multiply(count, size);
-    if (size > LARGEST_SHARED)
-        return add_chunk(pool, size);
     size_t skip = padding(pool->next, size % 32 == 0 || size >= 256 ? TOSA_ALIGNMENT : 16);
-    if (!pool->next || skip + size > pool->room) {
-        char *fresh = add_chunk(pool, SHARED_CHUNK);
-        if (!fresh)
+    if (!pool->next || size_add(skip, size) > pool->room) {
+        if (size > LARGEST_SHARED)
+            return add_chunk(pool, size, TOSA_ALIGNMENT);
+        if (!share_chunk(pool, SHARED_CHUNK, TOSA_ALIGNMENT))
             return NULL;
-        pool->next = fresh;
-        pool->room = SHARED_CHUNK;
         skip = 0;
     }
     char *memory = pool->next + skip;

@@ -23,6 +23,10 @@ void *pool_copy(struct pool *pool, const void *bytes, size_t size);
 char *pool_string(struct pool *pool, const char *text, size_t length);
 PRINTF_LIKE(2, 3) char *pool_printf(struct pool *pool, const char *format, ...);
 
+/* Says that at least `size` bytes will follow, so that they can lie in huge pages: those are
+ * quicker to get, and spare a run most misses of the TLB. False when memory runs out. */
+bool pool_expect(struct pool *pool, size_t size);
+
 /* Makes room for one more item in an array that only this function has grown, from NULL and a
  * count of 0. Returns the array, perhaps moved, or NULL. */
 void *pool_grow(struct pool *pool, void *items, size_t count, size_t item_size);

@@ -11,13 +11,33 @@
 
 enum { MAX_THREADS = 64 };
 
+/* The plan is going to hold each constant that is still in use, in some form. */
+static void expect_constants(struct compiler *c)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < c->block->n_values; i++)
+        if (c->block->values[i]->data && c->facts[i].uses)
+            total = size_add(total, value_size(c->block->values[i]));
+    if (!pool_expect(&c->plan->pool, total))
+        checked(c, NULL);
+}
+
 static void optimise(struct compiler *c)
 {
     static void (*const passes[])(struct compiler *) = {
-        widen_floats,        share_duplicates, /* so that shared weights are folded once */
-        fold_constants,                        /* so that the next two see constant weights */
-        expand_convolutions, simplify_layout,  fold_constants, share_duplicates,
-        find_ranges,         tabulate_chains,  find_layers,
+        widen_floats,
+        /* Shared weights are folded once, and the next pass needs them constant. */
+        share_duplicates,
+        fold_constants,
+        expand_convolutions,
+        simplify_layout,
+        /* Again, for what those two added and uncovered. */
+        fold_constants,
+        share_duplicates,
+        find_ranges,
+        tabulate_chains,
+        expect_constants,
+        find_layers,
     };
     for (size_t i = 0; i < COUNT_OF(passes) && !c->failed; i++)
         passes[i](c);

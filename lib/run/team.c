@@ -23,6 +23,7 @@ struct job {
     uint64_t dealt; /* a bit per seat that got a hand */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each line has its own writers. */
 struct tosa_team {
     _Atomic uint64_t seated; /* a bit per helper */
     /* A thread reads `job` only while it holds an unfinished chunk, which keeps it from changing.

@@ -76,7 +76,7 @@ INLINE size_t run_rows(enum product_kind kind, int rows, const struct depthwise 
         for (size_t x = phase * chunk; x < length; x += d->phases * chunk) {
             vi32 sums[TILE];
             sum_chunks(kind, rows, d, in + x * (4 / group_length(kind)), weights, sums);
-            if (kind != FLOATS_BY_FLOATS && finish->elaborate)
+            if (kind != FLOATS_BY_FLOATS && scales && finish->elaborate)
                 rescale_tile(true, rows, vectors, scales, sums);
             else if (kind != FLOATS_BY_FLOATS && scales)
                 rescale_tile(false, rows, vectors, scales, sums);

@@ -22,13 +22,13 @@ struct depthwise {
     struct window window;
     struct bands bands;
     struct stage stage;
-    enum product_kind kind;
     size_t length, phases;   /* elements in a row, and chunks in a cycle */
     size_t groups;           /* of taps; with `lone`, all but the last tap */
-    bool lone;               /* that tap has a cheaper way into the lanes than zips with zeros */
-    bool rolls;              /* a 3x3 window that keeps its inputs in registers; a group is a row */
     const uint32_t *offsets; /* of each slot of each group */
     const vi32 *weights;     /* for each phase, a chunk of biases and one for each group */
+    enum product_kind kind;
+    bool lone;  /* that tap has a cheaper way into the lanes than zips with zeros */
+    bool rolls; /* a 3x3 window that keeps its inputs in registers; a group is a row */
 };
 
 kernel_fn convolve_depthwise;

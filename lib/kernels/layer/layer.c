@@ -10,8 +10,8 @@ static bool prepare(const struct layer_spec *spec, struct pools pools, struct la
     if (spec->input_dtype == TOSA_FP32 && spec->window.out_channels <= LANES / 2)
         return layer_kernels_avx2.prepare(spec, pools, step);
 #endif
-    return winograd_tile(spec) ? prepare_winograd(spec, pools, step)
-                               : prepare_conv(spec, pools, step);
+    int tile = winograd_tile(spec);
+    return tile ? prepare_winograd(spec, tile, pools, step) : prepare_conv(spec, pools, step);
 }
 
 static int64_t add_lanes(vi32 v)

@@ -11,7 +11,8 @@
 
 bool prepare_conv(const struct layer_spec *spec, struct pools pools, struct layer_step *step);
 bool prepare_depthwise(const struct layer_spec *spec, struct pools pools, struct layer_step *step);
-bool prepare_winograd(const struct layer_spec *spec, struct pools pools, struct layer_step *step);
+bool prepare_winograd(const struct layer_spec *spec, size_t tile, struct pools pools,
+                      struct layer_step *step);
 
 /* The side of the output tiles with which Winograd's method is quickest, or 0 if it does not pay.
  */

@@ -346,14 +346,15 @@ static size_t plane_size(size_t size)
     return (size_aligned(size) + TOSA_ALIGNMENT) | TOSA_ALIGNMENT;
 }
 
-bool prepare_winograd(const struct layer_spec *spec, struct pools pools, struct layer_step *step)
+bool prepare_winograd(const struct layer_spec *spec, size_t tile, struct pools pools,
+                      struct layer_step *step)
 {
     const struct window *window = &spec->window;
     struct winograd *w = pool_alloc(pools.lasting, 1, sizeof *w);
     if (!w || !plan_finish(&w->finish, spec, window->out_channels, NULL, pools.lasting))
         return false;
     bool floats = spec->input_dtype == TOSA_FP32;
-    size_t tile = winograd_tile(spec), down = divide_up(window->out[0], tile);
+    size_t down = divide_up(window->out[0], tile);
     w->window = *window;
     w->tile = tile;
     w->positions = (tile + 2) * (tile + 2);
