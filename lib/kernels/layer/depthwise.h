@@ -26,6 +26,7 @@ struct depthwise {
     size_t groups;           /* of taps; with `lone`, all but the last tap */
     const uint32_t *offsets; /* of each slot of each group */
     const vi32 *weights;     /* for each phase, a chunk of biases and one for each group */
+    int32_t weight_zero;
     enum product_kind kind;
     bool lone;  /* that tap has a cheaper way into the lanes than zips with zeros */
     bool rolls; /* a 3x3 window that keeps its inputs in registers; a group is a row */

@@ -8,71 +8,90 @@ INLINE void copy_chunk(vi32 to[4], const vi32 from[4])
         to[v] = from[v];
 }
 
-INLINE void add_row(vi32 sums[4], const vi32 lanes[4], const vi32 weights[4])
+/* What is constant in one specialisation. */
+struct roll {
+    int stride;
+    bool elaborate, weight_zero;
+};
+
+/* A weight less its zero point needs nine bits, so the zero point has a product of its own. */
+INLINE void add_row(struct roll how, vi32 sums[4], const vi32 lanes[4], const vi32 weights[4],
+                    vi32 zeros)
 {
-    unrolled_for (int v = 0; v < 4; v++)
+    unrolled_for (int v = 0; v < 4; v++) {
         sums[v] = accumulate(BYTES_BY_BYTES, sums[v], lanes[v], weights[v]);
+        if (how.weight_zero)
+            sums[v] = accumulate(BYTES_BY_BYTES, sums[v], lanes[v], zeros);
+    }
 }
 
-/* One chunk of each row. `sums` lacks only its window's last rows, and `next` has just its first.
- */
-INLINE void roll_down(bool elaborate, int stride, const struct depthwise *d, const vi32 w[16],
+/* One chunk of `rows` rows that are a dilation apart. `sums` lacks only its window's last rows, and
+ * `next` has just its first. */
+INLINE void roll_down(struct roll how, const struct depthwise *d, const vi32 w[16],
                       const struct scale *scales, const char *in, char *out, size_t rows,
                       size_t size)
 {
     const uint32_t taps[] = {0, d->offsets[1], d->offsets[2], d->offsets[2]};
-    size_t pitch = d->stage.pitch, length = d->length;
-    vi32 lanes[4], sums[4], next[4];
+    size_t pitch = d->offsets[4], out_pitch = d->length * d->window.dilation[0];
+    vi32 lanes[4], sums[4], next[4], zeros = splat((-d->weight_zero & 0xff) * 0x010101);
     zip_taps(BYTES_BY_BYTES, in, taps, lanes);
     copy_chunk(sums, w);
-    add_row(sums, lanes, w + 4);
-    if (stride == 1) {
+    add_row(how, sums, lanes, w + 4, zeros);
+    if (how.stride == 1) {
         zip_taps(BYTES_BY_BYTES, in += pitch, taps, lanes);
-        add_row(sums, lanes, w + 8);
+        add_row(how, sums, lanes, w + 8, zeros);
         copy_chunk(next, w);
-        add_row(next, lanes, w + 4);
+        add_row(how, next, lanes, w + 4, zeros);
     }
-    for (; rows--; out += length) {
-        if (stride == 2) {
+    for (size_t row = 0; row < rows; row++) {
+        if (how.stride == 2) {
             zip_taps(BYTES_BY_BYTES, in += pitch, taps, lanes);
-            add_row(sums, lanes, w + 8);
+            add_row(how, sums, lanes, w + 8, zeros);
         }
         zip_taps(BYTES_BY_BYTES, in += pitch, taps, lanes);
-        add_row(sums, lanes, w + 12);
-        rescale_tile(elaborate, 1, 4, scales, sums);
-        store_in_chunk(out, 0, narrow_to_bytes(elaborate, &d->finish, sums), size);
-        if (stride == 1) {
-            add_row(next, lanes, w + 8);
+        add_row(how, sums, lanes, w + 12, zeros);
+        rescale_tile(how.elaborate, 1, 4, scales, sums);
+        store_in_chunk(out + row * out_pitch, 0, narrow_to_bytes(how.elaborate, &d->finish, sums),
+                       size);
+        if (how.stride == 1) {
+            add_row(how, next, lanes, w + 8, zeros);
             copy_chunk(sums, next);
         }
-        copy_chunk(stride == 1 ? next : sums, w);
-        add_row(stride == 1 ? next : sums, lanes, w + 4);
+        copy_chunk(how.stride == 1 ? next : sums, w);
+        add_row(how, how.stride == 1 ? next : sums, lanes, w + 4, zeros);
     }
 }
 
-INLINE void roll_phases(bool elaborate, int stride, const struct depthwise *d, const char *staged,
-                        char *out, size_t rows)
+INLINE void roll_phases(struct roll how, const struct depthwise *d, const char *staged, char *out,
+                        size_t rows)
 {
-    for (size_t phase = 0; phase < d->phases; phase++) {
-        vi32 w[16];
-        unrolled_for (int i = 0; i < 16; i++)
-            w[i] = d->weights[phase * 16 + i];
-        for (size_t x = phase * VECTOR_BYTES; x < d->length; x += d->phases * VECTOR_BYTES)
-            roll_down(elaborate, stride, d, w, d->finish.scales + phase * 4, staged + x, out + x,
-                      rows, d->length - x);
+    size_t dilation = d->window.dilation[0];
+    for (size_t y = 0; y < dilation && y < rows; y++) {
+        size_t count = divide_up(rows - y, dilation);
+        for (size_t phase = 0; phase < d->phases; phase++) {
+            vi32 w[16];
+            unrolled_for (int i = 0; i < 16; i++)
+                w[i] = d->weights[phase * 16 + i];
+            for (size_t x = phase * VECTOR_BYTES; x < d->length; x += d->phases * VECTOR_BYTES)
+                roll_down(how, d, w, d->finish.scales + phase * 4, staged + y * d->stage.pitch + x,
+                          out + y * d->length + x, count, d->length - x);
+        }
     }
 }
 
 void roll_down_bytes(const struct depthwise *d, const char *staged, char *out, size_t rows)
 {
+    bool elaborate = d->finish.elaborate, strided = d->window.stride[0] == 2;
     if (!HAS_DOT_I8)
         return;
-    if (d->window.stride[0] == 2)
-        roll_phases(d->finish.elaborate, 2, d, staged, out, rows);
-    else if (d->finish.elaborate)
-        roll_phases(true, 1, d, staged, out, rows);
+    if (d->weight_zero && strided)
+        roll_phases((struct roll){2, elaborate, true}, d, staged, out, rows);
+    else if (d->weight_zero)
+        roll_phases((struct roll){1, elaborate, true}, d, staged, out, rows);
+    else if (strided)
+        roll_phases((struct roll){2, elaborate, false}, d, staged, out, rows);
     else
-        roll_phases(false, 1, d, staged, out, rows);
+        roll_phases((struct roll){1, elaborate, false}, d, staged, out, rows);
 }
 
 /* The three rows of a window. One that is padding reads a vector of zeros again and again. */

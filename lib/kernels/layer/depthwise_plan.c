@@ -4,13 +4,15 @@
 
 enum { BAND_SIZE = 96 << 10 }; /* of staged input */
 
-static bool can_roll(const struct depthwise *d)
+static bool can_roll(const struct layer_spec *spec)
 {
-    const struct window *w = &d->window;
-    int axis = d->kind == FLOATS_BY_FLOATS;
-    return w->kernel[0] == 3 && w->kernel[1] == 3 && w->stride[axis] <= 2 &&
-           w->dilation[axis] == 1 &&
-           (d->kind == FLOATS_BY_FLOATS ? w->channels % LANES == 0 : d->kind == BYTES_BY_BYTES);
+    const struct window *w = &spec->window;
+    if (w->kernel[0] != 3 || w->kernel[1] != 3)
+        return false;
+    if (spec->input_dtype == TOSA_FP32)
+        return w->stride[1] <= 2 && w->dilation[1] == 1 && w->channels % LANES == 0;
+    return (w->stride[0] == 1 || (w->stride[0] == 2 && w->dilation[0] == 1)) &&
+           spec->weight_zero != INT8_MIN;
 }
 
 /* A tap's place among the slots of all groups. */
@@ -25,7 +27,7 @@ static void plan_input(struct depthwise *d, const struct layer_spec *spec)
     enum conversion conversion = spec->input_dtype == TOSA_INT8 ? WIDEN_BYTES : AS_IT_IS;
     d->kind = spec->input_dtype == TOSA_FP32 ? FLOATS_BY_FLOATS : SHORTS_BY_SHORTS;
     if (HAS_DOT_I8 && spec->input_dtype == TOSA_INT8 && spec->epilogue.dtype == TOSA_INT8 &&
-        !spec->weight_zero) {
+        (!spec->weight_zero || can_roll(spec))) {
         d->kind = BYTES_BY_BYTES;
         conversion = BYTE_OFFSET ? OFFSET_BYTES : AS_IT_IS;
     }
@@ -33,7 +35,8 @@ static void plan_input(struct depthwise *d, const struct layer_spec *spec)
     d->stage = plan_stage(spec, conversion, w->stride[1], width);
 
     size_t taps = w->kernel[0] * w->kernel[1], chunk = chunk_vectors(d->kind) * LANES;
-    d->rolls = can_roll(d);
+    d->weight_zero = spec->weight_zero;
+    d->rolls = d->kind != SHORTS_BY_SHORTS && can_roll(spec);
     d->lone = d->kind == BYTES_BY_BYTES && taps % 4 == 1 && !d->rolls;
     d->groups = divide_up(taps - d->lone, group_length(d->kind));
     d->length = w->out[1] * w->channels;
@@ -76,7 +79,7 @@ static void pack_lane(const struct depthwise *d, const struct layer_spec *spec, 
         int weight = ((const int8_t *)spec->weights)[index] - spec->weight_zero;
         bias -= (uint32_t)(weight * staged_zero(spec, &d->stage));
         if (d->kind == BYTES_BY_BYTES)
-            (*(vi8 *)group)[slot] = (int8_t)weight;
+            (*(vi8 *)group)[slot] = (int8_t)(weight + spec->weight_zero);
         else
             (*(vi16 *)group)[slot] = (int16_t)weight;
     }
