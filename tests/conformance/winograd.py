@@ -3,7 +3,7 @@
 
 usage: winograd.py TOSAD [OPTION]...
 
-It runs TOSA's six dot-product data sets through 3x3 convolutions. Needs the PyPI package tosa-tools.
+It runs the six dot-product data sets through 3x3 convolutions. Needs the PyPI package tosa-tools.
 """
 
 import itertools

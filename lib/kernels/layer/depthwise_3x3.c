@@ -67,7 +67,7 @@ INLINE void roll_phases(struct roll how, const struct depthwise *d, const char *
 {
     size_t dilation = d->window.dilation[0];
     for (size_t y = 0; y < dilation && y < rows; y++) {
-        size_t count = divide_up(rows - y, dilation);
+        size_t count = dilation == 1 ? rows : (size_t)divide_up(rows - y, dilation);
         for (size_t phase = 0; phase < d->phases; phase++) {
             vi32 w[16];
             unrolled_for (int i = 0; i < 16; i++)
@@ -79,19 +79,23 @@ INLINE void roll_phases(struct roll how, const struct depthwise *d, const char *
     }
 }
 
+INLINE void roll_strided(int stride, const struct depthwise *d, const char *staged, char *out,
+                         size_t rows)
+{
+    if (d->weight_zero)
+        roll_phases((struct roll){stride, d->finish.elaborate, true}, d, staged, out, rows);
+    else if (d->finish.elaborate)
+        roll_phases((struct roll){stride, true, false}, d, staged, out, rows);
+    else
+        roll_phases((struct roll){stride, false, false}, d, staged, out, rows);
+}
+
 void roll_down_bytes(const struct depthwise *d, const char *staged, char *out, size_t rows)
 {
-    bool elaborate = d->finish.elaborate, strided = d->window.stride[0] == 2;
-    if (!HAS_DOT_I8)
-        return;
-    if (d->weight_zero && strided)
-        roll_phases((struct roll){2, elaborate, true}, d, staged, out, rows);
-    else if (d->weight_zero)
-        roll_phases((struct roll){1, elaborate, true}, d, staged, out, rows);
-    else if (strided)
-        roll_phases((struct roll){2, elaborate, false}, d, staged, out, rows);
-    else
-        roll_phases((struct roll){1, elaborate, false}, d, staged, out, rows);
+    if (HAS_DOT_I8 && d->window.stride[0] == 1)
+        roll_strided(1, d, staged, out, rows);
+    else if (HAS_DOT_I8)
+        roll_strided(2, d, staged, out, rows);
 }
 
 /* The three rows of a window. One that is padding reads a vector of zeros again and again. */
