@@ -100,23 +100,26 @@ static void release_operands(struct placer *p, size_t index)
 static struct step place_step(struct placer *p, size_t index)
 {
     const struct draft *draft = &p->c->drafts[index];
-    struct step step = {draft->kernel,
-                        draft->params,
-                        draft->units,
-                        draft->cost,
-                        draft->n_in,
-                        draft->n_out,
-                        .scratch_size = size_aligned(draft->scratch_size)};
+    struct step step = {draft->kernel, draft->params, draft->units,
+                        draft->cost,   draft->n_in,   draft->n_out};
     step.operands = lasting(p->c, step.n_in + step.n_out, sizeof *step.operands);
     for (size_t k = 0; step.operands && k < step.n_in + step.n_out; k++)
         step.operands[k] = place_operand(p, operand(p, draft, k), k >= step.n_in);
-
-    size_t threads = step_is_shared(&step) ? (size_t)p->c->plan->threads : 1;
-    size_t scratch = size_multiply(step.scratch_size, threads);
-    step.scratch = arena_take(&p->arena, scratch);
-    arena_give_back(&p->arena, step.scratch, scratch);
     release_operands(p, index);
     return step;
+}
+
+static void place_scratch(const struct placer *p, struct program *program)
+{
+    size_t alone = 0; /* the most that a step on one thread needs */
+    for (size_t i = 0; i < program->n_steps; i++) {
+        size_t *most = step_is_shared(&program->steps[i]) ? &program->scratch_pitch : &alone;
+        size_t size = size_aligned(p->c->drafts[i].scratch_size);
+        *most = size > *most ? size : *most;
+    }
+    size_t shared = size_multiply(program->scratch_pitch, p->c->plan->threads);
+    program->scratch = p->arena.size;
+    program->arena_size = size_add(p->arena.size, shared > alone ? shared : alone);
 }
 
 struct program *place_operands(struct compiler *c)
@@ -137,6 +140,6 @@ struct program *place_operands(struct compiler *c)
         steps[i] = place_step(&p, i);
         program->cost += steps[i].cost;
     }
-    program->arena_size = p.arena.size;
+    place_scratch(&p, program);
     return program;
 }

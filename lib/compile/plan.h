@@ -23,14 +23,14 @@ struct step {
     double cost;  /* roughly, in nanoseconds on one thread */
     size_t n_in, n_out;
     struct place *operands; /* inputs, then outputs */
-    size_t scratch;         /* its offset in the program's arena */
-    size_t scratch_size;    /* for each thread */
 };
 
-/* One block. Its arena starts with room for the pointers to any one step's operands. */
+/* One block. Its arena holds the pointers to any one step's operands, then the values, and then each
+ * thread's scratch memory, which so stays in that thread's cache. */
 struct program {
     size_t n_steps;
     struct step *steps;
+    size_t scratch, scratch_pitch; /* offsets: of the first thread's, and from one to the next */
     size_t arena_size;
     double cost;
 };
@@ -49,8 +49,9 @@ struct tosa_plan {
     tosa_plan_info info;
 };
 
-/* A step cheaper than this stays on one thread: handing it out would cost more than it saves. */
-enum { SHARED_COST = 4000 };
+/* A step cheaper than this stays on one thread: moving its data between caches, which may be on
+ * different dies, would cost more than a second thread saves. */
+enum { SHARED_COST = 15000 };
 
 static inline bool step_is_shared(const struct step *step)
 {

@@ -27,7 +27,6 @@ enum { LANES = VECTOR_BYTES / 4 }; /* of 32 bits */
 /* A body that constant arguments specialise, and a loop in it whose arrays must become registers.
  */
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLL _Pragma("GCC unroll 32")
 #define unrolled_for(...) _Pragma("GCC unroll 32") for (__VA_ARGS__)
 
 #define VECTOR __attribute__((vector_size(VECTOR_BYTES), may_alias))

@@ -37,7 +37,7 @@ struct call {
     struct run *run;
     const struct step *step;
     struct work work;
-    size_t chunks;
+    size_t scratch_pitch, chunks;
 };
 
 static bool run_program(struct run *run, const struct program *program, const struct frame *frame,
@@ -68,7 +68,7 @@ static bool run_chunk(void *context, size_t chunk, int seat)
     struct work work = call->work;
     work.begin = first_unit(call, chunk);
     work.end = first_unit(call, chunk + 1);
-    work.scratch = (char *)work.scratch + (size_t)seat * step->scratch_size;
+    work.scratch = (char *)work.scratch + (size_t)seat * call->scratch_pitch;
     return step->kernel(step->params, &work);
 }
 
@@ -174,7 +174,8 @@ static void *locate(const struct frame *frame, struct place place)
     }
 }
 
-static bool run_step(struct run *run, const struct step *step, const struct frame *frame)
+static bool run_step(struct run *run, const struct program *program, const struct step *step,
+ const struct frame *frame)
 {
     void **operands = (void **)frame->arena;
     for (size_t i = 0; i < step->n_in + step->n_out; i++)
@@ -183,9 +184,9 @@ static bool run_step(struct run *run, const struct step *step, const struct fram
                         operands + step->n_in,
                         0,
                         step->units,
-                        frame->arena + step->scratch,
+                        frame->arena + program->scratch,
                         run->error};
-    return step->kernel ? run_kernel(&(struct call){run, step, work, 1})
+    return step->kernel ? run_kernel(&(struct call){run, step, work, program->scratch_pitch})
                         : run_control(run, step->params, &work);
 }
 
@@ -201,7 +202,7 @@ static bool run_program(struct run *run, const struct program *program, const st
 {
     for (size_t i = 0; i < program->n_steps; i++) {
         double start = step_ms ? now_ms() : 0;
-        if (!run_step(run, &program->steps[i], frame))
+        if (!run_step(run, program, &program->steps[i], frame))
             return false;
         if (step_ms)
             step_ms[i] = now_ms() - start;
