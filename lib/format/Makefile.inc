@@ -3,6 +3,7 @@ libtosa_core_la_SOURCES += \
     lib/format/binary.c \
     lib/format/block.c \
     lib/format/load.c \
+    lib/format/location.c \
     lib/format/outline.c lib/format/outline.h \
     lib/format/reader.h \
     lib/format/schema.h lib/format/schema_0.c lib/format/schema_1.c \

@@ -188,7 +188,6 @@ static void read_operator(struct reader *reader, struct table table)
         return;
     struct operands in = read_operands(reader, table, "inputs", row->name);
     struct operands out = read_operands(reader, table, "outputs", row->name);
-    const char *location = get_remark(get_table(table, "location", "text"), "text");
     struct node node = {
         .op = row->op < OP_COUNT ? row->op : OP_IDENTITY,
         .n_in = in.count,
@@ -196,7 +195,7 @@ static void read_operator(struct reader *reader, struct table table)
         .in = in.values,
         .out = out.values,
         .spelling = row->name,
-        .location = *location ? location : NULL,
+        .location = read_location(reader, table),
     };
     if (row->op == OP_UNSUPPORTED)
         refuse_operator(reader, &node, table);

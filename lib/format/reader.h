@@ -96,6 +96,11 @@ PRINTF_LIKE(4, 5)
 bool refuse(struct reader *reader, const struct node *node, tosa_status status, const char *format,
             ...);
 
+/* location.c */
+
+/* Where the exporter says that an operator came from, or NULL. */
+const char *read_location(struct reader *reader, struct table op);
+
 /* attributes.c */
 
 /* Fills in `node->attr` from the fields that all versions share, and from those of 1.x. */

@@ -127,6 +127,22 @@ static void names_and_locations_are_utf8(void **state)
     tosa_graph_free(graph);
 }
 
+static void executorch_locations_give_the_users_line(void **state)
+{
+    (void)state;
+    const char *text =
+        replace(absolute, "op: ABS",
+                "op: ABS, location: {text: \"{'event_id': 1, 'torch_info': {'stack_trace': ["
+                "'File \\\"/a/net.py\\\", line 3, in forward', '    return self.block(x)',"
+                "'  File \\\"/a/net.py\\\", line 9, in forward', '    return self.abs(x)',"
+                "'  File \\\"/lib/torch/nn/module.py\\\", line 70, in call', '    f(x)', '']}}\"}");
+    tosa_graph *graph = tosa_graph_load(text, strlen(text), NULL);
+    assert_non_null(graph);
+    assert_string_equal(tosa_graph_describe(graph)->operators[0].location,
+                        "File \"/a/net.py\", line 9, in forward: return self.abs(x)");
+    tosa_graph_free(graph);
+}
+
 int test_text(void)
 {
     const struct CMUnitTest tests[] = {
@@ -137,6 +153,7 @@ int test_text(void)
         cmocka_unit_test(other_files_are_not_graphs),
         cmocka_unit_test(nesting_is_bounded),
         cmocka_unit_test(names_and_locations_are_utf8),
+        cmocka_unit_test(executorch_locations_give_the_users_line),
     };
     return cmocka_run_group_tests_name("text", tests, NULL, NULL);
 }
