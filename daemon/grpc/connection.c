@@ -11,6 +11,7 @@
 #define STREAM_WINDOW (1 << 20)
 #define CONNECTION_WINDOW (16 << 20)
 #define MAX_CHUNK (32 << 10) /* more than nghttp2 gives at once, which is a frame of 16 KiB */
+#define MAX_FRAMES 128
 #define FULL_RECORD (16 << 10)
 #define TURNS 4      /* reads or writes before the other connections get theirs */
 #define GRACE_MS 500 /* for a round trip that a client does not complete */
@@ -258,11 +259,12 @@ static bool write_bytes(struct grpc_connection *connection, const uint8_t *bytes
     return true;
 }
 
-/* Gathers frames in the shared buffer, so that they leave in one system call. */
+/* Gathers frames in the shared buffer, so that they leave in one system call. Each can set off a
+ * stream's next run, so their number is bounded too. */
 static ssize_t gather(struct grpc_connection *connection, bool *more)
 {
     size_t size = 0;
-    for (*more = true; *more && size <= GRPC_BUFFER_SIZE - MAX_CHUNK;) {
+    for (int n = 0; *more && n < MAX_FRAMES && size <= GRPC_BUFFER_SIZE - MAX_CHUNK; n++) {
         const uint8_t *chunk;
         ssize_t length = nghttp2_session_mem_send(connection->channel.session, &chunk);
         if (length < 0 || length > MAX_CHUNK)
