@@ -12,9 +12,9 @@ proto/%.pb-c.c proto/%.pb-c.h proto/%.set: proto/%.proto
 	$(AM_V_GEN)$(MKDIR_P) proto && \
 	    $(PROTOC) -I$(srcdir)/proto --c_out=proto --descriptor_set_out=proto/$*.set $*.proto
 
-proto/%.set.inc: proto/%.set
+proto/%.set.inc: proto/%.set proto/Makefile.inc
 	$(EMBED)
 
-# Writes a file's bytes as the elements of a C array.
+# Writes a file's bytes as a C string literal.
 EMBED = $(AM_V_GEN)$(MKDIR_P) $(@D) && \
-    od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@.tmp && mv $@.tmp $@
+    od -An -v -tx1 $< | sed 's/ /\\x/g; s/.*/"&"/' > $@.tmp && mv $@.tmp $@

@@ -10,15 +10,15 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define NOT_FOUND 5 /* gRPC's status */
 
-static const uint8_t inference_set[] = {
+static const uint8_t inference_set[] =
 #include "proto/inference.set.inc"
-};
-static const uint8_t health_set[] = {
+    ;
+static const uint8_t health_set[] =
 #include "proto/health.set.inc"
-};
-static const uint8_t reflection_set[] = {
+    ;
+static const uint8_t reflection_set[] =
 #include "proto/reflection.set.inc"
-};
+    ;
 
 /* Each file is one package with one service, and imports nothing. */
 static const struct proto_file {
@@ -28,10 +28,10 @@ static const struct proto_file {
     size_t set_size;
 } files[] = {
     {"inference.proto", &inference__grpcinference_service__descriptor, inference_set,
-     sizeof inference_set},
-    {"health.proto", &grpc__health__v1__health__descriptor, health_set, sizeof health_set},
+     sizeof inference_set - 1},
+    {"health.proto", &grpc__health__v1__health__descriptor, health_set, sizeof health_set - 1},
     {"reflection.proto", &grpc__reflection__v1__server_reflection__descriptor, reflection_set,
-     sizeof reflection_set},
+     sizeof reflection_set - 1},
 };
 
 /* Health */

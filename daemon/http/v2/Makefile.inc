@@ -9,5 +9,5 @@ libtosad_la_SOURCES += \
 EXTRA_DIST += daemon/http/openapi.json
 BUILT_SOURCES += daemon/http/openapi.json.inc
 CLEANFILES += daemon/http/openapi.json.inc
-daemon/http/openapi.json.inc: daemon/http/openapi.json
+daemon/http/openapi.json.inc: daemon/http/openapi.json proto/Makefile.inc
 	$(EMBED)

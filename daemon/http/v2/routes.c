@@ -90,10 +90,10 @@ HANDLER(repository_unload, repository_model_unload)
 
 static void get_openapi(struct http_request *http)
 {
-    static const uint8_t document[] = {
+    static const uint8_t document[] =
 #include "daemon/http/openapi.json.inc"
-    };
-    http_reply(http, 200, "application/json", document, sizeof document, NULL, NULL);
+        ;
+    http_reply(http, 200, "application/json", document, sizeof document - 1, NULL, NULL);
 }
 
 const struct http_route v2_routes[] = {
