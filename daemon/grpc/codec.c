@@ -22,7 +22,7 @@ static const char *find_cut_string(const ProtobufCMessage *message)
             if (field->type == PROTOBUF_C_TYPE_MESSAGE)
                 cut = find_cut_string(values[i]);
             else if (values[i] != field->default_value &&
-                     strlen(values[i]) + 1 != arena_size_of(values[i]))
+                     strlen(values[i]) + 1 != scratch_size_of(values[i]))
                 cut = field->name;
             if (cut)
                 return cut;
@@ -139,12 +139,12 @@ static bool fill_contents(struct oip_call *call, const tosa_tensor *tensor, oip_
     size_t count = tensor->shape[0];
     void *values = tensor->data;
     if (array.item_size < field.item_size) {
-        int32_t *wide = values = arena_take(&call->arena, count, sizeof *wide);
+        int32_t *wide = values = scratch_take(&call->scratch, count, sizeof *wide);
         for (size_t i = 0; wide && i < count; i++)
             wide[i] = oip_integer_at(tensor, i);
     }
     output->contents = oip_new(call, &inference__infer_tensor_contents__descriptor);
-    if (call->arena.failed)
+    if (call->scratch.failed)
         return false;
     field_set_list(&output->contents->base, describe(field), values, count);
     return true;

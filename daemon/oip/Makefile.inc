@@ -1,5 +1,4 @@
 libtosad_la_SOURCES += \
-    daemon/oip/arena.c daemon/oip/arena.h \
     daemon/oip/call.c daemon/oip/call.h \
     daemon/oip/field.h \
     daemon/oip/infer.c \
@@ -7,4 +6,5 @@ libtosad_la_SOURCES += \
     daemon/oip/methods.h \
     daemon/oip/models.c \
     daemon/oip/repository.c \
+    daemon/oip/scratch.c daemon/oip/scratch.h \
     daemon/oip/tensor.c daemon/oip/tensor.h

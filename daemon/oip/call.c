@@ -32,17 +32,17 @@ static size_t size_of_new_body(const struct oip_call *call)
 static bool read_request(struct oip_call *call, struct service_error *error)
 {
     size_t expanded = smaller(call->body_size, call->in.max_body / MAX_EXPANSION) * MAX_EXPANSION;
-    size_t limit = expanded + DECODED_SLACK, unlimited = call->arena.limit;
-    call->arena.limit = smaller(limit, call->allowance - size_of_new_body(call));
+    size_t limit = expanded + DECODED_SLACK, unlimited = call->scratch.limit;
+    call->scratch.limit = smaller(limit, call->allowance - size_of_new_body(call));
     bool read = call->in.codec->read(call, error);
-    call->starved = call->arena.full && call->arena.limit < limit;
-    call->arena.limit = unlimited;
-    if (call->arena.full)
+    call->starved = call->scratch.full && call->scratch.limit < limit;
+    call->scratch.limit = unlimited;
+    if (call->scratch.full)
         return service_fail(error, SERVICE_TOO_LARGE, "too_large",
                             "decoding the request takes more than %zu bytes, which is 1 MiB and "
                             "the lesser of %d times its size and --max-body",
                             limit, MAX_EXPANSION);
-    return call->arena.failed ? service_fail_no_memory(error) : read;
+    return call->scratch.failed ? service_fail_no_memory(error) : read;
 }
 
 static void decode(void *context)
@@ -67,7 +67,7 @@ static void dispatch(struct oip_call *call)
 {
     if (!call->decoded)
         call->request = NULL;
-    if (call->decoded && hold(call, call->arena.size + size_of_new_body(call)))
+    if (call->decoded && hold(call, call->scratch.size + size_of_new_body(call)))
         call->in.method(call);
     else
         oip_finish(call, &call->error);
@@ -81,7 +81,7 @@ static void begin(struct oip_call *call, size_t allowance)
     call->bare = call->text_answer = call->decoded = call->starved = false;
     call->allowance = allowance;
     call->held = 0;
-    arena_init(&call->arena);
+    scratch_init(&call->scratch);
 }
 
 /* What is left beside the body itself. */
@@ -139,14 +139,14 @@ void oip_clear(struct oip_call *call)
 {
     hold(call, 0);
     free(call->new_body);
-    arena_clear(&call->arena);
+    scratch_clear(&call->scratch);
 }
 
 /* Messages */
 
 void *oip_new(struct oip_call *call, const ProtobufCMessageDescriptor *type)
 {
-    ProtobufCMessage *message = arena_take(&call->arena, 1, type->sizeof_message);
+    ProtobufCMessage *message = scratch_take(&call->scratch, 1, type->sizeof_message);
     if (message)
         protobuf_c_message_init(type, message);
     return message;
@@ -154,26 +154,26 @@ void *oip_new(struct oip_call *call, const ProtobufCMessageDescriptor *type)
 
 void *oip_new_list(struct oip_call *call, const ProtobufCMessageDescriptor *type, size_t count)
 {
-    void **list = arena_take(&call->arena, count, sizeof *list);
+    void **list = scratch_take(&call->scratch, count, sizeof *list);
     for (size_t i = 0; list && i < count; i++)
         if (!(list[i] = oip_new(call, type)))
             return NULL;
     return list;
 }
 
-static void *allocate(void *arena, size_t size)
+static void *allocate(void *scratch, size_t size)
 {
-    return arena_take(arena, size, 1);
+    return scratch_take(scratch, size, 1);
 }
 
-static void keep(void *arena, void *allocation)
+static void keep(void *scratch, void *allocation)
 {
-    (void)arena, (void)allocation;
+    (void)scratch, (void)allocation;
 }
 
 ProtobufCAllocator oip_allocator(struct oip_call *call)
 {
-    return (ProtobufCAllocator){allocate, keep, &call->arena};
+    return (ProtobufCAllocator){allocate, keep, &call->scratch};
 }
 
 /* Answering */
@@ -186,8 +186,8 @@ void oip_await(struct oip_call *call, struct service_job *job)
 
 void oip_reply(struct oip_call *call, ProtobufCMessage *response)
 {
-    bool written = call->arena.failed ? service_fail_no_memory(&call->error)
-                                      : call->in.codec->write(call, response, &call->error);
+    bool written = call->scratch.failed ? service_fail_no_memory(&call->error)
+                                        : call->in.codec->write(call, response, &call->error);
     oip_finish(call, written ? NULL : &call->error);
 }
 

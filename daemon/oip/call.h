@@ -6,7 +6,7 @@
 
 #include <protobuf-c/protobuf-c.h>
 
-#include "oip/arena.h"
+#include "oip/scratch.h"
 #include "service/service.h"
 
 struct oip_call;
@@ -54,17 +54,18 @@ struct oip_call {
     bool decoded, starved;
     size_t allowance, held; /* bytes that decoding may take, and that count in the service */
     struct service_error error;
-    struct arena arena;
+    struct scratch scratch;
 };
 
 /* Decodes the body, on a worker unless it is small, and calls the method. */
 void oip_start(struct oip_call *call, struct service *service, const struct oip_input *input);
 void oip_clear(struct oip_call *call);
 
-/* Makes an empty message in the call's arena, or an array of pointers to `count` of them. */
+/* Makes an empty message in the call's scratch memory, or an array of pointers to `count` of them.
+ */
 void *oip_new(struct oip_call *call, const ProtobufCMessageDescriptor *type);
 void *oip_new_list(struct oip_call *call, const ProtobufCMessageDescriptor *type, size_t count);
-/* The call's arena, for protobuf-c. */
+/* The call's scratch memory, for protobuf-c. */
 ProtobufCAllocator oip_allocator(struct oip_call *call);
 
 /* For methods */
@@ -72,7 +73,8 @@ ProtobufCAllocator oip_allocator(struct oip_call *call);
 /* Takes what a service function returned. If that is NULL, the call is over and is not touched. */
 void oip_await(struct oip_call *call, struct service_job *job);
 
-/* Writes the response and ends the call. It fails instead if the arena has refused anything. */
+/* Writes the response and ends the call. It fails instead if the scratch memory has refused
+ * anything. */
 void oip_reply(struct oip_call *call, ProtobufCMessage *response);
 void oip_finish(struct oip_call *call, const struct service_error *error);
 

@@ -65,7 +65,7 @@ static bool read_session(struct oip_call *call, const char *key, const parameter
     if (HOLDS(value, STRING)) {
         name = value->string_param;
     } else if (read_count(key, value, &number, error)) {
-        char *digits = arena_take(&call->arena, 1, sizeof "18446744073709551615");
+        char *digits = scratch_take(&call->scratch, 1, sizeof "18446744073709551615");
         if (!digits)
             return service_fail_no_memory(error);
         sprintf(digits, "%" PRIu64, number);
@@ -92,8 +92,8 @@ static bool read_outputs(struct oip_call *call, const parameter *value, struct s
     size_t size = strlen(value->string_param) + 1, count = 1;
     for (const char *c = value->string_param; *c; c++)
         count += *c == ',';
-    char *list = arena_take(&call->arena, size, 1);
-    const char **names = arena_take(&call->arena, count, sizeof *names);
+    char *list = scratch_take(&call->scratch, size, 1);
+    const char **names = scratch_take(&call->scratch, count, sizeof *names);
     if (!list || !names)
         return service_fail_no_memory(error);
     memcpy(list, value->string_param, size);
@@ -149,7 +149,7 @@ static bool read_options(struct oip_call *call, struct service_request *run,
                          struct service_error *error)
 {
     const Inference__ModelInferRequest *request = call->request;
-    const char **names = arena_take(&call->arena, request->n_outputs, sizeof *names);
+    const char **names = scratch_take(&call->scratch, request->n_outputs, sizeof *names);
     if (!names)
         return service_fail_no_memory(error);
     for (size_t i = 0; i < request->n_outputs; i++) {
@@ -269,8 +269,8 @@ static bool encode(void *context, const struct service_result *result, struct se
     response.outputs = oip_new_list(
         call, &inference__model_infer_response__infer_output_tensor__descriptor, result->n_outputs);
     response.raw_output_contents =
-        arena_take(&call->arena, result->n_outputs, sizeof(ProtobufCBinaryData));
-    if (call->arena.failed)
+        scratch_take(&call->scratch, result->n_outputs, sizeof(ProtobufCBinaryData));
+    if (call->scratch.failed)
         return service_fail_no_memory(error);
     for (size_t i = 0; i < result->n_outputs; i++)
         if (!write_output(call, &result->outputs[i], i, &response, error))

@@ -64,7 +64,7 @@ size_t oip_find_output(const struct oip_call *call, const char *name, size_t hin
 
 static bool widen_to_fp32(struct oip_call *call, tosa_tensor *tensor)
 {
-    float *values = arena_take(&call->arena, tosa_tensor_count(tensor), sizeof *values);
+    float *values = scratch_take(&call->scratch, tosa_tensor_count(tensor), sizeof *values);
     if (!values)
         return false;
     tosa_tensor_to_floats(tensor, NULL, values);
@@ -151,12 +151,12 @@ bool oip_write_classes(struct oip_call *call, const tosa_tensor *tensor, size_t 
     size_t width = tosa_tensor_count(&all) / rows;
     count = count < width ? count : width;
 
-    struct score *scores = arena_take(&call->arena, width, sizeof *scores);
-    ProtobufCBinaryData *classes = arena_take(&call->arena, rows * count, sizeof *classes);
-    int64_t *shape = arena_take(&call->arena, 2, sizeof *shape);
-    *raw = (ProtobufCBinaryData){0, arena_take(&call->arena, rows * count, CLASS_BOUND)};
+    struct score *scores = scratch_take(&call->scratch, width, sizeof *scores);
+    ProtobufCBinaryData *classes = scratch_take(&call->scratch, rows * count, sizeof *classes);
+    int64_t *shape = scratch_take(&call->scratch, 2, sizeof *shape);
+    *raw = (ProtobufCBinaryData){0, scratch_take(&call->scratch, rows * count, CLASS_BOUND)};
     output->contents = oip_new(call, &inference__infer_tensor_contents__descriptor);
-    if (call->arena.failed)
+    if (call->scratch.failed)
         return false;
 
     for (size_t r = 0; r < rows; r++) {

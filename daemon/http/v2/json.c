@@ -164,7 +164,7 @@ static bool read_field(struct oip_call *call, ProtobufCMessage *message,
     if (!json_is_array(value))
         return OIP_BAD_REQUEST(error, "'%s' must be a list", field->name);
     size_t count = json_array_size(value);
-    void *values = arena_take(&call->arena, count, sizeof(int64_t));
+    void *values = scratch_take(&call->scratch, count, sizeof(int64_t));
     for (size_t i = 0; values && i < count; i++)
         if (!read_element(call, field, json_array_get(value, i), values, i, error))
             return false;

@@ -9,7 +9,7 @@
 /* Returns NULL if there is no memory. */
 json_t *v2_json_of(const ProtobufCMessage *message);
 
-/* Makes a message in the call's arena, with strings that point into `object`. It ignores nulls,
- * unknown keys, and the fields that hold tensors. */
+/* Makes a message in the call's scratch memory, with strings that point into `object`. It ignores
+ * nulls, unknown keys, and the fields that hold tensors. */
 void *v2_message_of(struct oip_call *call, const ProtobufCMessageDescriptor *type, json_t *object,
                     struct service_error *error);

@@ -106,7 +106,7 @@ static bool decode_file(struct oip_call *call, const char *key,
 {
     const char *text = value->string_param;
     size_t length = strlen(text);
-    ProtobufCBinaryData file = {0, arena_take(&call->arena, BASE64_DECODE_LENGTH(length), 1)};
+    ProtobufCBinaryData file = {0, scratch_take(&call->scratch, BASE64_DECODE_LENGTH(length), 1)};
     struct base64_decode_ctx decoder;
     base64_decode_init(&decoder);
     if (!file.data || !base64_decode_update(&decoder, &file.len, file.data, length, text) ||
