@@ -111,6 +111,8 @@ static void drain(struct daemon *daemon)
 static void on_reloaded(void *context, const struct service_reply *reply)
 {
     struct daemon *daemon = context;
+    if (daemon->state != SERVING)
+        return;
     bool failed = daemon->reload_failed || reply->error;
     if (reply->error)
         log_line(LOG_ERR, "%s", reply->error->message);
@@ -118,8 +120,7 @@ static void on_reloaded(void *context, const struct service_reply *reply)
         log_line(LOG_WARNING, "reloaded in part: what could not be read stays as it was");
     else
         log_line(LOG_INFO, "reloaded");
-    if (daemon->state == SERVING)
-        announce_ready(daemon, failed ? "; the last reload failed in part" : "");
+    announce_ready(daemon, failed ? "; the last reload failed in part" : "");
 }
 
 static void reload(struct daemon *daemon)

@@ -22,7 +22,7 @@ def is_closed(link, wait=0):
 def start_endless_run(daemon, query=""):
     daemon.upload(graphs.countdown(), "loop")
     link = daemon.begin("POST", f"/models/loop/run?{query}", ENDLESS)
-    wait_until(lambda: daemon.metric("tosad_workers_busy"), "the run to start")
+    wait_until(lambda: daemon.metric("tosad_workers_busy") or select.select([link], [], [], 0)[0])
     return link
 
 
