@@ -30,7 +30,9 @@ def test_the_manual_has_every_option_of_the_help():
     usage = subprocess.run([TOSAD, "serve", "--help"], capture_output=True, check=True, text=True)
     options = set(re.findall(r"^  (--[a-z-]+)", usage.stdout, re.MULTILINE))
     manual = (SOURCE / "docs" / "serving.md").read_text()
-    assert options - {"--help", "--version"} == set(re.findall(r"^\| `(--[a-z-]+)", manual, re.MULTILINE))
+    assert options - {"--help", "--version"} == set(
+        re.findall(r"^\| `(--[a-z-]+)", manual, re.MULTILINE)
+    )
     assert re.search(r"--max-body SIZE .*\(2G\)", usage.stdout)
 
 
