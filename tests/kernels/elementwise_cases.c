@@ -133,7 +133,9 @@ static struct value *logic(struct builder *b)
     test = build_binary(b, PICK_FROM(b, OP_LOGICAL_AND, OP_LOGICAL_OR, OP_LOGICAL_XOR), test,
                         operand(b, TOSA_BOOL, shape, 0, 1));
     tosa_dtype dtype = pick(b, 0, 1) ? any_int(b) : any_float(b);
-    struct value *x = operand(b, dtype, shape, -100, 100);
+    struct value *x =
+        build_input(b, dtype, SHAPE(1, (int64_t)shape_count(shape.rank, shape.dims), 1));
+    x = build_reshape(b, x, shape);
     return build_select(b, test, x, operand(b, dtype, shape, -100, 100));
 }
 

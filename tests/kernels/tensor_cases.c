@@ -87,6 +87,19 @@ static struct value *sums_along(struct builder *b, struct shape shape)
     return build_reduce(b, OP_REDUCE_SUM, build_input_in(b, TOSA_INT32, shape, -most, most), 1);
 }
 
+static struct value *column_mean(struct builder *b)
+{
+    tosa_dtype dtype = b->typical ? TOSA_INT8 : PICK_FROM(b, TOSA_INT8, TOSA_INT16);
+    struct value *x = build_input(
+        b, dtype,
+        SHAPE(1, pick_size(b, 2, 9, 7), pick_size(b, 2, 9, 7), 1 + any_channels(b, 1279)));
+    x = build_rescale(b, x, TOSA_INT32,
+                      (struct rescaling){pick_size(b, 1, 2, 1),
+                                         .input_zp = dtype == TOSA_INT8 ? pick(b, -128, 127) : 0});
+    x = build_reduce(b, OP_REDUCE_SUM, build_reduce(b, OP_REDUCE_SUM, x, 1), 2);
+    return build_rescale(b, x, dtype, (struct rescaling){.scale = 0.01});
+}
+
 static struct value *row_sums(struct builder *b)
 {
     return sums_along(b, SHAPE(pick_size(b, 1, 70, 1000), 1 + any_channels(b, 99), 1));
@@ -169,7 +182,7 @@ static struct value *image(struct builder *b, tosa_dtype dtype, int64_t channels
 static struct value *divide_weights(struct builder *b, struct value *x, tosa_dtype to)
 {
     const int64_t *scale = x->producer->in[1]->data;
-    struct rescaling how = {(double)pick_size(b, 1, 2, 1) / (double)(scale[0] * scale[2]),
+    struct rescaling how = {ldexp(1, (int)pick_size(b, -1, 1, 0)) / (double)(scale[0] * scale[2]),
                             .output_zp =
                                 to == TOSA_INT8 && !b->typical ? PICK_FROM(b, 0, 0, -9) : 0,
                             .scale16 = x->dtype == TOSA_INT48};
@@ -195,6 +208,9 @@ static struct value *resize_bilinear(struct builder *b)
 static struct value *resize_argmax(struct builder *b)
 {
     struct value *x = image(b, TOSA_INT8, 21);
+    int64_t coarse = pick_size(b, 0, 7, 0); /* fewer levels give more ties */
+    for (size_t i = 0; i < value_count(x); i++)
+        ((int8_t *)b->inputs[0])[i] >>= coarse;
     x = divide_weights(b, resize(b, x, TOSA_INT32, true, pick_size(b, 7, 12, 16)), TOSA_INT8);
     x = build_reduce(b, OP_ARGMAX, x, 3);
     x->dtype = pick_size(b, 0, 1, 1) ? TOSA_INT64 : TOSA_INT32;
@@ -283,6 +299,7 @@ const struct kernel_case tensor_cases[] = {
     {"column_extremes", "reduce", .build = column_extremes},
     {"row_sums", "pipeline", row_sums, .may_fail = true},
     {"column_sums", "reduce", column_sums, .may_fail = true},
+    {"column_mean", "reduce", .build = column_mean},
     {"max_pool", "pool", .build = max_pool},
     {"average_pool", "pool", average_pool, .tolerance.absolute = 1e-6},
     {"resize_nearest", "resize_nearest", .build = resize_nearest},

@@ -50,6 +50,16 @@ INLINE vi8 max_i8(vi8 a, vi8 b)
     return (vi8)vmaxq_s8((int8x16_t)a, (int8x16_t)b);
 }
 
+INLINE vf32 max_f32(vf32 a, vf32 b)
+{
+    return (vf32)choose(a > b, (vi32)a, (vi32)b);
+}
+
+INLINE vf32 min_f32(vf32 a, vf32 b)
+{
+    return (vf32)choose(a < b, (vi32)a, (vi32)b);
+}
+
 INLINE bool any_negative(vi32 v)
 {
     return vminvq_s32((int32x4_t)v) < 0;

@@ -51,6 +51,17 @@ INLINE vi8 max_i8(vi8 a, vi8 b)
     return (vi8)choose((vi32)(a > b), (vi32)a, (vi32)b);
 }
 
+/* These two give `b` if either is a NaN. */
+INLINE vf32 max_f32(vf32 a, vf32 b)
+{
+    return (vf32)choose(a > b, (vi32)a, (vi32)b);
+}
+
+INLINE vf32 min_f32(vf32 a, vf32 b)
+{
+    return (vf32)choose(a < b, (vi32)a, (vi32)b);
+}
+
 INLINE bool any_negative(vi32 v)
 {
     return (v[0] | v[1] | v[2] | v[3]) < 0;

@@ -10,4 +10,4 @@ kernel_sources += \
     lib/kernels/tensor/pipeline.c lib/kernels/tensor/pipeline.h \
     lib/kernels/tensor/pool.c lib/kernels/tensor/pool.h \
     lib/kernels/tensor/resize.c lib/kernels/tensor/resize.h \
-    lib/kernels/tensor/stages.c
+    lib/kernels/tensor/stages.c lib/kernels/tensor/stages.h

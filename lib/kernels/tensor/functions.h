@@ -34,40 +34,43 @@ INLINE vf32 with_sign_of(vf32 x, vf32 sign)
 
 INLINE vf32 at_most(vf32 x, float high)
 {
-    return clamp_f32(x, splat_f32(0), splat_f32(high));
+    return min_f32(splat_f32(high), x);
 }
 
+/* Only the low nine bits of `n` count. */
 INLINE vf32 power_of_two(vi32 n)
 {
     return (vf32)((vu32)add(n, splat(127)) << 23);
 }
 
-/* e^x is 2^n * (1 + the result). */
-INLINE vf32 split_exponential(vf32 x, vi32 *n)
+/* e^x is 2^n * (1 + the result), where `shifted` is n + ROUNDER. */
+INLINE vf32 split_exponential(vf32 x, vf32 *shifted)
 {
-    vf32 shifted = multiply_add(x, splat_f32((float)M_LOG2E), splat_f32(ROUNDER));
-    vf32 whole = shifted - ROUNDER;
-    vf32 r = multiply_add(whole, splat_f32(-LN2_LOW), multiply_add(whole, splat_f32(-LN2_HIGH), x));
-    *n = subtract((vi32)shifted, (vi32)splat_f32(ROUNDER));
+    *shifted = multiply_add(x, splat_f32((float)M_LOG2E), splat_f32(ROUNDER));
+    vf32 n = *shifted - ROUNDER;
+    vf32 r = multiply_add(n, splat_f32(-LN2_LOW), multiply_add(n, splat_f32(-LN2_HIGH), x));
     vf32 curve =
         POLYNOMIAL(r, 0.49999997F, 0.166665465F, 0.0416674353F, 0.00836627185F, 0.00138706958F);
     return multiply_add(r * r, curve, r);
 }
 
-/* The power of two is applied in halves, so that the result overflows and underflows properly. */
 INLINE vf32 exponential(vf32 x)
 {
-    vi32 n;
-    vf32 rest = split_exponential(clamp_f32(x, splat_f32(-104), splat_f32(89)), &n);
-    vf32 half = power_of_two(n >> 1);
-    return multiply_add(rest, half, half) * power_of_two(n - (n >> 1));
+    vf32 shifted, rest = split_exponential(clamp_f32(x, splat_f32(-104), splat_f32(89)), &shifted);
+#ifdef SIMD_AVX512
+    return _mm512_scalef_ps(rest + 1, shifted - ROUNDER);
+#else
+    /* The power of two is applied in halves, so that the result overflows and underflows properly.
+     */
+    vi32 n = (vi32)shifted, half = n >> 1;
+    return (rest + 1) * power_of_two(half) * power_of_two(subtract(n, half));
+#endif
 }
 
 /* e^x - 1, for x from -80 to 0. */
 INLINE vf32 exponential_less_one(vf32 x)
 {
-    vi32 n;
-    vf32 rest = split_exponential(x, &n), power = power_of_two(n);
+    vf32 shifted, rest = split_exponential(x, &shifted), power = power_of_two((vi32)shifted);
     return multiply_add(rest, power, power - 1);
 }
 

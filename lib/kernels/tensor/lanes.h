@@ -164,9 +164,9 @@ INLINE vi32 combine(enum fold fold, vi32 a, vi32 b)
     case FOLD_FLOAT_PRODUCT:
         return (vi32)(x * y);
     case FOLD_FLOAT_MAX:
-        return choose((x >= y) | is_nan(x), a, b);
+        return (vi32)max_f32(y, x) | is_nan(y);
     case FOLD_FLOAT_MIN:
-        return choose((x < y) | is_nan(x), a, b);
+        return (vi32)min_f32(x, y) | is_nan(x);
     case FOLD_NUMBER_MAX:
         return choose((x >= y) | is_nan(y), a, b);
     default:
@@ -200,21 +200,33 @@ INLINE vi32 order_floats(vf32 v, vi32 nan)
     return choose(is_nan(v), nan, bits ^ (bits >> 31 & INT32_MAX));
 }
 
+/* Copies `part` bytes at either end. */
+INLINE void copy_ends(char *to, const char *from, size_t size, size_t part)
+{
+    memcpy(to, from, part);
+    memcpy(to + size - part, from + size - part, part);
+}
+
 /* memcpy of at least one byte, for sizes that are often too small to be worth a call. */
 INLINE void copy_run(char *to, const char *from, size_t size)
 {
-    if (size >= VECTOR_BYTES) {
+    if (size > VECTOR_BYTES) {
         for (size_t i = 0; i < size - VECTOR_BYTES; i += VECTOR_BYTES)
             store(to + i, load(from + i));
         store(to + size - VECTOR_BYTES, load(from + size - VECTOR_BYTES));
-        return;
+    } else if (size > 32) {
+        copy_ends(to, from, size, 32);
+    } else if (size >= 16) {
+        copy_ends(to, from, size, 16);
+    } else if (size >= 8) {
+        copy_ends(to, from, size, 8);
+    } else if (size >= 4) {
+        copy_ends(to, from, size, 4);
+    } else if (size >= 2) {
+        copy_ends(to, from, size, 2);
+    } else {
+        *to = *from;
     }
-    unrolled_for (size_t part = VECTOR_BYTES / 2; part; part /= 2)
-        if (size >= part) {
-            memcpy(to, from, part);
-            memcpy(to + size - part, from + size - part, part);
-            return;
-        }
 }
 
 /* One element of 1, 2 or 4 bytes, all over a vector. */

@@ -1,7 +1,5 @@
 /* Takes a pipeline through its tiles, phases and blocks, and feeds its stages. */
-#include "kernels/tensor/pipeline.h"
-
-#include "kernels/tensor/lanes.h"
+#include "kernels/tensor/stages.h"
 
 enum { BLOCK = BLOCK_VECTORS * LANES };
 
@@ -27,6 +25,7 @@ INLINE void seek(struct cursor *cursor, const struct stream *stream, size_t posi
     size_t run = position < stream->walk->run ? 0 : position / stream->walk->run;
     size_t skipped = position - run * stream->walk->run;
     start_run(cursor, stream, run);
+    cursor->blocks = 0;
     cursor->left -= skipped;
     cursor->next += stream->walk->repeats ? 0 : skipped * stream->size;
 }
@@ -52,26 +51,42 @@ static void assemble(struct cursor *cursor, const struct stream *stream, char *t
     *cursor = at;
 }
 
-/* Points a cursor at the stream's next block, which has `count` real elements. */
-INLINE void advance(struct cursor *cursor, const struct stream *stream, char *scratch, size_t count)
+/* Points a cursor at the stream's next block, which has `count` real elements, and notes how many
+ * whole ones follow it in the same run. */
+INLINE void find_block(struct cursor *cursor, const struct stream *stream, char *scratch,
+                       size_t count)
 {
     if (!cursor->left)
         start_run(cursor, stream, cursor->run + 1);
+    size_t blocks = cursor->left / BLOCK;
     bool repeats = stream->walk->repeats;
-    if (!repeats && cursor->left >= BLOCK && (count == BLOCK || stream->home != HOME_OUTPUT)) {
-        cursor->at = cursor->next;
-        cursor->next += BLOCK * stream->size;
-        cursor->left -= BLOCK;
-        return;
-    }
     cursor->at = scratch + stream->buffer;
     if (repeats)
-        cursor->step = cursor->left >= count ? 0 : LANES * stream->size;
-    if (repeats && cursor->left >= count) {
+        cursor->step = blocks ? 0 : LANES * stream->size;
+    if (!blocks) {
+        if (stream->home != HOME_OUTPUT)
+            assemble(cursor, stream, cursor->at, count);
+        return;
+    }
+    if (repeats)
         store(cursor->at, repeat_element(cursor->next, stream->size));
-        cursor->left -= count;
-    } else if (stream->home != HOME_OUTPUT) {
-        assemble(cursor, stream, cursor->at, count);
+    else
+        cursor->at = cursor->next;
+    cursor->blocks = blocks - 1;
+    cursor->stride = repeats ? 0 : BLOCK * stream->size;
+    cursor->next += blocks * cursor->stride;
+    cursor->left %= BLOCK;
+}
+
+static void start_phase(const struct pipeline *p, const struct phase *phase, struct machine *m,
+                        size_t first, size_t count)
+{
+    for (size_t i = 0; i < phase->n_moving; i++) {
+        const struct stream *stream = &p->streams[phase->moving[i]];
+        struct cursor *cursor = &m->cursors[phase->moving[i]];
+        seek(cursor, stream, stream->home == HOME_TILE ? 0 : first);
+        if (stream->home == HOME_OUTPUT)
+            cursor->left = count; /* what follows is another thread's */
     }
 }
 
@@ -79,98 +94,159 @@ static struct fault run_blocks(const struct pipeline *p, const struct phase *pha
                                size_t first, size_t count)
 {
     struct machine *m = (struct machine *)scratch;
-    for (size_t i = 0; i < phase->n_moving; i++) {
-        const struct stream *stream = &p->streams[phase->moving[i]];
-        seek(&m->cursors[phase->moving[i]], stream, stream->home == HOME_TILE ? 0 : first);
-    }
+    const uint16_t *moving = phase->moving, *last = moving + phase->n_moving - 1;
+    bool stores = p->streams[*last].home == HOME_OUTPUT;
+    size_t size = stores ? p->streams[p->prefetched].size : 0;
+    uintptr_t ahead = size ? (uintptr_t)m->cursors[p->prefetched].base + (first + count) * size : 0;
+    start_phase(p, phase, m, first, count);
     for (size_t done = 0; done < count; done += BLOCK) {
-        size_t real = m->count = least(count - done, BLOCK);
-        for (size_t i = 0; i < phase->n_moving; i++)
-            advance(&m->cursors[phase->moving[i]], &p->streams[phase->moving[i]], scratch, real);
-        const struct instruction *faulted = LEVELED(stage_kernels).run(phase->code, m);
+        m->count = least(count - done, BLOCK);
+        for (const uint16_t *i = moving; i <= last; i++) {
+            struct cursor *cursor = &m->cursors[*i];
+            if (cursor->blocks)
+                cursor->blocks--, cursor->at += cursor->stride;
+            else
+                find_block(cursor, &p->streams[*i], scratch, m->count);
+        }
+        for (size_t i = done * size; i < (done + BLOCK) * size; i += TOSA_ALIGNMENT)
+            __builtin_prefetch((const void *)(ahead + i)); // NOLINT(performance-no-int-to-ptr)
+        vi32 v = {0};
+        const struct instruction *faulted =
+            ((stage_fn *)phase->code->stage)(phase->code, m, v, v, v, v, v, v, v, v);
         if (faulted)
             return (struct fault){faulted->check, first + done + m->faulty};
     }
-    size_t last = phase->moving[phase->n_moving - 1];
-    if (p->streams[last].home == HOME_OUTPUT && count % BLOCK)
-        copy_run(m->cursors[last].next, m->cursors[last].at, count % BLOCK * p->streams[last].size);
+    if (stores && count % BLOCK)
+        copy_run(m->cursors[*last].next, m->cursors[*last].at,
+                 count % BLOCK * p->streams[*last].size);
     return (struct fault){0};
 }
 
-/* It reads up to a vector past the row. */
-INLINE int32_t fold_row(enum fold fold, const int32_t *row, size_t count)
+/* Rows to fold. All up to `end` may be read. */
+struct rows {
+    const char *first, *end;
+    size_t count, columns;
+};
+
+/* Folds a row into the lanes of one vector. */
+INLINE vi32 fold_row(enum fold fold, tosa_dtype dtype, const char *row, struct rows rows)
 {
-    vi32 even = identity(fold), odd = even;
-    size_t i = 0;
-    if (count >= 2 * LANES) {
-        even = load(row), odd = load(row + LANES);
-        for (i = 2 * LANES; i + 2 * LANES <= count; i += 2 * LANES) {
-            even = combine(fold, even, load(row + i));
-            odd = combine(fold, odd, load(row + i + LANES));
+    size_t size = element_size(dtype), i = 0;
+    vi32 even = identity(fold), odd;
+    if (rows.columns >= 2 * LANES) {
+        even = load_lanes(dtype, row), odd = load_lanes(dtype, row + LANES * size);
+        for (i = 2 * LANES; i + 2 * LANES <= rows.columns; i += 2 * LANES) {
+            even = combine(fold, even, load_lanes(dtype, row + i * size));
+            odd = combine(fold, odd, load_lanes(dtype, row + (i + LANES) * size));
         }
         even = combine(fold, even, odd);
     }
-    for (; i < count; i += LANES) {
-        vi32 some = choose(lane_numbers() < (int)(count - i), load(row + i), identity(fold));
+    for (; i < rows.columns; i += LANES) {
+        vi32 some = choose(lane_numbers() < (int)(rows.columns - i),
+                           load_lanes_within(dtype, row + i * size, rows.end), identity(fold));
         even = i ? combine(fold, even, some) : some;
     }
-    unrolled_for (int distance = 1; distance < LANES; distance *= 2)
-        if (distance < 4 || count > (size_t)distance)
-            even = combine(fold, even, swap_lanes(even, distance));
-    return even[0];
+    return even;
 }
 
-#define FOLD_ROWS(fold)                                                                            \
-    case fold:                                                                                     \
-        for (size_t row = 0; row < rows; row++)                                                    \
-            to[row] = fold_row(fold, from + row * columns, columns);                               \
-        break
-
-static void fold_rows(enum fold fold, const int32_t *from, int32_t *to, size_t rows, size_t columns)
+/* LANES rows share their shuffles: each round halves the vectors, and the lanes that a row has. */
+INLINE void fold_rows_as(enum fold fold, tosa_dtype dtype, struct rows rows, int32_t *to)
 {
-    switch (fold) {
-        FOLD_ROWS(FOLD_SUM);
-        FOLD_ROWS(FOLD_MAX);
-        FOLD_ROWS(FOLD_MIN);
-        FOLD_ROWS(FOLD_FLOAT_SUM);
-        FOLD_ROWS(FOLD_FLOAT_PRODUCT);
-        FOLD_ROWS(FOLD_FLOAT_MAX);
-        FOLD_ROWS(FOLD_FLOAT_MIN);
-        FOLD_ROWS(FOLD_NUMBER_MAX);
-        FOLD_ROWS(FOLD_NUMBER_MIN);
+    for (size_t first = 0; first < rows.count; first += LANES) {
+        vi32 v[LANES];
+        size_t count = least(rows.count - first, LANES);
+        for (size_t i = 0; i < count; i++)
+            v[i] = fold_row(fold, dtype,
+                            rows.first + (first + i) * rows.columns * element_size(dtype), rows);
+        unrolled_for (int round = 0; round < __builtin_ctz(LANES); round++) {
+            vi32 odd = (lane_numbers() & 1 << round) != 0;
+            for (size_t i = 0; i < count; i += 2) {
+                vi32 a = v[i], b = v[least(i + 1, count - 1)];
+                v[i / 2] =
+                    combine(fold, choose(odd, b, a), swap_lanes(choose(odd, a, b), 1 << round));
+            }
+            count = (count + 1) / 2;
+        }
+        store(to + first, v[0]);
     }
 }
 
-/* The first row whose sum overflows, or `rows`. Terms that are all small need no closer look. */
-static size_t find_overflow(const struct pipeline *p, const int32_t *from, size_t rows)
+#define FOLD_ROWS(fold, dtype)                                                                     \
+    case fold:                                                                                     \
+        fold_rows_as(fold, dtype, rows, to);                                                       \
+        break
+
+static void fold_words(enum fold fold, struct rows rows, int32_t *to)
 {
-    size_t count = rows * p->columns;
-    int64_t bound = INT32_MAX / (int64_t)p->columns;
-    if (fold_row(FOLD_MAX, from, count) <= bound && fold_row(FOLD_MIN, from, count) >= -bound)
-        return rows;
-    for (size_t row = 0; row < rows; row++) {
+    switch (fold) {
+        FOLD_ROWS(FOLD_SUM, TOSA_INT32);
+        FOLD_ROWS(FOLD_MAX, TOSA_INT32);
+        FOLD_ROWS(FOLD_MIN, TOSA_INT32);
+        FOLD_ROWS(FOLD_FLOAT_SUM, TOSA_FP32);
+        FOLD_ROWS(FOLD_FLOAT_PRODUCT, TOSA_FP32);
+        FOLD_ROWS(FOLD_FLOAT_MAX, TOSA_FP32);
+        FOLD_ROWS(FOLD_FLOAT_MIN, TOSA_FP32);
+        FOLD_ROWS(FOLD_NUMBER_MAX, TOSA_FP32);
+        FOLD_ROWS(FOLD_NUMBER_MIN, TOSA_FP32);
+    }
+}
+
+static void fold_bytes(enum fold fold, struct rows rows, int32_t *to)
+{
+    switch (fold) {
+        FOLD_ROWS(FOLD_SUM, TOSA_INT8);
+        FOLD_ROWS(FOLD_MAX, TOSA_INT8);
+    default:
+        fold_rows_as(FOLD_MIN, TOSA_INT8, rows, to);
+    }
+}
+
+/* The first row of words whose sum overflows, or their count. Small terms need no closer look. */
+static size_t find_overflow(struct rows rows, bool strict)
+{
+    struct rows all = {rows.first, rows.end, 1, rows.count * rows.columns};
+    int32_t bound = INT32_MAX / (int32_t)rows.columns;
+    if (!any_negative((fold_row(FOLD_MAX, TOSA_INT32, all.first, all) > bound) |
+                      (fold_row(FOLD_MIN, TOSA_INT32, all.first, all) < -bound)))
+        return rows.count;
+    for (size_t row = 0; row < rows.count; row++) {
         int64_t sum = 0;
-        for (size_t i = 0; i < p->columns && !(p->strict && sum != (int32_t)sum); i++)
-            sum += from[row * p->columns + i];
+        for (size_t i = 0; i < rows.columns && !(strict && sum != (int32_t)sum); i++)
+            sum += ((const int32_t *)rows.first)[row * rows.columns + i];
         if (sum != (int32_t)sum)
             return row;
     }
-    return rows;
+    return rows.count;
 }
 
-static struct fault run_phase(const struct pipeline *p, const struct phase *phase, char *scratch,
-                              size_t row, size_t rows)
+static struct fault fold_tile(const struct pipeline *p, const struct phase *phase,
+                              const struct machine *m, size_t row, size_t count)
 {
-    size_t each = phase->per_row ? 1 : p->columns;
+    const struct stream *from = &p->streams[phase->from];
+    const char *base = m->cursors[phase->from].base;
+    size_t pitch = p->columns * from->size;
+    struct rows rows = {base, base + count * pitch + VECTOR_BYTES, count, p->columns};
+    if (from->home == HOME_INPUT)
+        rows = (struct rows){base + row * pitch, base + p->rows * pitch, count, p->columns};
+    (from->size == 1 ? fold_bytes : fold_words)(phase->fold, rows,
+                                                (int32_t *)m->cursors[phase->to].base);
+    size_t faulty = phase->check ? find_overflow(rows, p->strict) : count;
+    return (struct fault){faulty < count ? phase->check : NULL, row + faulty};
+}
+
+static struct fault run_tile(const struct pipeline *p, void *scratch, size_t row)
+{
+    size_t rows = least(p->tile_rows, p->rows - row);
     struct fault fault = {0};
-    if (phase->n_moving)
-        fault = run_blocks(p, phase, scratch, row * each, rows * each);
-    if (fault.check || !phase->folds)
-        return fault;
-    const int32_t *from = (const int32_t *)(scratch + phase->from);
-    fold_rows(phase->fold, from, (int32_t *)(scratch + phase->to), rows, p->columns);
-    size_t faulty = phase->check ? find_overflow(p, from, rows) : rows;
-    return (struct fault){faulty < rows ? phase->check : NULL, row + faulty};
+    for (const struct phase *phase = p->phases; phase < p->phases + p->n_phases && !fault.check;
+         phase++) {
+        size_t each = phase->per_row ? 1 : p->columns;
+        if (phase->n_moving)
+            fault = run_blocks(p, phase, scratch, row * each, rows * each);
+        if (phase->folds && !fault.check)
+            fault = fold_tile(p, phase, scratch, row, rows);
+    }
+    return fault;
 }
 
 static void open_stream(struct cursor *cursor, const struct stream *stream, const struct work *work)
@@ -178,12 +254,14 @@ static void open_stream(struct cursor *cursor, const struct stream *stream, cons
     char *scratch = work->scratch;
     cursor->at = scratch + stream->buffer;
     cursor->step = stream->home == HOME_SCALAR ? 0 : LANES * stream->size;
+    cursor->base = stream->home == HOME_OUTPUT ? work->out[0] : scratch + stream->place;
     if (stream->home == HOME_SCALAR)
         store(cursor->at, splat(stream->value));
-    else if (stream->home == HOME_INPUT)
-        cursor->base = (char *)work->in[stream->place];
-    else
-        cursor->base = stream->home == HOME_OUTPUT ? work->out[0] : scratch + stream->place;
+    if (stream->home == HOME_INPUT)
+        cursor->base = (char *)work->in[stream->input];
+    for (size_t i = 0; stream->home == HOME_CYCLE && i < stream->walk->run; i += stream->period)
+        copy_run(cursor->base + i * stream->size, work->in[stream->input],
+                 stream->period * stream->size);
 }
 
 static struct fault run_pipeline(const struct pipeline *p, const struct work *work)
@@ -192,11 +270,8 @@ static struct fault run_pipeline(const struct pipeline *p, const struct work *wo
     for (size_t i = 0; i < p->n_streams; i++)
         open_stream(&m->cursors[i], &p->streams[i], work);
     struct fault fault = {0};
-    for (size_t tile = work->begin; tile < work->end && !fault.check; tile++) {
-        size_t row = tile * p->tile_rows, rows = least(p->tile_rows, p->rows - row);
-        for (size_t i = 0; i < p->n_phases && !fault.check; i++)
-            fault = run_phase(p, &p->phases[i], work->scratch, row, rows);
-    }
+    for (size_t tile = work->begin; tile < work->end && !fault.check; tile++)
+        fault = run_tile(p, m, tile * p->tile_rows);
     return fault;
 }
 

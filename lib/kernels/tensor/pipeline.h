@@ -65,14 +65,15 @@ enum home {
     HOME_SCALAR, /* `value` in every lane */
     HOME_BLOCK,  /* holds one block at a time */
     HOME_TILE,   /* at `place` in the scratch, with positions that count from the tile's start */
-    HOME_INPUT,  /* the step's operand numbered `place` */
+    HOME_INPUT,  /* the step's operand numbered `input` */
+    HOME_CYCLE, /* a short input, whose `period` elements are repeated at `place` to fill its run */
     HOME_OUTPUT,
 };
 
 struct stream {
     enum home home;
     int32_t value;
-    size_t place;
+    size_t input, place, period;
     size_t buffer; /* where in the scratch it has room for a block and a vector */
     size_t size;   /* of an element */
     const struct walk *walk;
@@ -85,7 +86,7 @@ struct phase {
     const uint16_t *moving; /* the streams that it uses, but for scalars and blocks */
     bool folds;
     enum fold fold;
-    size_t from, to;   /* places in the scratch */
+    size_t from, to;   /* streams in the tile; the first may also be an input of INT8 or 32 bits */
     const void *check; /* of a sum that may overflow, or NULL */
 };
 
@@ -94,7 +95,8 @@ struct pipeline {
     size_t n_streams, n_phases;
     const struct stream *streams;
     const struct phase *phases;
-    bool strict; /* a sum must never overflow, even on its way */
+    size_t prefetched; /* an input stream whose next tile the last phase asks for, or 0 */
+    bool strict;       /* a sum must never overflow, even on its way */
 };
 
 struct fault {
@@ -102,28 +104,15 @@ struct fault {
     size_t element;
 };
 
-/* Where a stream stands. */
-struct cursor {
-    char *at;    /* the current block */
-    size_t step; /* in bytes, from one of its vectors to the next: 0 if they are the same */
-    char *base, *next;
-    size_t left, run; /* how much of the run is left from `next` on, and the run's number */
+enum {
+    BLOCK_VECTORS = 8,
+    SHORT_VECTORS = 2, /* a phase with no more than these to do has stages that skip the rest */
+    CURSOR_SIZE = 64,  /* the scratch starts with that much for each stream, and once more */
 };
-
-/* The scratch starts with this. */
-struct machine {
-    size_t count; /* of the block's elements that are real */
-    size_t faulty;
-    struct cursor cursors[];
-};
-
-enum { BLOCK_VECTORS = 8 };
 
 struct stage_kernels {
-    size_t block; /* in elements */
-    void (*stages[STAGE_COUNT])(void);
-    /* Runs the code on one block. Returns NULL, or the instruction that faulted. */
-    const struct instruction *(*run)(const struct instruction *code, struct machine *machine);
+    size_t lanes;
+    void (*stages[STAGE_COUNT][2])(void); /* for a whole block, and for a short one */
 };
 
 struct pipeline_kernels {

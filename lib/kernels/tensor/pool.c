@@ -27,12 +27,11 @@ static struct scaling averaging(int64_t count, int64_t zero_point)
                             (int32_t)multiplier, bits};
 }
 
-INLINE vi32 average(const struct pooling *p, struct kind kind, const struct window *window,
-                    vi32 sum)
+INLINE vi32 average(struct kind kind, const struct window *window, vi32 sum)
 {
     if (kind.fold == FOLD_FLOAT_SUM)
         return (vi32)((vf32)sum / (float)(window->height * window->width));
-    return scale(sum * 4, window->average) + p->output_zp;
+    return scale(sum * 4, window->average);
 }
 
 /* Integers whose maximum is what the fold would choose. */
@@ -89,14 +88,16 @@ INLINE bool fold_window(const struct pooling *p, struct kind kind, const struct 
     bool fits = true;
     unrolled_for (size_t k = 0; k < vectors; k++) {
         vi32 v = kind.searches ? tallies[k].index : tallies[k].value;
-        tosa_dtype stored = kind.searches ? p->to : kind.dtype;
+        tosa_dtype stored = kind.searches || kind.fold == FOLD_SUM ? p->to : kind.dtype;
+        v = p->averages ? average(kind, window, v) : v;
+        v = kind.fold == FOLD_SUM ? add(v, splat(p->output_zp)) : v;
         char *at = to + (channel + k * lanes) * element_size(stored);
         if (kind.bytes && count == lanes)
             store(at, v);
         else if (kind.bytes)
             store_some(at, v, count);
         else
-            store_lanes(stored, at, p->averages ? average(p, kind, window, v) : v, count);
+            store_lanes(stored, at, v, count);
         fits &= !kind.checks || !any_negative(tallies[k].overflow & (lane_numbers() < (int)count));
     }
     return fits;

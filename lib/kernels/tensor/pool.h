@@ -16,7 +16,7 @@ struct pooling {
     bool averages;
     bool searches; /* for the index of the result in its window */
     bool checks;   /* whether a sum ever overflows, in which case the kernel returns false */
-    int32_t input_zp, output_zp;
+    int32_t input_zp, output_zp; /* the second is added to any sum of integers */
     size_t batch, channels;
     struct pool_axis y, x;
 };

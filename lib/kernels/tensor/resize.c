@@ -135,7 +135,7 @@ static bool bilinear(const void *params, const struct work *work)
  * complement, so the greatest key names the first of the greatest channels.
  */
 struct line {
-    vi32 base, slope;
+    vi32 base, slope, tag;
 };
 
 /* How many taps from `first` on have the same neighbours. */
@@ -148,37 +148,64 @@ INLINE size_t count_alike(const struct tap *first, size_t most)
     return count;
 }
 
-/* Where the RESCALE is a shift, the lines already have the channel and the rounding in them. */
-INLINE void draw_lines(const struct resizing *r, bool shifts, const int8_t *const rows[2], size_t x,
-                       size_t width, struct line lines[])
+/* The channel whose corners have the greatest sum. */
+INLINE size_t find_favourite(const int8_t *const corners[4], size_t channels)
+{
+    int32_t best = INT32_MIN;
+    for (size_t i = 0; i < channels; i++)
+        best = (int32_t)max_int(
+            best, (corners[0][i] + corners[1][i] + corners[2][i] + corners[3][i]) * 256 + 255 -
+                      (int32_t)i);
+    return ~best & 255;
+}
+
+/* A later channel must exceed the favourite at some corner to win anywhere in the cell. An earlier
+ * one wins ties, so it has only to come within `margin`. */
+INLINE bool may_win(const int8_t *const corners[4], size_t channel, size_t favourite,
+                    int32_t margin)
+{
+    int32_t lead = INT32_MIN;
+    unrolled_for (int k = 0; k < 4; k++)
+        lead = (int32_t)max_int(lead, corners[k][channel] - corners[k][favourite]);
+    return lead > (channel <= favourite ? -margin : 0);
+}
+
+/* Returns how many lines there are. Where the RESCALE is a shift, they have the rounding in them.
+ */
+INLINE size_t draw_lines(const struct resizing *r, bool shifts, const int8_t *const rows[2],
+                         size_t x, size_t width, struct line lines[])
 {
     const struct tap *taps = r->x.taps + x;
-    size_t left = taps->first * r->channels, right = taps->second * r->channels;
+    size_t left = taps->first * r->channels, right = taps->second * r->channels, count = 0;
+    const int8_t *corners[] = {rows[0] + left, rows[0] + right, rows[1] + left, rows[1] + right};
+    size_t favourite = find_favourite(corners, r->channels);
     /* Within a cell, weights rise evenly. */
     vi32 second = taps->weight + lane_numbers() * (taps[width > 1].weight - taps->weight);
-    vi32 first = multiply(r->x.unit - second, splat(shifts ? 256 : 1));
-    struct weights by = {first, multiply(second, splat(shifts ? 256 : 1))};
+    struct weights by = {(r->x.unit - second) * (shifts ? 256 : 1), second * (shifts ? 256 : 1)};
     for (size_t i = 0; i < r->channels; i++) {
-        vi32 top = blend(false, splat(rows[0][left + i]), splat(rows[0][right + i]), by);
-        vi32 bottom = blend(false, splat(rows[1][left + i]), splat(rows[1][right + i]), by);
-        int32_t tag = shifts ? (128 << r->shift) + 255 - (int32_t)i : 0;
-        lines[i] =
-            (struct line){add(multiply(top, splat(r->y.unit)), splat(tag)), subtract(bottom, top)};
+        if (!may_win(corners, i, favourite, r->margin))
+            continue;
+        vi32 top = blend(false, splat(corners[0][i]), splat(corners[1][i]), by);
+        vi32 bottom = blend(false, splat(corners[2][i]), splat(corners[3][i]), by);
+        vi32 tag = splat(255 - (int32_t)i), base = multiply(top, splat(r->y.unit));
+        lines[count++] = (struct line){shifts ? add(base, tag + (128 << r->shift)) : base,
+                                       subtract(bottom, top), tag};
     }
+    return count;
 }
 
 INLINE vi32 best_channel(const struct resizing *r, bool shifts, const struct line lines[],
-                         int32_t weight)
+                         size_t count, int32_t weight)
 {
     vi32 best = splat(INT32_MIN), mask = splat(~((256 << r->shift) - 256));
     int32_t high = r->rescaled == TOSA_INT8 ? INT8_MAX : INT16_MAX;
-    for (size_t i = 0; i < r->channels; i++) {
+    for (size_t i = 0; i < count; i++) {
         vi32 sum = add(lines[i].base, multiply(lines[i].slope, splat(weight)));
         if (shifts)
             sum &= mask;
         else
             sum = clamp_i32(scale(sum, r->scaling) + r->zero_point, -high - 1, high) * 256 +
-                  (255 - (int32_t)i);
+                  lines[i].tag;
         best = max_i32(best, sum);
     }
     return ~best & 255;
@@ -195,10 +222,10 @@ INLINE bool argmax_as(const struct resizing *r, const struct work *work, bool sh
         height = count_alike(taps, min_int(work->end - row, r->y.results - y));
         for (size_t x = 0, width; x < r->x.results; x += width) {
             width = count_alike(r->x.taps + x, min_int(LANES, r->x.results - x));
-            draw_lines(r, shifts, rows, x, width, work->scratch);
+            size_t count = draw_lines(r, shifts, rows, x, width, work->scratch);
             for (size_t i = 0; i < height; i++)
                 store_lanes(r->to, (char *)work->out[0] + ((row + i) * r->x.results + x) * size,
-                            best_channel(r, shifts, work->scratch, taps[i].weight),
+                            best_channel(r, shifts, work->scratch, count, taps[i].weight),
                             x + LANES <= r->x.results ? LANES : width);
         }
     }

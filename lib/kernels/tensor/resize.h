@@ -23,6 +23,7 @@ struct resizing {
     int32_t zero_point;
     tosa_dtype rescaled; /* the type that the RESCALE saturates to */
     int shift; /* if the RESCALE is no more than a rounding shift of up to 14, that; or else 0 */
+    int32_t margin; /* inputs that differ by this much never rescale to the same */
 };
 
 enum { MAX_SEARCHED_CHANNELS = 256 };
@@ -30,7 +31,7 @@ enum { MAX_SEARCHED_CHANNELS = 256 };
 struct resize_kernels {
     kernel_fn *nearest;  /* which reads only `first` of a tap */
     kernel_fn *bilinear; /* its scratch is two rows of lanes, each with a vector to spare */
-    kernel_fn *argmax;   /* of INT8 channels, rescaled; its scratch is two vectors for each */
+    kernel_fn *argmax;   /* of INT8 channels, rescaled; its scratch is three vectors for each */
 };
 
 DECLARE_KERNELS(resize_kernels)

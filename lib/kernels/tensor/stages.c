@@ -1,31 +1,30 @@
 /* A pipeline's stages. Each takes the accumulator as arguments, and ends by calling the next, which
  * the compiler makes a jump. So the accumulator stays in registers. */
+#include "kernels/tensor/stages.h"
+
 #include "kernels/tensor/functions.h"
-#include "kernels/tensor/pipeline.h"
 
-#define UNUSED __attribute__((unused))
-#define PARAMETERS                                                                                 \
-    UNUSED const struct instruction *in, UNUSED struct machine *m, UNUSED vi32 v0, UNUSED vi32 v1, \
-        UNUSED vi32 v2, UNUSED vi32 v3, UNUSED vi32 v4, UNUSED vi32 v5, UNUSED vi32 v6,            \
-        UNUSED vi32 v7
-
-typedef const struct instruction *stage_fn(PARAMETERS);
-
-/* Defines a stage by a body that changes `v`, and returns false on a fault. */
-#define STAGE(name)                                                                                \
-    INLINE bool apply_##name(const struct instruction *in, struct machine *m, vi32 v[]);           \
-    static const struct instruction *stage_##name(PARAMETERS)                                      \
+#define DEFINE_STAGE(function, body, n)                                                            \
+    static const struct instruction *function(STAGE_PARAMETERS)                                    \
     {                                                                                              \
         {                                                                                          \
             vi32 v[] = {v0, v1, v2, v3, v4, v5, v6, v7};                                           \
-            if (!apply_##name(in, m, v))                                                           \
+            if (!body(in, m, v, n))                                                                \
                 return in;                                                                         \
             v0 = v[0], v1 = v[1], v2 = v[2], v3 = v[3], v4 = v[4], v5 = v[5], v6 = v[6],           \
             v7 = v[7];                                                                             \
         }                                                                                          \
         return ((stage_fn *)in[1].stage)(in + 1, m, v0, v1, v2, v3, v4, v5, v6, v7);               \
-    }                                                                                              \
-    INLINE bool apply_##name(const struct instruction *in, UNUSED struct machine *m, vi32 v[])
+    }
+
+/* Defines a stage by a body that changes the first `n` vectors of `v`, and returns false on a
+ * fault. */
+#define STAGE(name)                                                                                \
+    INLINE bool apply_##name(const struct instruction *in, struct machine *m, vi32 v[], size_t n); \
+    DEFINE_STAGE(stage_##name, apply_##name, BLOCK_VECTORS)                                        \
+    DEFINE_STAGE(short_##name, apply_##name, SHORT_VECTORS)                                        \
+    INLINE bool apply_##name(UNUSED const struct instruction *in, UNUSED struct machine *m,        \
+                             vi32 v[], size_t n)
 
 INLINE char *address(const struct instruction *in, const struct machine *m, int operand, size_t k)
 {
@@ -43,7 +42,7 @@ INLINE char *address(const struct instruction *in, const struct machine *m, int 
 #define MAP(name, expression)                                                                      \
     STAGE(name)                                                                                    \
     {                                                                                              \
-        unrolled_for (size_t k = 0; k < BLOCK_VECTORS; k++) {                                      \
+        unrolled_for (size_t k = 0; k < n; k++) {                                                  \
             NAME_OPERANDS;                                                                         \
             v[k] = (vi32)(expression);                                                             \
         }                                                                                          \
@@ -55,20 +54,20 @@ INLINE char *address(const struct instruction *in, const struct machine *m, int 
     STAGE(name)                                                                                    \
     {                                                                                              \
         vi32 faults[BLOCK_VECTORS], all = {0};                                                     \
-        unrolled_for (size_t k = 0; k < BLOCK_VECTORS; k++) {                                      \
+        unrolled_for (size_t k = 0; k < n; k++) {                                                  \
             NAME_OPERANDS;                                                                         \
             vi32 bad;                                                                              \
             v[k] = (vi32)(expression);                                                             \
             all |= faults[k] = bad;                                                                \
         }                                                                                          \
-        return __builtin_expect(!any_negative(all), 1) || are_idle(faults, m);                     \
+        return __builtin_expect(!any_negative(all), 1) || are_idle(faults, n, m);                  \
     }
 
 /* Whether all the faults are past the real elements. If not, it notes the first. */
-INLINE bool are_idle(const vi32 faults[], struct machine *m)
+INLINE bool are_idle(const vi32 faults[], size_t n, struct machine *m)
 {
     vi32 first = splat(INT32_MAX);
-    unrolled_for (size_t k = 0; k < BLOCK_VECTORS; k++)
+    unrolled_for (size_t k = 0; k < n; k++)
         first = min_i32(first, (lane_numbers() + (int)k * LANES) | (~faults[k] >> 31 & INT32_MAX));
     unrolled_for (int distance = 1; distance < LANES; distance *= 2)
         first = min_i32(first, swap_lanes(first, distance));
@@ -76,10 +75,11 @@ INLINE bool are_idle(const vi32 faults[], struct machine *m)
     return m->faulty >= m->count;
 }
 
-static const struct instruction *stage_done(PARAMETERS)
+static const struct instruction *stage_done(STAGE_PARAMETERS)
 {
     return NULL;
 }
+#define short_done stage_done
 
 INLINE vi32 load_words(const char *from, bool high)
 {
@@ -89,22 +89,35 @@ INLINE vi32 load_words(const char *from, bool high)
     return __builtin_convertvector(elements >> (high ? 32 : 0), vi32);
 }
 
-#define LOAD(name, expression)                                                                     \
+/* For cheap stages: an operand is at constant offsets, or loaded just once if it repeats. */
+#define WITH_OPERAND(name, dtype, expression)                                                      \
+    INLINE vi32 each_##name(UNUSED vi32 x, vi32 y)                                                 \
+    {                                                                                              \
+        UNUSED vf32 fx = (vf32)x, fy = (vf32)y;                                                    \
+        return (vi32)(expression);                                                                 \
+    }                                                                                              \
     STAGE(name)                                                                                    \
     {                                                                                              \
-        unrolled_for (size_t k = 0; k < BLOCK_VECTORS; k++) {                                      \
-            const char *from = address(in, m, 0, k);                                               \
-            v[k] = (expression);                                                                   \
+        const struct cursor *operand = &m->cursors[in->operands[0]];                               \
+        if (operand->step) {                                                                       \
+            unrolled_for (size_t k = 0; k < n; k++)                                                \
+                v[k] = each_##name(                                                                \
+                    v[k], load_lanes(dtype, operand->at + k * LANES * element_size(dtype)));       \
+        } else {                                                                                   \
+            unrolled_for (size_t k = 0; k < n; k++)                                                \
+                v[k] = each_##name(v[k], load_lanes(dtype, operand->at));                          \
         }                                                                                          \
         return true;                                                                               \
     }
+#define BINARY(name, expression) WITH_OPERAND(name, TOSA_INT32, expression)
+#define LOAD(name, dtype) WITH_OPERAND(name, dtype, y)
 
 #define STORE(name, dtype)                                                                         \
     STAGE(name)                                                                                    \
     {                                                                                              \
         char *to = address(in, m, 0, 0);                                                           \
-        store_four(dtype, to, v);                                                                  \
-        store_four(dtype, to + 4 * LANES * element_size(dtype), v + 4);                            \
+        unrolled_for (size_t k = 0; k < n; k += 4)                                                 \
+            store_four(dtype, to + k * LANES * element_size(dtype), v + k);                        \
         return true;                                                                               \
     }
 
@@ -135,9 +148,9 @@ INLINE vi32 scale_twice(vi32 x, struct scaling by)
 }
 
 /* Looks bytes up, saturating, in `planes` tables that each give one byte of the result. */
-INLINE bool look_up_planes(const int8_t *table, int planes, vi32 v[])
+INLINE bool look_up_planes(const int8_t *table, int planes, vi32 v[], size_t n)
 {
-    unrolled_for (int k = 0; k < BLOCK_VECTORS; k += 4) {
+    unrolled_for (size_t k = 0; k < n; k += 4) {
         vi8 index = pack_i16(pack_i32(v[k], v[k + 1]), pack_i32(v[k + 2], v[k + 3])), found[4];
         unrolled_for (int i = 0; i < 4; i++)
             found[i] = i < planes ? look_up(table + 256 * i, index) : found[0];
@@ -152,18 +165,18 @@ INLINE bool look_up_planes(const int8_t *table, int planes, vi32 v[])
 
 STAGE(look_up_8)
 {
-    return look_up_planes(in->immediate.table, 1, v);
+    return look_up_planes(in->immediate.table, 1, v, n);
 }
 
 STAGE(look_up_32)
 {
-    return look_up_planes(in->immediate.table, 4, v);
+    return look_up_planes(in->immediate.table, 4, v, n);
 }
 
 /* Each entry of the table is a pair of neighbours. Gathers are slow, so only real ones are made. */
 STAGE(interpolate)
 {
-    unrolled_for (size_t k = 0; k < BLOCK_VECTORS; k++)
+    unrolled_for (size_t k = 0; k < n; k++)
         if (k * LANES < m->count) {
             vi32 pairs = gather(in->immediate.table, ((v[k] >> 7) + 256) & 511), rest = v[k] & 127;
             v[k] = dot_i16(splat(0), (vi16)pairs, (vi16)((128 - rest) | rest << 16));
@@ -227,13 +240,13 @@ INLINE vi32 is_defined_power(vf32 x, vf32 y)
 }
 
 // clang-format off
-LOAD(load_8, load_lanes(TOSA_INT8, from))
-LOAD(load_16, load_lanes(TOSA_INT16, from))
-LOAD(load_32, load_lanes(TOSA_INT32, from))
-LOAD(load_f16, load_lanes(TOSA_FP16, from))
-LOAD(load_bf16, load_lanes(TOSA_BF16, from))
-LOAD(load_low, load_words(from, false))
-LOAD(load_high, load_words(from, true))
+LOAD(load_8, TOSA_INT8)
+LOAD(load_16, TOSA_INT16)
+LOAD(load_32, TOSA_INT32)
+LOAD(load_f16, TOSA_FP16)
+LOAD(load_bf16, TOSA_BF16)
+MAP(load_low, load_words(address(in, m, 0, k), false))
+MAP(load_high, load_words(address(in, m, 0, k), true))
 
 STORE(store_8, TOSA_INT8)
 STORE(store_16, TOSA_INT16)
@@ -242,20 +255,20 @@ STORE(store_f16, TOSA_FP16)
 STORE(store_bf16, TOSA_BF16)
 STORE(store_64, TOSA_INT64)
 
-MAP(add, add(x, y))
-MAP(subtract, subtract(x, y))
-MAP(subtract_from, subtract(y, x))
-MAP(multiply, multiply(x, y))
-MAP(min, min_i32(x, y))
-MAP(max, max_i32(x, y))
+BINARY(add, add(x, y))
+BINARY(subtract, subtract(x, y))
+BINARY(subtract_from, subtract(y, x))
+BINARY(multiply, multiply(x, y))
+BINARY(min, min_i32(x, y))
+BINARY(max, max_i32(x, y))
 MAP(clamp, clamp_i32(x, i.low, i.high))
-MAP(and, x & y)
-MAP(or, x | y)
-MAP(xor, x ^ y)
-MAP(shift_left, shift_left(x, y))
-MAP(shift_right, shift_right(x, y))
-MAP(shift_signed, x >> y)
-MAP(shift_rounded, add(x >> y, add(x, x) >> y & 1))
+BINARY(and, x & y)
+BINARY(or, x | y)
+BINARY(xor, x ^ y)
+BINARY(shift_left, shift_left(x, y))
+BINARY(shift_right, shift_right(x, y))
+BINARY(shift_signed, x >> y)
+BINARY(shift_rounded, add(x >> y, add(x, x) >> y & 1))
 MAP(count_zeros, count_zeros(x))
 MAP(equal, (x == y) & 1)
 MAP(greater, (x > y) & 1)
@@ -277,10 +290,10 @@ MAP(to_float, to_float(x))
 MAP(round_f16, round_f16(fx))
 MAP(round_bf16, round_to_bf16(x))
 MAP(order, order_floats(fx, y))
-MAP(float_add, fx + fy)
-MAP(float_subtract, fx - fy)
-MAP(float_subtract_from, fy - fx)
-MAP(float_multiply, fx * fy)
+BINARY(float_add, fx + fy)
+BINARY(float_subtract, fx - fy)
+BINARY(float_subtract_from, fy - fx)
+BINARY(float_multiply, fx * fy)
 MAP(float_clamp, clamp_f32(fx, (vf32)splat(i.low), (vf32)splat(i.high)))
 MAP(float_max, combine(FOLD_FLOAT_MAX, x, y))
 MAP(float_min, combine(FOLD_FLOAT_MIN, x, y))
@@ -300,13 +313,6 @@ MAP(erf, error_function(fx))
 MAP(sin, sine(fx, false))
 MAP(cos, sine(fx, true))
 
-static const struct instruction *run(const struct instruction *code, struct machine *m)
+#define STAGE_ADDRESSES(name) {(void (*)(void))stage_##name, (void (*)(void))short_##name},
+const struct stage_kernels LEVELED(stage_kernels) = {LANES, {STAGES(STAGE_ADDRESSES)}};
 // clang-format on
-{
-    vi32 zero = {0};
-    return ((stage_fn *)code->stage)(code, m, zero, zero, zero, zero, zero, zero, zero, zero);
-}
-
-#define STAGE_ADDRESS(name) (void (*)(void)) stage_##name,
-const struct stage_kernels LEVELED(stage_kernels) = {
-    BLOCK_VECTORS * LANES, {STAGES(STAGE_ADDRESS)}, run};

@@ -38,6 +38,16 @@ INLINE vi8 max_i8(vi8 a, vi8 b)
     return (vi8)X86_BINARY(max_epi8, a, b);
 }
 
+INLINE vf32 max_f32(vf32 a, vf32 b)
+{
+    return X86(max_ps)(a, b);
+}
+
+INLINE vf32 min_f32(vf32 a, vf32 b)
+{
+    return X86(min_ps)(a, b);
+}
+
 INLINE vf32 square_root(vf32 v)
 {
     return X86(sqrt_ps)(v);

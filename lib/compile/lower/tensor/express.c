@@ -355,31 +355,15 @@ static struct term express_node(struct progress *p, const struct node *node)
     for (size_t i = 0; i < operands.count && operands.values[i]->dtype != TOSA_INT48; i++)
         in[i] = operand_term(p, operands.values[i], like);
     w->node = node;
+    const struct node *user = sole_user(w->c, out);
+    w->narrowed =
+        node == p->region->nodes[0] || (user && user->op == OP_TABLE && out->dtype == TOSA_INT8);
     struct term result = operate(w, in);
     w->per_row = value_count(out) < all;
-    if (out->dtype == TOSA_FP16 || out->dtype == TOSA_BF16)
+    if (!w->narrowed && (out->dtype == TOSA_FP16 || out->dtype == TOSA_BF16))
         result.e =
             apply(w, out->dtype == TOSA_FP16 ? STAGE_round_f16 : STAGE_round_bf16, result.e, NULL);
     return out->dtype <= TOSA_INT32 ? settled(w, result, facts(w->c, out)->range) : result;
-}
-
-/* A store rounds and saturates by itself. */
-static struct expression *for_store(struct writer *w, struct term term, tosa_dtype dtype)
-{
-    const struct expression *e = term.e;
-    struct range type = dtype_range(dtype);
-    bool rounds = e->kind == APPLIED &&
-                  e->stage == (dtype == TOSA_FP16 ? STAGE_round_f16 : STAGE_round_bf16) &&
-                  dtype != TOSA_FP32 && dtype_is_float(dtype);
-    bool saturates = e->kind == APPLIED && e->stage == STAGE_clamp && !term.shift &&
-                     (dtype == TOSA_INT8 || dtype == TOSA_INT16) &&
-                     e->immediate.low + term.offset == type.low &&
-                     e->immediate.high + term.offset == type.high &&
-                     (!term.offset || e->arguments[0]->stage == STAGE_scale ||
-                      e->arguments[0]->stage == STAGE_scale_twice);
-    if (rounds || saturates)
-        term.e = e->arguments[0];
-    return plain(w, term);
 }
 
 struct expression *express(struct compiler *c, const struct region *region,
@@ -388,7 +372,7 @@ struct expression *express(struct compiler *c, const struct region *region,
     struct progress p = {{.c = c}, .region = region};
     for (size_t i = region->n_nodes; i-- > 0;)
         p.terms[i] = express_node(&p, region->nodes[i]);
-    struct expression *result = for_store(&p.writer, p.terms[0], region->nodes[0]->out[0]->dtype);
+    struct expression *result = plain(&p.writer, p.terms[0]);
     *first = p.writer.first;
     return result;
 }

@@ -4,6 +4,7 @@
 #include "base/arith.h"
 #include "compile/lower/tensor/tensor.h"
 #include "compile/passes/ranges.h"
+#include "compile/passes/sample.h"
 
 static void describe_reduction(const struct compiler *c, const struct node *node, struct pooling *p)
 {
@@ -15,6 +16,20 @@ static void describe_reduction(const struct compiler *c, const struct node *node
     p->channels = shape_count(in->rank - axis - 1, in->shape + axis + 1);
     p->y = (struct pool_axis){in->shape[axis], 1, in->shape[axis], 1, 0};
     p->x = (struct pool_axis){1, 1, 1, 1, 0};
+}
+
+/* A mean starts by taking the zero point off, and widening. The sum can do that on its way. */
+static struct value *summed_value(const struct compiler *c, const struct node *node,
+                                  struct pooling *p)
+{
+    const struct node *rescale = node->op == OP_REDUCE_SUM ? absorbable(c, node->in[0]) : NULL;
+    if (p->checks || !rescale || rescale->op != OP_RESCALE || rescale->in[0]->dtype > TOSA_INT16 ||
+        !has_uniform_parameters(rescale) || constant_int(rescale->in[1], 0) != 1 << 30 ||
+        constant_int(rescale->in[2], 0) != 30)
+        return node->in[0];
+    p->from = rescale->in[0]->dtype;
+    p->output_zp = (int32_t)(-rescale_zero_point(rescale, INPUT_SIDE) * p->y.size);
+    return rescale->in[0];
 }
 
 static struct pool_axis pooled_axis(const struct node *node, int axis)
@@ -58,6 +73,7 @@ bool lower_pool(struct compiler *c, const struct node *node)
         describe_reduction(c, node, &p);
     else if (!describe_pool(node, &p))
         return false;
+    struct value *in = summed_value(c, node, &p);
     size_t rows = p.batch * (size_t)p.y.results;
     double vectors = (double)rows * (double)p.x.results *
                      (double)divide_up(p.channels * tosa_dtype_size(p.from), 32);
@@ -67,7 +83,7 @@ bool lower_pool(struct compiler *c, const struct node *node)
                           .units = rows * divide_up(p.channels, POOL_CHANNELS),
                           .cost = 20 + vectors * (2 + (double)count_taps(&p) / 2),
                           .n_in = 1,
-                          .in = node->in,
+                          .in = &in,
                           .n_out = 1,
                           .out = node->out};
     if (p.checks)

@@ -22,6 +22,8 @@ size_t folded_count(const struct node *node)
 
 struct walk walk_of(const struct value *operand, const struct value *result)
 {
+    if (value_count(operand) == value_count(result)) /* whatever their shapes */
+        return (struct walk){value_count(result), .rank = 1};
     struct walk walk = {.run = 1};
     size_t stride = 1, *size = &walk.run;
     bool repeats = false;

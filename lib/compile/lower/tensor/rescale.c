@@ -46,12 +46,13 @@ static bool scale_once(struct writer *w, struct term *x, struct range range, str
     return true;
 }
 
-static bool scale_uniformly(struct writer *w, struct term *x)
+static bool scale_uniformly(struct writer *w, struct term *x, int64_t added)
 {
     const struct node *node = w->node;
     struct range range = rescale_operand_range(w->c, node);
     int shift = (int)constant_int(node->in[2], 0);
-    struct ratio by = {constant_int(node->in[1], 0), INT64_C(1) << (shift - 1), shift};
+    struct ratio by = {constant_int(node->in[1], 0), (2 * added + 1) * (INT64_C(1) << (shift - 1)),
+                       shift};
     if (node->attr.rounding == DOUBLE_ROUND && shift > 31) {
         by.addend += 1 << 30;
         union immediate with = {{by.addend, (int32_t)by.multiplier, shift - 32}};
@@ -104,7 +105,11 @@ struct term express_rescale(struct writer *w, struct term x)
     bool simple = node->in[0]->dtype != TOSA_INT48 && has_uniform_parameters(node) &&
                   fits_lanes(scaled) && fits_lanes(moved_by(scaled, zero_point)) &&
                   !needs_check(w->c, node);
-    if (!simple || !scale_uniformly(w, &x))
+    /* Where its reader saturates, all that remains is the zero point, which joins the rounding. */
+    if (simple && w->narrowed && !node->attr.output_unsigned &&
+        constant_int(node->in[2], 0) <= 52 && scale_uniformly(w, &x, zero_point))
+        return (struct term){.e = plain(w, x)};
+    if (!simple || !scale_uniformly(w, &x, 0))
         x = (struct term){.e = scale_generally(w, x)};
     struct range room = moved_by(dtype_range(TOSA_INT32), -zero_point);
     if (w->c->options->strict && zero_point && !range_within(scaled, room))

@@ -87,6 +87,7 @@ static void add_resize(struct compiler *c, const struct node *resize, const stru
     }
     r.y = axis_of(c, resize, 0, left);
     r.x = axis_of(c, resize, 1, 0);
+    r.margin = r.shift ? (int32_t)divide_up(1 << r.shift, (int64_t)r.y.unit * r.x.unit) : INT32_MAX;
     const struct resize_kernels *kernels = resize_kernels_at(c->level);
     struct draft draft = {"resize_nearest",
                           kernels->nearest,
@@ -100,7 +101,7 @@ static void add_resize(struct compiler *c, const struct node *resize, const stru
     if (last->op == OP_ARGMAX) {
         draft.name = "resize_argmax";
         draft.kernel = kernels->argmax;
-        draft.scratch_size = 2 * r.channels * TOSA_ALIGNMENT;
+        draft.scratch_size = 3 * r.channels * TOSA_ALIGNMENT;
     } else if (resize->attr.bilinear) {
         draft.name = "resize_bilinear";
         draft.kernel = kernels->bilinear;

@@ -11,7 +11,7 @@ enum { TILE_BYTES = 24576, MAX_TILE = 4096 };
 struct slot {
     struct stream stream;
     bool per_row;
-    size_t made, moved; /* the numbers of the phases that made it, and that last used it */
+    size_t made, moved; /* the phase that made it, and one more than the last that listed it */
     int spreads;        /* the slot whose rows it repeats, or 0 */
 };
 
@@ -19,11 +19,13 @@ struct scheduler {
     struct compiler *c;
     const struct region *region;
     const struct stage_kernels *kernels;
+    size_t block; /* in elements */
     size_t n_slots, n_phases, n_inputs, n_code;
     struct slot *slots; /* the first is for the operands that an instruction lacks */
     struct phase *phases;
     struct value **inputs;
     struct instruction *code;
+    enum stage *stages; /* of the code */
     const struct expression *accumulator;
     double cost; /* in simple stages on one block */
 };
@@ -42,32 +44,23 @@ static const struct walk *lasting_walk(const struct scheduler *s, struct walk wa
 /* The least number of runs that make whole blocks. */
 static size_t runs_per_block(const struct scheduler *s, size_t run)
 {
-    size_t runs = s->kernels->block;
+    size_t runs = s->block;
     for (; run % 2 == 0 && runs > 1; run /= 2)
         runs /= 2;
     return runs;
 }
 
-/* A short constant that cycles is repeated, so that few blocks straddle its end. */
-static struct value *lengthened(const struct scheduler *s, struct value *value, struct walk *walk)
-{
-    size_t count = s->region->rows * s->region->columns, size = value_size(value);
-    size_t copies = min_int(runs_per_block(s, walk->run), min_int(MAX_TILE, count) / walk->run);
-    if (!value->data || walk->repeats || walk->rank > 1 || walk->strides[0] || copies < 2)
-        return value;
-    char *data = temporary(s->c, copies, size);
-    for (size_t i = 0; data && i < copies; i++)
-        memcpy(data + i * size, value->data, size);
-    walk->run *= copies;
-    return add_constant(s->c, value->dtype, 1, &(int64_t){(int64_t)walk->run}, data);
-}
-
+/* A short input that cycles is repeated, so that few blocks straddle its end. */
 static int add_input(struct scheduler *s, const struct expression *leaf)
 {
     struct walk walk = leaf->walk;
-    s->inputs[s->n_inputs] = lengthened(s, leaf->value, &walk);
-    struct stream stream = {HOME_INPUT, .place = s->n_inputs++,
-                            .size = tosa_dtype_size(leaf->value->dtype),
+    size_t count = s->region->rows * (leaf->per_row ? 1 : s->region->columns);
+    size_t copies = min_int(runs_per_block(s, walk.run), min_int(MAX_TILE, count / 4) / walk.run);
+    bool cycles = !walk.repeats && walk.rank == 1 && !walk.strides[0] && copies > 1;
+    walk.run *= cycles ? copies : 1;
+    s->inputs[s->n_inputs] = leaf->value;
+    struct stream stream = {cycles ? HOME_CYCLE : HOME_INPUT, .input = s->n_inputs++,
+                            .period = leaf->walk.run, .size = tosa_dtype_size(leaf->value->dtype),
                             .walk = lasting_walk(s, walk)};
     return add_slot(s, stream, leaf->per_row);
 }
@@ -75,8 +68,8 @@ static int add_input(struct scheduler *s, const struct expression *leaf)
 static struct instruction *emit(struct scheduler *s, enum stage stage, const int operands[],
                                 int count)
 {
+    s->stages[s->n_code] = stage;
     struct instruction *instruction = &s->code[s->n_code++];
-    instruction->stage = s->kernels->stages[stage];
     for (int i = 0; i < count; i++) {
         struct slot *slot = &s->slots[operands[i]];
         instruction->operands[i] = (uint16_t)operands[i];
@@ -85,7 +78,7 @@ static struct instruction *emit(struct scheduler *s, enum stage stage, const int
     }
     bool slow = stage >= STAGE_reciprocal || (stage >= STAGE_scale && stage <= STAGE_rescale);
     size_t columns = s->phases[s->n_phases].per_row ? 1 : s->region->columns;
-    s->cost += (slow ? 5.0 : 1.0) * (double)(s->region->rows * columns) / (double)s->kernels->block;
+    s->cost += (slow ? 5.0 : 1.0) * (double)(s->region->rows * columns) / (double)s->block;
     return instruction;
 }
 
@@ -183,10 +176,16 @@ static void end_phase(struct scheduler *s)
     s->n_phases++;
 }
 
-/* A phase that leaves all of a tile's values of `e` in the scratch, if none has yet. */
-static int in_tile(struct scheduler *s, struct expression *e, bool per_row)
+/* Whether an expression is a whole input that can be folded where it lies. */
+static bool is_foldable_input(const struct scheduler *s, const struct expression *e)
 {
-    begin_phase(s, per_row);
+    return e->kind == LEAF && (e->stage == STAGE_load_8 || e->stage == STAGE_load_32) &&
+           value_count(e->value) == s->region->rows * s->region->columns;
+}
+
+/* Leaves all of a tile's values of `e` in the scratch, if they are not there yet. */
+static int in_tile(struct scheduler *s, struct expression *e)
+{
     int slot = in_memory(s, e);
     enum home home = s->slots[slot].stream.home;
     if ((home != HOME_BLOCK && home != HOME_TILE) || s->slots[slot].spreads) {
@@ -194,27 +193,29 @@ static int in_tile(struct scheduler *s, struct expression *e, bool per_row)
         slot = store(s, e);
     }
     s->slots[slot].stream.home = HOME_TILE;
-    end_phase(s);
     return slot;
 }
 
 /* Folds and spreads need the whole of their argument first, so each ends a phase. */
 static void cross_levels(struct scheduler *s, struct expression *e)
 {
-    int from = in_tile(s, e->arguments[0], e->kind == SPREAD);
+    struct expression *argument = e->arguments[0];
+    struct phase *phase = begin_phase(s, e->kind == SPREAD);
+    bool in_place = e->kind == FOLDED && !e->check && is_foldable_input(s, argument);
+    int from = in_place ? add_input(s, argument) : in_tile(s, argument);
+    end_phase(s);
     e->stream = add_slot(s, (struct stream){HOME_TILE, .size = 4}, e->per_row);
     if (e->kind == SPREAD) {
         s->slots[e->stream].spreads = from;
         return;
     }
-    struct phase *phase = &s->phases[s->n_phases - 1];
+
     phase->folds = true;
     phase->fold = e->immediate.options;
     phase->check = e->check;
-    phase->from = (size_t)from; /* until the slots have their places */
+    phase->from = (size_t)from;
     phase->to = (size_t)e->stream;
-    s->cost +=
-        (double)s->region->rows * (2 + (double)s->region->columns / (double)s->kernels->block);
+    s->cost += (double)s->region->rows * (2 + (double)s->region->columns / (double)s->block);
 }
 
 static enum stage store_stage(tosa_dtype dtype)
@@ -237,19 +238,36 @@ static void store_result(struct scheduler *s, struct expression *result, const s
     end_phase(s);
 }
 
-/* Lists the streams that move in a phase, in the order of its code, so the output comes last. */
-static void list_moving(struct scheduler *s, struct phase *phase, size_t number)
+/* Chooses a phase's stages, and lists the streams that move in it. The output comes last. */
+static void finish_phase(struct scheduler *s, size_t index, struct instruction code[],
+                         size_t tile_rows)
 {
+    struct phase *phase = &s->phases[index];
+    bool is_short =
+        tile_rows * (phase->per_row ? 1 : s->region->columns) <= SHORT_VECTORS * s->kernels->lanes;
     uint16_t *moving = temporary(s->c, s->n_slots, sizeof *moving);
-    for (const struct instruction *in = phase->code;
-         moving && in->stage != s->kernels->stages[STAGE_done]; in++)
+    size_t first = (size_t)(phase->code - s->code);
+    for (size_t at = first; moving && (at == first || s->stages[at - 1] != STAGE_done); at++) {
+        code[at].stage = s->kernels->stages[s->stages[at]][is_short];
         for (int i = 0; i < MAX_STAGE_OPERANDS; i++) {
-            struct slot *slot = &s->slots[in->operands[i]];
-            if (slot->stream.home >= HOME_TILE && slot->moved != number)
-                moving[phase->n_moving++] = in->operands[i];
-            slot->moved = number;
+            struct slot *slot = &s->slots[code[at].operands[i]];
+            if (slot->stream.home >= HOME_TILE && slot->moved != index + 1)
+                moving[phase->n_moving++] = code[at].operands[i];
+            slot->moved = index + 1;
         }
+    }
+    phase->code = code + first;
     phase->moving = lasting_copy(s->c, moving, phase->n_moving * sizeof *moving);
+}
+
+/* While phases compute, nothing reads the next tile's input, so the hardware would not fetch it. */
+static size_t choose_prefetched(const struct scheduler *s, const struct value *out)
+{
+    size_t count = s->region->rows * s->region->columns;
+    for (size_t i = 0; i < s->n_slots && s->n_phases > 1 && value_count(out) == count; i++)
+        if (s->slots[i].stream.home == HOME_INPUT && s->slots[i].stream.period == count)
+            return i;
+    return 0;
 }
 
 /* A tile's streams fit in the nearest cache together, and it is whole blocks if it can be. */
@@ -273,10 +291,11 @@ static size_t take(size_t *used, size_t size)
 /* Returns the size of the scratch. */
 static size_t place_streams(struct scheduler *s, struct stream streams[], size_t tile_rows)
 {
-    size_t used = 0, block = s->kernels->block, columns = s->region->columns;
-    const struct walk *straight = lasting_walk(s, (struct walk){SIZE_MAX, .rank = 1});
+    size_t used = 0, block = s->block, columns = s->region->columns;
+    const struct walk *straight =
+        lasting_walk(s, (struct walk){tile_rows * columns + block, .rank = 1});
     const struct walk *spread = lasting_walk(s, (struct walk){columns, true, 1, .strides = {1}});
-    take(&used, sizeof(struct machine) + s->n_slots * sizeof(struct cursor));
+    take(&used, (s->n_slots + 1) * CURSOR_SIZE);
     for (size_t i = 0; i < s->n_slots; i++) {
         const struct slot *slot = &s->slots[i];
         struct stream *stream = &streams[i];
@@ -287,6 +306,8 @@ static size_t place_streams(struct scheduler *s, struct stream streams[], size_t
             stream->place =
                 slot->spreads ? streams[slot->spreads].place : take(&used, (count + block) * 4);
         }
+        if (stream->home == HOME_CYCLE)
+            stream->place = take(&used, stream->walk->run * stream->size);
         stream->buffer = take(&used, block * stream->size + TOSA_ALIGNMENT);
     }
     return used;
@@ -309,21 +330,16 @@ static void add_pipeline(struct scheduler *s, struct value *out)
 {
     const struct region *region = s->region;
     struct stream *streams = lasting(s->c, s->n_slots, sizeof *streams);
-    struct phase *phases = lasting(s->c, s->n_phases, sizeof *phases);
-    const struct instruction *code = lasting_copy(s->c, s->code, s->n_code * sizeof *code);
+    struct instruction *code = lasting_copy(s->c, s->code, s->n_code * sizeof *code);
     if (s->c->failed)
         return;
     size_t tile_rows = choose_tile_rows(s), scratch_size = place_streams(s, streams, tile_rows);
-    for (size_t i = 0; i < s->n_phases; i++) {
-        phases[i] = s->phases[i];
-        list_moving(s, &phases[i], i + 1);
-        phases[i].code = code + (phases[i].code - s->code);
-        phases[i].from = streams[phases[i].from].place;
-        phases[i].to = streams[phases[i].to].place;
-    }
+    for (size_t i = 0; i < s->n_phases; i++)
+        finish_phase(s, i, code, tile_rows);
     struct piped piped = {pipeline_kernels_at(s->c->level),
                           {region->rows, region->columns, tile_rows, s->n_slots, s->n_phases,
-                           streams, phases, s->c->options->strict}};
+                           streams, lasting_copy(s->c, s->phases, s->n_phases * sizeof *s->phases),
+                           choose_prefetched(s, out), s->c->options->strict}};
     add_step(s->c, &(struct draft){"pipeline", run_piped, lasting_copy(s->c, &piped, sizeof piped),
                                    .units = divide_up(region->rows, tile_rows),
                                    .cost = 30 + 2 * (s->cost + (double)s->n_code),
@@ -352,11 +368,13 @@ void schedule(struct compiler *c, const struct region *region)
     struct scheduler s = {c,
                           region,
                           stage_kernels_at(c->level),
+                          BLOCK_VECTORS * stage_kernels_at(c->level)->lanes,
                           .n_slots = 1,
                           .slots = temporary(c, most, sizeof *s.slots),
                           .phases = temporary(c, most, sizeof *s.phases),
                           .inputs = temporary(c, most, sizeof *s.inputs),
-                          .code = temporary(c, most, sizeof *s.code)};
+                          .code = temporary(c, most, sizeof *s.code),
+                          .stages = temporary(c, most, sizeof *s.stages)};
     if (c->failed)
         return;
     for (struct expression *e = first; e; e = e->next)

@@ -17,7 +17,8 @@ struct term {
 struct writer {
     struct compiler *c;
     const struct node *node; /* that they are being written for */
-    bool per_row;            /* of those that are made now */
+    bool narrowed; /* its result is only stored or looked up, which rounds and saturates it */
+    bool per_row;  /* of those that are made now */
     struct expression *first, *last, failure;
 };
 

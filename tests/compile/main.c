@@ -1,0 +1,24 @@
+#include "graph/verify.h"
+#include "suite.h"
+
+struct trial compile_built(struct builder *b, struct value *out, tosa_compile_options options)
+{
+    tosa_error error;
+    build_output(b, out);
+    if (!graph_verify(b->graph, &error))
+        fail_msg("%s", error.message);
+    return trial_new(b, options);
+}
+
+void assert_agree(const struct trial *actual, const struct trial *expected,
+                  struct tolerance tolerance)
+{
+    tosa_error why;
+    if (!trials_agree(actual, expected, tolerance, &why))
+        fail_msg("%s", why.message);
+}
+
+int main(void)
+{
+    return test_passes() + test_runs() + test_memory() > 0;
+}
