@@ -7,6 +7,8 @@ libtosad_la_SOURCES += \
     daemon/cli/desc.c daemon/cli/desc.h \
     daemon/cli/files.c daemon/cli/files.h \
     daemon/cli/inspect.c \
+    daemon/cli/labels.c \
+    daemon/cli/lines.c daemon/cli/lines.h \
     daemon/cli/local.c \
     daemon/cli/model.c daemon/cli/model.h \
     daemon/cli/parallel.c daemon/cli/parallel.h \
@@ -17,4 +19,5 @@ libtosad_la_SOURCES += \
     daemon/cli/samples.c daemon/cli/samples.h \
     daemon/cli/scales.c daemon/cli/scales.h \
     daemon/cli/steps.c \
-    daemon/cli/support.c daemon/cli/support.h
+    daemon/cli/support.c daemon/cli/support.h \
+    daemon/cli/truth.c

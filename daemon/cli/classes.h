@@ -8,13 +8,16 @@ struct pick {
     char score[ELEMENT_TEXT_SIZE];
 };
 
-/* The best classes in each row of a tensor. Its last dimension above 1 counts the classes. */
+/* The best classes in each row of a tensor.  */
 struct ranking {
     const char *entry; /* the file in a folder that it came from, or NULL */
     size_t rows, classes, depth;
     struct pick
         *picks; /* `depth` for each row, from malloc; of equal scores the first class wins */
 };
+
+/* The last dimension that is not 1, nor the one that counts the samples. */
+int64_t count_classes(const tosa_tensor *scores, size_t samples);
 
 struct ranking rank_classes(const tosa_tensor *scores, size_t samples, size_t depth);
 

@@ -120,16 +120,16 @@ static void report_accuracy(json_t *document, size_t depth, size_t right, size_t
     free(key);
 }
 
-void report_classes(const struct report *report, const struct ranking rankings[], size_t count)
+void report_classes(struct report *report, const struct ranking rankings[], size_t count)
 {
     for (size_t i = 1; i < count; i++)
         if (rankings[i].classes != rankings[0].classes)
             fail("%s and %s give different numbers of classes", rankings[0].entry,
                  rankings[i].entry);
-    struct strings labels = {0};
-    if (report->labels)
-        labels = labels_read(report->labels, rankings[0].classes);
-    size_t *truth = report->truth ? truth_read(report->truth, &labels, rankings, count) : NULL;
+    if (report->labels && !report->names.count)
+        report->names = labels_read(report->labels, rankings[0].classes);
+    const struct strings *labels = &report->names;
+    size_t *truth = report->truth ? truth_read(report->truth, labels, rankings, count) : NULL;
 
     struct accuracy accuracy = {0};
     json_t *rows = report->json ? need(json_array()) : NULL;
@@ -137,9 +137,9 @@ void report_classes(const struct report *report, const struct ranking rankings[]
         for (size_t row = 0; row < ranking->rows; row++) {
             const size_t *right = truth ? &truth[accuracy.samples] : NULL;
             if (rows)
-                json_array_append_new(rows, row_to_json(ranking, row, &labels, right));
+                json_array_append_new(rows, row_to_json(ranking, row, labels, right));
             else if (!right)
-                print_row(ranking, row, &labels);
+                print_row(ranking, row, labels);
             if (right)
                 score_row(&accuracy, ranking, row, *right);
         }
@@ -152,5 +152,4 @@ void report_classes(const struct report *report, const struct ranking rankings[]
     if (document)
         print_json(document);
     free(truth);
-    strings_free(&labels);
 }

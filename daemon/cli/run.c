@@ -171,20 +171,25 @@ static void run_entries(struct run *run)
     free(run->rankings);
 }
 
-/* A misspelt name should show before the data set has run. */
-static void check_readable(const char *path)
+/* What can show before the data set has run, should. */
+static void check_class_files(struct run *run)
 {
-    if (path && !is_file(path))
-        fail("cannot read %s: there is no such file", path);
+    const tosa_signature *signature = &run->runner.signature;
+    const char *labels = run->report.labels, *truth = run->report.truth;
+    if (truth && !is_file(truth))
+        fail("cannot read %s: there is no such file", truth);
+    bool known = signature->n_outputs && !run->outputs.count;
+    int64_t classes = known ? count_classes(&signature->outputs[0], 1) : -1;
+    if (labels && classes > 1)
+        run->report.names = labels_read(labels, (size_t)classes);
 }
 
 static void run_graph(struct run *run)
 {
     struct model *model = &run->runner.model;
     const tosa_signature *signature = &run->runner.signature;
-    check_readable(run->report.labels);
-    check_readable(run->report.truth);
     runner_open(&run->runner);
+    check_class_files(run);
     scales_bind(&run->input_scales, signature->n_inputs, signature->inputs);
     scales_bind(&run->output_scales, signature->n_outputs, signature->outputs);
     tosa_quantization *scales =
@@ -223,6 +228,7 @@ int run_main(int argc, char **argv)
     else
         run_graph(&run);
     strings_free(&run.outputs);
+    strings_free(&run.report.names);
     scales_free(&run.input_scales);
     scales_free(&run.output_scales);
     return 0;

@@ -85,10 +85,12 @@ void tosa_tensor_to_floats(const tosa_tensor *tensor, const tosa_quantization *q
     float scale = quantized ? (float)quantization->scale : 1;
     double zero_point = quantized ? (double)quantization->zero_point : 0;
     tosa_dtype dtype = tensor->dtype;
-    for (size_t i = 0, count = tosa_tensor_count(tensor); i < count; i++)
-        values[i] = dtype_is_float(dtype)
-                        ? load_float(dtype, tensor->data, i)
-                        : (float)((double)load_int(dtype, tensor->data, i) - zero_point) * scale;
+    const void *data = tensor->data;
+    size_t count = tosa_tensor_count(tensor);
+    for (size_t i = 0; dtype_is_float(dtype) && i < count; i++)
+        values[i] = load_float(dtype, data, i);
+    for (size_t i = 0; !dtype_is_float(dtype) && i < count; i++)
+        values[i] = (float)((double)load_int(dtype, data, i) - zero_point) * scale;
 }
 
 /* 1 to 7 is a valid shift, divisor and logarithm's argument. Wide integers are often indices or

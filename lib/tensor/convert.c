@@ -115,24 +115,17 @@ static inline double bits_to_real(uint64_t bits, char kind, int size)
     return size == 8 ? real.wide : size == 4 ? real.single : narrow_decode(TOSA_FP16, bits);
 }
 
-enum misfit convert_float(tosa_dtype dtype, void *out, size_t index, double value)
-{
-    store_float(dtype, out, index, value);
-    if (fabs(value) <= 448 || isnan(value)) /* the largest FP8E4M3 */
-        return MISFIT_NONE;
-    float stored = load_float(dtype, out, index);
-    return isfinite(stored) || stored == value ? MISFIT_NONE : MISFIT_RANGE;
-}
-
 /* Rounds ties to even and saturates. Floats of up to 32 bits are scaled in FP32, as PyTorch does,
  * so that the integers are those that the exported network saw. */
 static inline double quantize(const struct conversion *conversion, double real, int size)
 {
-    double inverse = 1 / conversion->quantization.scale;
+    double inverse = conversion->inverse_scale;
     double scaled = size == 8 ? real * inverse : (float)real * (float)inverse;
-    double level = rint(scaled) + (double)conversion->quantization.zero_point;
-    double low = (double)dtype_min(conversion->dtype), high = (double)conversion->max;
-    return level < low ? low : level > high ? high : level;
+    double rounded = fabs(scaled) < 0x1p51 ? scaled + 0x1.8p52 - 0x1.8p52 : scaled;
+    double level = rounded + conversion->zero_point;
+    double low = (double)conversion->min, high = (double)conversion->max;
+    level = low > level ? low : level;
+    return high < level ? high : level;
 }
 
 static inline enum misfit to_integer(const struct conversion *conversion, uint64_t bits, char kind,
@@ -140,7 +133,7 @@ static inline enum misfit to_integer(const struct conversion *conversion, uint64
 {
     if (kind == 'f') {
         double real = bits_to_real(bits, kind, size);
-        if (conversion->quantization.scale != 0)
+        if (conversion->inverse_scale != 0)
             real = quantize(conversion, real, size);
         if (!(real >= -0x1p63 && real < 0x1p63))
             return MISFIT_RANGE;
@@ -173,14 +166,13 @@ static void note_misfit(struct conversion *conversion, enum misfit misfit, const
         snprintf(text, sizeof conversion->text, "%.17g", real);
 }
 
-/* Inlined once per item size. The copies tell the compiler that no store changes them. */
+/* Inlined for each case, with constants in the copies that it takes, which no store can change. */
 static inline __attribute__((always_inline)) void
-convert_items(struct conversion *result, const tosa_array *source, void *out, int size)
+convert_items(struct conversion *result, const tosa_array *source, void *out,
+              const struct conversion conversion, const tosa_array array, bool verbatim)
 {
-    const struct conversion conversion = *result;
-    const tosa_array array = *source;
     tosa_dtype dtype = conversion.dtype;
-    bool verbatim = holds_bits(&conversion, &array) && !has_spare_bits(dtype);
+    int size = array.item_size;
     for (size_t i = 0, count = array.size / (size_t)size; i < count; i++) {
         uint64_t bits = load_bits(&array, i, size);
         enum misfit misfit = MISFIT_NONE;
@@ -201,16 +193,45 @@ convert_items(struct conversion *result, const tosa_array *source, void *out, in
     }
 }
 
+/* Gives one pair of types a loop of its own, for an array that is laid out plainly. */
+static inline __attribute__((always_inline)) bool convert_pair(struct conversion *conversion,
+                                                               const tosa_array *array, void *out,
+                                                               char kind, int size,
+                                                               tosa_dtype dtype)
+{
+    if (array->kind != kind || array->item_size != size ||
+        dtype_signless(conversion->dtype) != dtype || !is_row_major(array) || needs_swap(array))
+        return false;
+    struct conversion known = *conversion;
+    known.dtype = dtype;
+    convert_items(conversion, array, out, known,
+                  (tosa_array){kind, size, .data = array->data, .size = array->size}, false);
+    return true;
+}
+
+static inline __attribute__((always_inline)) bool
+convert_sized(struct conversion *conversion, const tosa_array *array, void *out, int size)
+{
+    if (array->item_size != size)
+        return false;
+    tosa_array known = *array;
+    known.item_size = size;
+    bool verbatim = holds_bits(conversion, array) && !has_spare_bits(conversion->dtype);
+    convert_items(conversion, array, out, *conversion, known, verbatim);
+    return true;
+}
+
 void convert_array(struct conversion *conversion, const tosa_array *array, void *out)
 {
     if (!out && !has_spare_bits(conversion->dtype))
         return;
-    if (array->item_size == 1)
-        convert_items(conversion, array, out, 1);
-    else if (array->item_size == 2)
-        convert_items(conversion, array, out, 2);
-    else if (array->item_size == 4)
-        convert_items(conversion, array, out, 4);
-    else
-        convert_items(conversion, array, out, 8);
+    /* What data sets come as: floats to quantize, NumPy's default types, and pixels. */
+    if (convert_pair(conversion, array, out, 'f', 4, TOSA_INT8) ||
+        convert_pair(conversion, array, out, 'i', 8, TOSA_INT8) ||
+        convert_pair(conversion, array, out, 'f', 8, TOSA_FP32) ||
+        convert_pair(conversion, array, out, 'u', 1, TOSA_FP32))
+        return;
+    if (!convert_sized(conversion, array, out, 1) && !convert_sized(conversion, array, out, 2) &&
+        !convert_sized(conversion, array, out, 4))
+        convert_sized(conversion, array, out, 8);
 }

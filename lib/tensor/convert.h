@@ -1,15 +1,20 @@
 /* Any array of numbers to one element type, refusing each value that would not survive. */
 #pragma once
 
+#include <math.h>
+
 #include <tosa/codec.h>
+
+#include "tensor/element.h"
 
 enum misfit { MISFIT_NONE, MISFIT_RANGE, MISFIT_FRACTION, MISFIT_BOOLEAN };
 
 struct conversion {
     tosa_dtype dtype;
     bool signless;
-    int64_t min, max; /* what an integer type takes */
-    tosa_quantization quantization;
+    int64_t min, max;     /* what an integer type takes */
+    double inverse_scale; /* 0 unless floats are to be quantized */
+    double zero_point;
     /* The first value that did not fit. */
     enum misfit misfit;
     size_t index;
@@ -31,4 +36,11 @@ bool conversion_is_idle(const struct conversion *conversion, const tosa_array *a
 void convert_array(struct conversion *conversion, const tosa_array *array, void *out);
 
 /* Stores a value in a float type. A finite one must stay finite, and no other may become NaN. */
-enum misfit convert_float(tosa_dtype dtype, void *out, size_t index, double value);
+static inline enum misfit convert_float(tosa_dtype dtype, void *out, size_t index, double value)
+{
+    store_float(dtype, out, index, value);
+    if (!(fabs(value) > 448)) /* the largest FP8E4M3 */
+        return MISFIT_NONE;
+    float stored = load_float(dtype, out, index);
+    return isfinite(stored) || stored == value ? MISFIT_NONE : MISFIT_RANGE;
+}

@@ -129,7 +129,9 @@ static bool match_flat(tosa_tensor *tensor, size_t count, size_t batch, tosa_err
     int n_open = 0;
     size_t fixed = size_multiply(fixed_count(tensor, &n_open), batch ? batch : 1);
     bool divides = fixed && count && count % fixed == 0;
-    if (n_open ? n_open == 1 && divides : count == fixed) {
+    if (n_open == 0 && count == fixed)
+        return true;
+    if (n_open == 1 && divides) {
         for (int axis = 0; axis < tensor->rank; axis++)
             if (tensor->shape[axis] < 0)
                 tensor->shape[axis] = (int64_t)(count / fixed);
@@ -230,8 +232,12 @@ struct conversion inputs_conversion(const tosa_inputs *inputs, size_t index)
     const tosa_input_options *options = &((const struct gathering *)inputs)->options;
     tosa_dtype dtype = inputs->tensors[index].dtype;
     struct conversion conversion = conversion_to(dtype, options->signless);
-    if (options->quantization && !dtype_is_float(dtype))
-        conversion.quantization = options->quantization[index];
+    if (options->quantization && options->quantization[index].scale != 0 &&
+        !dtype_is_float(dtype)) {
+        conversion = conversion_to(dtype, false);
+        conversion.inverse_scale = 1 / options->quantization[index].scale;
+        conversion.zero_point = (double)options->quantization[index].zero_point;
+    }
     return conversion;
 }
 

@@ -14,7 +14,7 @@ static bool reserve(struct json *json, struct numbers *numbers, size_t wanted)
 {
     size_t most = numbers->extent.count + (size_t)(json->end - json->at) / 2 + 1;
     size_t capacity = wanted < most ? wanted : most;
-    void *data = realloc(numbers->data, capacity * tosa_dtype_size(numbers->conversion.dtype));
+    void *data = realloc(numbers->data, capacity * tosa_dtype_size(numbers->conversion.dtype) + 1);
     if (!data)
         return FAIL_NO_MEMORY(json->error);
     numbers->data = data;
@@ -210,7 +210,7 @@ bool json_numbers(struct json *json, struct numbers *numbers, size_t expected)
         }
     }
     extent->flat = extent->rank <= 1;
-    if (!reserve(json, numbers, expected ? expected : 1))
+    if (!reserve(json, numbers, expected))
         return false;
     tosa_dtype dtype = numbers->conversion.dtype;
     if (!json_take(json, '['))

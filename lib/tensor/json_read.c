@@ -21,7 +21,7 @@ static bool read_data(struct json *json, struct value *value)
 {
     const tosa_tensor *input = &value->inputs->tensors[value->index];
     struct conversion conversion = inputs_conversion(value->inputs, value->index);
-    if (conversion.quantization.scale != 0)
+    if (conversion.inverse_scale != 0)
         conversion = conversion_to(TOSA_FP32, false);
     else if (value->is_bits)
         conversion = conversion_to(dtype_bits(input->dtype), false);
@@ -179,8 +179,7 @@ static bool read_value(struct json *json, tosa_inputs *inputs, const char *name,
     if (value.is_bytes)
         return inputs_set_bytes(inputs, value.index, value.declared, data, value.size, data,
                                 json->error);
-    if (numbers->conversion.misfit ||
-        inputs_conversion(inputs, value.index).quantization.scale == 0)
+    if (numbers->conversion.misfit || inputs_conversion(inputs, value.index).inverse_scale == 0)
         return inputs_set(inputs, value.index, &numbers->extent, &numbers->conversion, data,
                           json->error);
     tosa_array reals = {'f', 4, .data = data, .size = numbers->extent.count * sizeof(float)};
