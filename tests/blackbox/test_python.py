@@ -153,5 +153,5 @@ def test_corpus_models(tosad, desc):
     for name, file in zip(case["ofm_name"], case["ofm_file"]):
         tolerance = {"rtol": 0, "atol": 0} | case.get("tolerance", {}).get(name, {})
         want = np.load(desc.with_name(file))
-        assert outputs[name].dtype == want.dtype
+        assert (outputs[name].dtype.kind, outputs[name].shape) == (want.dtype.kind, want.shape)
         np.testing.assert_allclose(outputs[name], want, **tolerance)
