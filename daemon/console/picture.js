@@ -73,7 +73,7 @@ export class Picture {
   }
 
   #settings() {
-    const text = (name, value) => h("input", { name, value, size: 6, spellcheck: false });
+    const text = (name, value) => h("input", { name, value, size: 3, spellcheck: false });
     const controls = (this.controls = {
       layout: select(this.layouts.map(({ name }) => name)),
       fit: select(["Stretch", "Crop"]),
@@ -88,7 +88,7 @@ export class Picture {
     preset.value = likelyPreset(this.input.dtype, this.layouts[0]);
     preset.onchange = () => {
       if (PRESETS[preset.value]) [mean.value, deviation.value] = PRESETS[preset.value];
-      mean.size = deviation.size = Math.max(6, mean.value.length);
+      mean.size = deviation.size = Math.max(3, mean.value.length);
     };
     preset.onchange();
     mean.oninput = deviation.oninput = () => (preset.value = "Custom");
