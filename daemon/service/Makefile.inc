@@ -32,6 +32,7 @@ libtosad_la_SOURCES += \
 	daemon/service/service.h \
 	daemon/service/session.c \
 	daemon/service/session.h \
+	daemon/service/size.h \
 	daemon/service/store.c \
 	daemon/service/store.h \
 	daemon/service/text.c \

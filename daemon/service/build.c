@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "service/log.h"
+#include "service/size.h"
 
 /* Copies `text` to `*space` and moves that on. */
 static const char *place_text(char **space, const char *text)
@@ -99,6 +100,21 @@ static bool describe(struct build *build, const tosa_graph_info *info)
     return true;
 }
 
+/* The compiler's limit leaves out the inputs and outputs, which a run must hold too. */
+static bool check_runnable(const struct build *build, struct service_error *error)
+{
+    const tosa_plan_info *info = tosa_plan_describe(build->plan);
+    const tosa_signature *signature = &info->signature;
+    size_t size = add_sizes(total_size(signature->n_inputs, signature->inputs),
+                            total_size(signature->n_outputs, signature->outputs));
+    size = add_sizes(size, info->size + info->arena_size);
+    return size < build->config->memory ||
+           service_fail(error, SERVICE_TOO_LARGE, "too_large",
+                        "one run of this graph needs %zu bytes, but the server has %" PRIu64
+                        " (--memory)",
+                        size, build->config->memory);
+}
+
 static bool compile(struct build *build, const tosa_graph *graph, struct service_error *error)
 {
     const struct service_config *config = build->config;
@@ -114,7 +130,7 @@ static bool compile(struct build *build, const tosa_graph *graph, struct service
     };
     tosa_error cause;
     if ((build->plan = tosa_compile(graph, &options, &cause)))
-        return true;
+        return check_runnable(build, error);
     if (cause.status != TOSA_TOO_LARGE)
         return service_fail_tosa(error, &cause);
     return service_fail(error, SERVICE_TOO_LARGE, "too_large",

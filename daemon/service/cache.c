@@ -8,6 +8,8 @@
 
 #include "service/machine.h"
 
+enum { QUICK_BUILD_SIZE = 1 << 20 }; /* a graph this small compiles in milliseconds */
+
 void cache_init(struct cache *cache, const struct service_config *config,
                 struct scheduler *scheduler, struct metrics *metrics,
                 void (*wake)(struct link *waiters))
@@ -354,7 +356,10 @@ struct plan *cache_build_plan(struct cache *cache, struct model *model,
                   .fd = fd,
                   .variant = copy,
                   .config = cache->config},
-        .task = {.work = build, .finish = finish_build, .lane = &plan->lane},
+        .task = {.work = build,
+                 .finish = finish_build,
+                 .lane = &plan->lane,
+                 .quick = model->file.size <= QUICK_BUILD_SIZE},
     };
     lane_init(&plan->lane, LANE_PARALLEL);
     list_init(&plan->waiters);

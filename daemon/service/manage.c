@@ -126,7 +126,7 @@ static void start_upload(struct service_job *job)
 {
     struct change *change = (struct change *)job;
     job->step = compile_upload;
-    change->task.task = (struct task){.work = hash, .lane = &job->service->hashing};
+    change->task.task = (struct task){.work = hash, .lane = &job->service->hashing, .quick = true};
     job_spawn(job, &change->task);
     change->drafting.task =
         (struct task){.work = write_draft, .lane = &job->service->disk, .quick = true};

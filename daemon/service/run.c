@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "service/run.h"
+#include "service/size.h"
 
 enum {
     /* A run stays on the loop only if reading and writing it are cheap too. */
@@ -16,24 +17,6 @@ enum {
     SHARE_NS = 125 * 1000,       /* the least work that is worth waking another worker for */
     QUICK_NS = 20 * 1000 * 1000, /* see `quick` of a task */
 };
-
-static size_t add_sizes(size_t a, size_t b)
-{
-    return __builtin_add_overflow(a, b, &a) ? SIZE_MAX : a;
-}
-
-static size_t scale_size(size_t size, size_t factor)
-{
-    return __builtin_mul_overflow(size, factor, &size) ? SIZE_MAX : size;
-}
-
-static size_t total_size(size_t count, const tosa_tensor tensors[])
-{
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size = add_sizes(size, tosa_tensor_size(&tensors[i]));
-    return size;
-}
 
 static bool work(struct task *task)
 {

@@ -11,5 +11,5 @@ char *graph_accumulator(void);
 /* y = x - step - step - ... down to 0 or below. With a step of 0 it never ends. */
 char *graph_countdown(int step);
 
-/* y = x, with an intermediate tensor of 4 * side * side bytes on the way. */
+/* y = x, for `side` elements, by way of `side * side` comparisons. */
 char *graph_square(int side);

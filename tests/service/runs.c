@@ -107,9 +107,9 @@ static void a_batch_stacks_and_names_its_first_bad_sample(void **state)
 static void an_idle_worker_helps_a_large_run(void **state)
 {
     struct rig *rig = *state;
-    serve(rig, graph_square(2000), "large");
+    serve(rig, graph_square(4000), "large");
     for (int i = 0; i < 2; i++)
-        assert_int_equal(rig_call(rig, "large", (struct call){.count = 2000}, 200, "").last, 1999);
+        assert_int_equal(rig_call(rig, "large", (struct call){.count = 4000}, 200, "").last, 3999);
     assert_true(rig_metric(rig, "tosad_helped_runs_total") >= 1);
 }
 
@@ -134,7 +134,6 @@ static void many_slow_models_leave_a_thread_for_a_quick_one(void **state)
     struct rig *rig = *state;
     struct call endless[8];
     rig->config.inline_us = 0;
-    serve(rig, graph_adder(1, 1, 1), "quick");
     char ids[8][sizeof endless->id];
     for (int i = 0; i < 8; i++) {
         char *graph = graph_countdown(0), *padded;
@@ -146,6 +145,7 @@ static void many_slow_models_leave_a_thread_for_a_quick_one(void **state)
         endless[i] = (struct call){.input = 1};
         call_start_run(rig, &endless[i], ids[i]);
     }
+    serve(rig, graph_adder(1, 1, 1), "quick");
     assert_int_equal(rig_run(rig, "quick", 1), 2);
     cancel_all(rig, endless, 8);
 }
@@ -218,7 +218,7 @@ static void what_can_never_fit_is_refused(void **state)
     struct rig *rig = *state;
     rig->config.memory = 4 << 20;
     serve(rig, graph_adder(1, 1, 1), "a");
-    rig_upload(rig, graph_square(20000), NULL, 413, "--memory");
+    rig_upload(rig, graph_adder(1, 1 << 28, 1), NULL, 413, "--memory");
     rig_call(rig, "a", (struct call){.count = 1 << 19, .request.batch = 1 << 19}, 413, "--memory");
     rig_expect_list(rig, "a;");
 }
