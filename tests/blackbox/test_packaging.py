@@ -31,7 +31,10 @@ def test_dev_serve_prints_curl_lines_that_work_as_pasted(tmp_path):
 
 def test_the_installed_files_follow_the_prefix_and_spare_the_operators_edits(serve, tmp_path):
     def make(*targets):
-        subprocess.run(["make", "-s", "-C", BUILD, f"prefix={tmp_path}", *targets], check=True)
+        # All of them, so that nothing is written elsewhere however the build was configured.
+        folders = {"prefix": "", "bindir": "bin", "sysconfdir": "etc", "datadir": "", "docdir": ""}
+        variables = [f"{name}={tmp_path / folder}" for name, folder in folders.items()]
+        subprocess.run(["make", "-s", "-C", BUILD, *variables, *targets], check=True)
 
     make("install-data-local", "install-data-hook")
     unit = (tmp_path / "lib/systemd/system/tosad.service").read_text()
