@@ -282,6 +282,14 @@ static struct value *slice_tile_reverse(struct builder *b)
     return BUILD(b, OP_TILE, x->dtype, tiled, x, build_shape(b, multiples));
 }
 
+/* As a depth multiplier does. */
+static struct value *tile_elements(struct builder *b)
+{
+    int64_t count = pick_size(b, 1, 200, 50000), copies = pick_size(b, 2, PICK_FROM(b, 4, 80), 2);
+    struct value *x = build_input(b, any_dtype(b), SHAPE(count, 1));
+    return BUILD(b, OP_TILE, x->dtype, SHAPE(count, copies), x, build_shape(b, SHAPE(1, copies)));
+}
+
 static struct value *gather(struct builder *b)
 {
     int64_t batch = pick_size(b, 1, 3, 1), rows = pick_size(b, 1, 30, 1000),
@@ -310,6 +318,7 @@ const struct kernel_case tensor_cases[] = {
     {"concat", "move", .build = concat},
     {"pad", "move", pad, .may_miss = true},
     {"slice_tile_reverse", "move", .build = slice_tile_reverse},
+    {"tile_elements", "move", .build = tile_elements},
     {"gather", "gather", gather, .may_fail = true},
     {0},
 };

@@ -54,17 +54,13 @@ static struct range operand(const struct compiler *c, const struct node *node, s
     return facts(c, node->in[index < node->n_in ? index : 0])->range;
 }
 
-bool has_constant_scales(const struct node *rescale)
+bool has_constant_scales(const struct compiler *c, const struct node *rescale)
 {
     for (size_t i = 1; i < rescale->n_in; i++)
         if (!rescale->in[i]->data)
             return false;
-    for (size_t i = 0; i < (size_t)rescale->in[1]->shape[0]; i++) {
-        int64_t shift = constant_int(rescale->in[2], i);
-        if (constant_int(rescale->in[1], i) < 0 || shift < 2 || shift > 62)
-            return false;
-    }
-    return true;
+    return operand(c, rescale, 1).low >= 0 &&
+           range_within(operand(c, rescale, 2), (struct range){2, 62});
 }
 
 tosa_dtype rescale_dtype(const struct node *rescale, enum side side)
@@ -91,7 +87,7 @@ struct range rescale_operand_range(const struct compiler *c, const struct node *
 
 static struct range rescaled(const struct compiler *c, const struct node *node)
 {
-    if (!has_constant_scales(node))
+    if (!has_constant_scales(c, node))
         return unknown;
     struct range shifts = operand(c, node, 2);
     struct range scaled = product(rescale_operand_range(c, node), operand(c, node, 1));
@@ -239,17 +235,18 @@ static struct range scanned(const struct value *constant)
     return range;
 }
 
+/* Bytes of a higher rank are weights, which are many and use their whole range anyway. */
+static bool is_worth_scanning(const struct value *value)
+{
+    return value->data && value->dtype <= TOSA_INT48 && value_count(value) &&
+           (value->dtype > TOSA_INT8 || value->rank == 1 || value_count(value) <= 256);
+}
+
 void find_ranges(struct compiler *c)
 {
-    /* Large constants of 8 bits are weights, which use their whole range anyway. */
-    enum { MAX_SCANNED_BYTES = 256 };
-    for (size_t i = 0; i < c->block->n_values; i++) {
-        const struct value *value = c->block->values[i];
-        if (value->data && value->dtype <= TOSA_INT48 && c->facts[i].uses && value_count(value) &&
-            (value->dtype > TOSA_INT8 || value->rank == 1 ||
-             value_count(value) <= MAX_SCANNED_BYTES))
-            c->facts[i].range = scanned(value);
-    }
+    for (size_t i = 0; i < c->block->n_values; i++)
+        if (c->facts[i].uses && is_worth_scanning(c->block->values[i]))
+            c->facts[i].range = scanned(c->block->values[i]);
     for (size_t i = 0; i < c->block->n_nodes; i++) {
         const struct node *node = c->block->nodes[i];
         if (node->n_out != 1 || node->out[0]->dtype > TOSA_INT64)

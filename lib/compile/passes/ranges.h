@@ -20,7 +20,7 @@ static inline bool range_within(struct range inner, struct range outer)
 struct range exact_range(const struct compiler *c, const struct node *node);
 
 /* Whether all of a RESCALE's parameters are constant, and break no REQUIRE. */
-bool has_constant_scales(const struct node *rescale);
+bool has_constant_scales(const struct compiler *c, const struct node *rescale);
 
 /* The input or the output of such a RESCALE, with the sign that it gives them. */
 enum side { INPUT_SIDE, OUTPUT_SIDE };

@@ -117,14 +117,20 @@ INLINE vf32 power(vf32 x, vf32 y)
     return (vf32)(((vi32)result ^ (odd & (vi32)x & INT32_MIN)) | undefined);
 }
 
+#define MAX_ANGLE 16384
+
+static __attribute__((noinline, cold, unused)) vf32 mend_large_angles(vf32 x, vf32 result,
+                                                                      bool cosine)
+{
+    for (int i = 0; i < LANES; i++)
+        if (fabsf(x[i]) > MAX_ANGLE)
+            result[i] = cosine ? cosf(x[i]) : sinf(x[i]);
+    return result;
+}
+
 /* Takes n half turns off, or n + 1/2 for the cosine, with pi in parts that multiply exactly. */
 INLINE vf32 sine(vf32 x, bool cosine)
 {
-    if (any_negative(magnitude(x) > 16384)) {
-        for (int i = 0; i < LANES; i++)
-            x[i] = cosine ? cosf(x[i]) : sinf(x[i]);
-        return x;
-    }
     float quarter = cosine ? 0.5F : 0;
     vf32 a = magnitude(x), shifted = a * (float)M_1_PI + quarter + ROUNDER;
     vf32 n = shifted - ROUNDER - quarter;
@@ -132,5 +138,6 @@ INLINE vf32 sine(vf32 x, bool cosine)
     vf32 curve =
         POLYNOMIAL(r * r, -0.166666597F, 0.00833306834F, -0.000198096663F, 2.60578395e-06F);
     vi32 sign = (vi32)((vu32)shifted << 31) ^ ((vi32)x & (cosine ? 0 : INT32_MIN));
-    return (vf32)((vi32)multiply_add(r * r * r, curve, r) ^ sign);
+    vf32 result = (vf32)((vi32)multiply_add(r * r * r, curve, r) ^ sign);
+    return any_negative(a > MAX_ANGLE) ? mend_large_angles(x, result, cosine) : result;
 }

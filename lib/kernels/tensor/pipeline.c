@@ -90,14 +90,23 @@ static void start_phase(const struct pipeline *p, const struct phase *phase, str
     }
 }
 
+/* The block may lie past the stream's end. */
+INLINE void prefetch(const struct pipeline *p, const struct machine *m, size_t stream,
+                     size_t position)
+{
+    size_t size = p->streams[stream].size;
+    uintptr_t block = (uintptr_t)m->cursors[stream].base + position * size;
+    for (size_t i = 0; i < BLOCK * size; i += TOSA_ALIGNMENT)
+        __builtin_prefetch((const void *)(block + i)); // NOLINT(performance-no-int-to-ptr)
+}
+
 static struct fault run_blocks(const struct pipeline *p, const struct phase *phase, char *scratch,
                                size_t first, size_t count)
 {
     struct machine *m = (struct machine *)scratch;
     const uint16_t *moving = phase->moving, *last = moving + phase->n_moving - 1;
-    bool stores = p->streams[*last].home == HOME_OUTPUT;
-    size_t size = stores ? p->streams[p->prefetched].size : 0;
-    uintptr_t ahead = size ? (uintptr_t)m->cursors[p->prefetched].base + (first + count) * size : 0;
+
+    bool prefetches = p->prefetched && phase == &p->phases[p->busiest];
     start_phase(p, phase, m, first, count);
     for (size_t done = 0; done < count; done += BLOCK) {
         m->count = least(count - done, BLOCK);
@@ -108,15 +117,17 @@ static struct fault run_blocks(const struct pipeline *p, const struct phase *pha
             else
                 find_block(cursor, &p->streams[*i], scratch, m->count);
         }
-        for (size_t i = done * size; i < (done + BLOCK) * size; i += TOSA_ALIGNMENT)
-            __builtin_prefetch((const void *)(ahead + i)); // NOLINT(performance-no-int-to-ptr)
+        if (prefetches) {
+            prefetch(p, m, p->prefetched, first + count + done);
+            prefetch(p, m, p->n_streams - 1, first + done);
+        }
         vi32 v = {0};
         const struct instruction *faulted =
             ((stage_fn *)phase->code->stage)(phase->code, m, v, v, v, v, v, v, v, v);
         if (faulted)
             return (struct fault){faulted->check, first + done + m->faulty};
     }
-    if (stores && count % BLOCK)
+    if (p->streams[*last].home == HOME_OUTPUT && count % BLOCK)
         copy_run(m->cursors[*last].next, m->cursors[*last].at,
                  count % BLOCK * p->streams[*last].size);
     return (struct fault){0};

@@ -95,8 +95,10 @@ struct pipeline {
     size_t n_streams, n_phases;
     const struct stream *streams;
     const struct phase *phases;
-    size_t prefetched; /* an input stream whose next tile the last phase asks for, or 0 */
-    bool strict;       /* a sum must never overflow, even on its way */
+    /* Memory is idle in the busiest phase, so that one asks for the tile's output, which is the
+     * last stream, and for the next tile of this input stream. It is 0 for neither. */
+    size_t prefetched, busiest;
+    bool strict; /* a sum must never overflow, even on its way */
 };
 
 struct fault {

@@ -164,6 +164,8 @@ static bool pool(const void *params, const struct work *work)
     POOL_IF(TOSA_INT8, FOLD_MAX, .bytes = true);
     POOL_IF(TOSA_INT8, FOLD_MAX, .searches = true);
     POOL_IF(TOSA_INT8, .fold = FOLD_SUM);
+    POOL_IF(TOSA_INT16, .fold = FOLD_MAX);
+    POOL_IF(TOSA_INT16, .fold = FOLD_SUM);
     POOL_IF(TOSA_INT32, .fold = FOLD_SUM);
     POOL_IF(TOSA_FP32, .fold = FOLD_FLOAT_MAX);
     POOL_IF(TOSA_FP32, .fold = FOLD_FLOAT_SUM);

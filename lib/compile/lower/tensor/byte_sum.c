@@ -94,7 +94,7 @@ static struct range fitting_constants(const struct problem *p)
 static bool cannot_fail(const struct compiler *c, const struct byte_sum_match *match)
 {
     const struct node *rescale = match->rescale;
-    if (!has_constant_scales(rescale) ||
+    if (!has_constant_scales(c, rescale) ||
         !range_within(exact_range(c, match->add), dtype_range(TOSA_INT32)))
         return false;
     int64_t bound = INT64_C(1) << (constant_int(rescale->in[2], 0) - 1);

@@ -117,15 +117,17 @@ static void choose_kind(struct move *m)
     if (inner->from == width) {
         m->width *= (size_t)inner->size;
         m->rank--;
-    } else if (width <= 4 && inner->from == 0) {
-        m->kind = MOVE_FILL;
-    } else {
-        for (int axis = 0; width <= 4 && axis < m->rank - 1 && m->kind == MOVE_RUNS; axis++)
+    } else if (width <= 4) {
+        /* A few copies of each element are the transpose of as many equal planes. */
+        bool repeats = inner->from == 0, many = repeats && inner->size > 4;
+        m->kind = repeats ? MOVE_FILL : MOVE_RUNS;
+        for (int axis = 0; !many && axis < m->rank - 1; axis++)
             if (m->axes[axis].from == width) {
                 struct move_axis read = m->axes[axis];
                 m->axes[axis] = inner[-1];
                 inner[-1] = read;
                 m->kind = MOVE_TRANSPOSE;
+                return;
             }
     }
 }

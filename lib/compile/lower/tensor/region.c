@@ -69,7 +69,7 @@ static bool has_usual_parameters(const struct compiler *c, const struct node *no
         return node->in[2]->data && constant_int(node->in[2], 0) >= 0 &&
                constant_int(node->in[2], 0) <= (in->dtype == TOSA_INT32 ? 62 : 0);
     case OP_RESCALE:
-        return has_constant_scales(node);
+        return has_constant_scales(c, node);
     case OP_RESHAPE:
         return true;
     case OP_TABLE:

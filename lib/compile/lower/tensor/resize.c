@@ -32,7 +32,7 @@ bool is_rescaled_resize(const struct compiler *c, const struct node *node)
 {
     const struct node *resize = node && node->op == OP_RESCALE ? sole_producer(c, node) : NULL;
     if (!resize || resize->op != OP_RESIZE || !resize->attr.bilinear || !fits_kernels(c, resize) ||
-        !has_uniform_parameters(node) || !has_constant_scales(node) ||
+        !has_uniform_parameters(node) || !has_constant_scales(c, node) ||
         node->out[0]->dtype == TOSA_INT32)
         return false;
     int left;

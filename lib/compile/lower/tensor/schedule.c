@@ -27,7 +27,8 @@ struct scheduler {
     struct instruction *code;
     enum stage *stages; /* of the code */
     const struct expression *accumulator;
-    double cost; /* in simple stages on one block */
+    double cost, begun, most; /* in simple stages on one block: so far, before this phase, in one */
+    size_t busiest;
 };
 
 static int add_slot(struct scheduler *s, struct stream stream, bool per_row)
@@ -78,7 +79,7 @@ static struct instruction *emit(struct scheduler *s, enum stage stage, const int
     }
     bool slow = stage >= STAGE_reciprocal || (stage >= STAGE_scale && stage <= STAGE_rescale);
     size_t columns = s->phases[s->n_phases].per_row ? 1 : s->region->columns;
-    s->cost += (slow ? 5.0 : 1.0) * (double)(s->region->rows * columns) / (double)s->block;
+    s->cost += (slow ? 6.0 : 1.0) * (double)(s->region->rows * columns) / (double)s->block;
     return instruction;
 }
 
@@ -166,6 +167,7 @@ static void compute(struct scheduler *s, struct expression *e)
 static struct phase *begin_phase(struct scheduler *s, bool per_row)
 {
     s->accumulator = NULL;
+    s->begun = s->cost;
     s->phases[s->n_phases] = (struct phase){per_row, .code = &s->code[s->n_code]};
     return &s->phases[s->n_phases];
 }
@@ -173,6 +175,10 @@ static struct phase *begin_phase(struct scheduler *s, bool per_row)
 static void end_phase(struct scheduler *s)
 {
     emit(s, STAGE_done, NULL, 0);
+    if (s->cost - s->begun > s->most && !s->phases[s->n_phases].per_row) {
+        s->most = s->cost - s->begun;
+        s->busiest = s->n_phases;
+    }
     s->n_phases++;
 }
 
@@ -260,7 +266,7 @@ static void finish_phase(struct scheduler *s, size_t index, struct instruction c
     phase->moving = lasting_copy(s->c, moving, phase->n_moving * sizeof *moving);
 }
 
-/* While phases compute, nothing reads the next tile's input, so the hardware would not fetch it. */
+/* A single phase reads and writes steadily, which the hardware foresees. */
 static size_t choose_prefetched(const struct scheduler *s, const struct value *out)
 {
     size_t count = s->region->rows * s->region->columns;
@@ -273,11 +279,11 @@ static size_t choose_prefetched(const struct scheduler *s, const struct value *o
 /* A tile's streams fit in the nearest cache together, and it is whole blocks if it can be. */
 static size_t choose_tile_rows(const struct scheduler *s)
 {
-    size_t wide = 1, columns = s->region->columns, whole = runs_per_block(s, columns);
+    size_t wide = 0, columns = s->region->columns, whole = runs_per_block(s, columns);
     for (size_t i = 0; i < s->n_slots; i++)
         wide +=
             s->slots[i].stream.home == HOME_TILE && !s->slots[i].per_row && !s->slots[i].spreads;
-    size_t rows = max_int(min_int(TILE_BYTES / 4 / max_int(wide - 1, 1), MAX_TILE) / columns, 1);
+    size_t rows = max_int(min_int(TILE_BYTES / 4 / max_int(wide, 1), MAX_TILE) / columns, 1);
     return min_int(rows >= whole ? rows - rows % whole : rows, s->region->rows);
 }
 
@@ -339,7 +345,7 @@ static void add_pipeline(struct scheduler *s, struct value *out)
     struct piped piped = {pipeline_kernels_at(s->c->level),
                           {region->rows, region->columns, tile_rows, s->n_slots, s->n_phases,
                            streams, lasting_copy(s->c, s->phases, s->n_phases * sizeof *s->phases),
-                           choose_prefetched(s, out), s->c->options->strict}};
+                           choose_prefetched(s, out), s->busiest, s->c->options->strict}};
     add_step(s->c, &(struct draft){"pipeline", run_piped, lasting_copy(s->c, &piped, sizeof piped),
                                    .units = divide_up(region->rows, tile_rows),
                                    .cost = 30 + 2 * (s->cost + (double)s->n_code),
