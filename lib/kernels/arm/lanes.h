@@ -22,12 +22,12 @@ INLINE vi32 load_i8(const void *from)
 
 INLINE vi32 load_i16(const void *from)
 {
-    return (vi32)vmovl_s16(vld1_s16(from));
+    return (vi32)vmovl_s16(vreinterpret_s16_s8(vld1_s8(from)));
 }
 
 INLINE vf32 load_f16(const void *from)
 {
-    return (vf32)vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
+    return (vf32)vcvt_f32_f16(vreinterpret_f16_s8(vld1_s8(from)));
 }
 
 INLINE vi16 pack_f16(vf32 v)

@@ -22,12 +22,15 @@ INLINE vi32 load_i8(const void *from)
 
 INLINE vi32 load_i16(const void *from)
 {
-    EACH_LANE(vi32, ((const int16_t *)from)[i]);
+    int16_t elements[LANES];
+    memcpy(elements, from, sizeof elements);
+    EACH_LANE(vi32, elements[i]);
 }
 
 INLINE vf32 load_f16(const void *from)
 {
-    EACH_LANE(vf32, narrow_decode(TOSA_FP16, ((const uint16_t *)from)[i]));
+    vi32 bits = load_i16(from);
+    EACH_LANE(vf32, narrow_decode(TOSA_FP16, (uint16_t)bits[i]));
 }
 
 /* The first half of the result holds them. */

@@ -91,7 +91,7 @@ INLINE void weave(size_t width, size_t planes, bool inward, const char *restrict
                   char *restrict to, int64_t pitch)
 {
     char apart[4][WOVEN * 4];
-    unrolled_for (size_t k = 0; inward && k < planes; k++)
+    unrolled_for (size_t k = 0; k < planes * inward; k++)
         memcpy(apart[k], from + (int64_t)k * pitch, WOVEN * width);
     for (size_t i = 0; i < WOVEN; i++) {
         unrolled_for (size_t k = 0; k < planes; k++)
@@ -100,7 +100,7 @@ INLINE void weave(size_t width, size_t planes, bool inward, const char *restrict
             else
                 memcpy(apart[k] + i * width, from + (i * planes + k) * width, width);
     }
-    unrolled_for (size_t k = 0; !inward && k < planes; k++)
+    unrolled_for (size_t k = 0; k < planes * !inward; k++)
         memcpy(to + (int64_t)k * pitch, apart[k], WOVEN * width);
 }
 
