@@ -166,7 +166,7 @@ static void add_headers(struct block *block, const char *http_status, const char
     add(block, ":status", http_status, 0);
     add(block, "content-type", CONTENT_TYPE, 0);
     add(block, "grpc-accept-encoding", "identity,deflate,gzip", 0);
-    add(block, "x-request-id", id, NGHTTP2_NV_FLAG_NO_INDEX);
+    add(block, "x-request-id", *id ? id : NULL, NGHTTP2_NV_FLAG_NO_INDEX);
 }
 
 static void add_trailers(struct block *block, const struct grpc_status *status)

@@ -48,7 +48,7 @@ struct grpc_status {
 struct grpc_status grpc_status_of(const struct service_error *error);
 
 /* Each submits one block, and returns nghttp2's result. The first is for a call that has no message
- * to send: its headers hold the status too. `id` lasts as long as the stream. */
+ * to send: its headers hold the status too. `id` may be empty, and lasts as long as the stream. */
 int grpc_submit_status(nghttp2_session *session, int32_t stream, const char *id,
                        const struct grpc_status *status);
 int grpc_submit_headers(nghttp2_session *session, int32_t stream, const char *id,

@@ -3,11 +3,7 @@
 #include <endian.h>
 #include <stdlib.h>
 #include <string.h>
-
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
+#include <sys/param.h>
 
 void grpc_message_free(struct service *service, struct grpc_message *message)
 {
@@ -63,7 +59,7 @@ static bool make_room(struct grpc_inbox *inbox, struct service *service, size_t 
     struct grpc_message *old = inbox->partial;
     if (old && old->size >= needed)
         return true;
-    size_t size = smaller(needed * 2, stated_length(inbox));
+    size_t size = MIN(needed * 2, stated_length(inbox));
     size_t growth = old ? size - old->size : sizeof *old + size;
     size_t position = old ? old->position : 0;
     if (!service_reserve(service, growth, error))
@@ -90,7 +86,7 @@ bool grpc_inbox_add(struct grpc_inbox *inbox, struct service *service, const uin
         if (inbox->prefix_size < GRPC_PREFIX_SIZE)
             break;
         size_t position = inbox->partial ? inbox->partial->position : 0;
-        size_t count = smaller(end - bytes, stated_length(inbox) - position);
+        size_t count = MIN((size_t)(end - bytes), stated_length(inbox) - position);
         if (!check_prefix(inbox, service, error) ||
             !make_room(inbox, service, position + count, error))
             return false;
@@ -148,7 +144,7 @@ size_t grpc_outbox_read(struct grpc_messages *outbox, struct service *service, u
     struct grpc_message *message = STAILQ_FIRST(outbox);
     if (!message)
         return 0;
-    size = smaller(size, message->size - message->position);
+    size = MIN(size, message->size - message->position);
     memcpy(buffer, message->bytes + message->position, size);
     message->position += size;
     if (message->position == message->size)

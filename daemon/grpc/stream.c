@@ -409,7 +409,9 @@ void grpc_stream_frame_received(struct grpc_stream *stream, const nghttp2_frame 
     if (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA)
         return;
     if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
-        request_id_choose(stream->request_id, grpc_header(&stream->headers, GRPC_REQUEST_ID));
+        const char *id = grpc_header(&stream->headers, GRPC_REQUEST_ID);
+        if (id || stream->channel->endpoint->access_log) /* else it would lead nowhere */
+            request_id_choose(stream->request_id, id);
         if (!stream->finished)
             open_call(stream);
     }

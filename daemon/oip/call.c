@@ -1,6 +1,7 @@
 #include "oip/call.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "oip/inflate.h"
 
@@ -11,14 +12,9 @@
 /* Decoding. Only the loop can claim memory, and only decoding shows how much it needs. So a worker
  * decodes within an allowance, and starts over with twice as much if that runs out. */
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 static bool inflate_request(struct oip_call *call, struct service_error *error)
 {
-    size_t limit = smaller(call->allowance, call->in.max_body);
+    size_t limit = MIN(call->allowance, call->in.max_body);
     call->body = call->new_body = inflate_body(call->body, &call->body_size, limit, error);
     call->starved = !call->body && error->status == SERVICE_TOO_LARGE && limit < call->in.max_body;
     return call->body;
@@ -31,9 +27,9 @@ static size_t size_of_new_body(const struct oip_call *call)
 
 static bool read_request(struct oip_call *call, struct service_error *error)
 {
-    size_t expanded = smaller(call->body_size, call->in.max_body / MAX_EXPANSION) * MAX_EXPANSION;
+    size_t expanded = MIN(call->body_size, call->in.max_body / MAX_EXPANSION) * MAX_EXPANSION;
     size_t limit = expanded + DECODED_SLACK, unlimited = call->scratch.limit;
-    call->scratch.limit = smaller(limit, call->allowance - size_of_new_body(call));
+    call->scratch.limit = MIN(limit, call->allowance - size_of_new_body(call));
     bool read = call->in.codec->read(call, error);
     call->starved = call->scratch.full && call->scratch.limit < limit;
     call->scratch.limit = unlimited;
@@ -88,14 +84,14 @@ static void begin(struct oip_call *call, size_t allowance)
 static size_t most_allowance(const struct oip_call *call)
 {
     size_t limit = service_body_limit(call->service);
-    return limit - smaller(limit, call->in.body_size + SMALL_BODY);
+    return limit - MIN(limit, call->in.body_size + SMALL_BODY);
 }
 
 static void on_decoded(void *context, const struct service_reply *reply);
 
 static void decode_on_worker(struct oip_call *call, size_t allowance)
 {
-    begin(call, smaller(allowance, most_allowance(call)));
+    begin(call, MIN(allowance, most_allowance(call)));
     if (hold(call, call->allowance))
         oip_await(call, service_offload(call->service, decode, on_decoded, call));
     else

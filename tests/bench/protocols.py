@@ -24,19 +24,12 @@ RAW = ["-H", "content-type: application/octet-stream", "-H", "accept: applicatio
 GRPC = ["-H", "content-type: application/grpc", "-H", "te: trailers"]
 
 
-def rate(daemon, protocol, arguments, seconds):
+def rate(daemon, arguments, seconds):
     """h2load reads no grpc-status, so the daemon's own counts say whether all went well."""
-
-    def failures():
-        counts = [
-            daemon.metric("tosad_requests_total", protocol=protocol, **labels)
-            for labels in ({}, {"status": 200}, {"status": 499})  # 499: h2load's time was up
-        ]
-        return counts[0] - sum(counts[1:])
-
     command = ["h2load", "-t1", f"-D{seconds}", *arguments]
     report = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    assert failures() == 0 and " 0 failed" in report, report
+    statuses = set(re.findall(r'status="(\d+)"', daemon.get("/metrics").body.decode()))
+    assert statuses <= {"200", "499"} and " 0 failed" in report, report  # 499: its time was up
     return float(re.search(r"([\d.]+) req/s", report)[1])
 
 
@@ -48,12 +41,12 @@ def compare(daemon, x, folder, options):
     rest = ["--h1", "-c32", *RAW, "-d", folder / "raw", f"{daemon.url}/models/m/run"]
     grpc = [*GRPC, "-d", folder / "message", f"http://{daemon.grpc}{rpc.INFER}"]
     loads = {
-        "REST, 32 connections": ("http", rest),
-        "gRPC, 32 connections": ("grpc", ["-c32", "-m1", *grpc]),
-        "gRPC, 4 connections of 8 streams": ("grpc", ["-c4", "-m8", *grpc]),
+        "REST, 32 connections": rest,
+        "gRPC, 32 connections": ["-c32", "-m1", *grpc],
+        "gRPC, 4 connections of 8 streams": ["-c4", "-m8", *grpc],
     }
     rounds = [
-        [rate(daemon, *load, options.seconds) for load in loads.values()]
+        [rate(daemon, load, options.seconds) for load in loads.values()]
         for _ in range(options.rounds)
     ]
     rates = [statistics.median(column) for column in zip(*rounds)]
