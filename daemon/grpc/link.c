@@ -10,6 +10,8 @@ bool link_open(struct link *link, int fd, struct tls *tls)
 {
     *link = (struct link){.fd = fd};
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); /* a Unix socket has none */
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1},
+               sizeof(int)); /* a stream may idle for ever */
     if (!tls)
         return true;
     gnutls_session_t session;

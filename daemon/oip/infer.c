@@ -242,9 +242,8 @@ static bool write_output(struct oip_call *call, const tosa_tensor *tensor, size_
     if (asked != SIZE_MAX && !read_classes(request->outputs[asked], &classes, error))
         return false;
     output->name = (char *)tensor->name;
-    return (classes ? oip_write_classes(call, tensor, classes, output, raw)
-                    : oip_write_tensor(call, tensor, output, raw)) ||
-           service_fail_no_memory(error);
+    return classes ? oip_write_classes(call, tensor, classes, output, raw, error)
+                   : oip_write_tensor(call, tensor, output, raw, error);
 }
 
 static bool encode(void *context, const struct service_result *result, struct service_error *error)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MAX_CLASSES (1 << 20)
 #define CLASS_BOUND 64 /* bytes of a length, a number, a colon and an index */
 
 tosa_dtype oip_wire_dtype(tosa_dtype dtype)
@@ -74,12 +75,12 @@ static bool widen_to_fp32(struct oip_call *call, tosa_tensor *tensor)
 }
 
 bool oip_write_tensor(struct oip_call *call, const tosa_tensor *tensor, oip_output *output,
-                      ProtobufCBinaryData *raw)
+                      ProtobufCBinaryData *raw, struct service_error *error)
 {
     tosa_tensor sent = *tensor;
     tosa_dtype dtype = oip_wire_dtype(tensor->dtype);
     if (dtype == TOSA_FP32 && tensor->dtype != dtype && !widen_to_fp32(call, &sent))
-        return false;
+        return service_fail_no_memory(error);
     output->datatype = (char *)tosa_dtype_name(dtype);
     output->n_shape = tensor->rank;
     output->shape = (int64_t *)tensor->shape;
@@ -142,14 +143,18 @@ static ProtobufCBinaryData append_class(ProtobufCBinaryData *raw, const tosa_ten
 }
 
 bool oip_write_classes(struct oip_call *call, const tosa_tensor *tensor, size_t count,
-                       oip_output *output, ProtobufCBinaryData *raw)
+                       oip_output *output, ProtobufCBinaryData *raw, struct service_error *error)
 {
     tosa_tensor all = *tensor;
     if (strchr("fV", tosa_array_of(tensor).kind) && !widen_to_fp32(call, &all))
-        return false;
+        return service_fail_no_memory(error);
     size_t rows = all.rank > 1 && all.shape[0] > 1 ? all.shape[0] : 1;
     size_t width = tosa_tensor_count(&all) / rows;
     count = count < width ? count : width;
+    if (rows * count > MAX_CLASSES)
+        return service_fail(error, SERVICE_TOO_LARGE, "too_large",
+                            "%zu classes of '%s' are past the limit of %d", rows * count,
+                            tensor->name, MAX_CLASSES);
 
     struct score *scores = scratch_take(&call->scratch, width, sizeof *scores);
     ProtobufCBinaryData *classes = scratch_take(&call->scratch, rows * count, sizeof *classes);
@@ -157,7 +162,7 @@ bool oip_write_classes(struct oip_call *call, const tosa_tensor *tensor, size_t 
     *raw = (ProtobufCBinaryData){0, scratch_take(&call->scratch, rows * count, CLASS_BOUND)};
     output->contents = oip_new(call, &inference__infer_tensor_contents__descriptor);
     if (call->scratch.failed)
-        return false;
+        return service_fail_no_memory(error);
 
     for (size_t r = 0; r < rows; r++) {
         tosa_tensor row = {.dtype = all.dtype, .rank = 1, .shape = {width}, .data = all.data};

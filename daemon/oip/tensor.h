@@ -20,9 +20,9 @@ typedef Inference__ModelInferResponse__InferOutputTensor oip_output;
 /* Both fill in an output's datatype, shape and raw bytes, which may borrow from `tensor`. The
  * second writes the `count` highest elements of each sample, as "score:index". */
 bool oip_write_tensor(struct oip_call *call, const tosa_tensor *tensor, oip_output *output,
-                      ProtobufCBinaryData *raw);
+                      ProtobufCBinaryData *raw, struct service_error *error);
 bool oip_write_classes(struct oip_call *call, const tosa_tensor *tensor, size_t count,
-                       oip_output *output, ProtobufCBinaryData *raw);
+                       oip_output *output, ProtobufCBinaryData *raw, struct service_error *error);
 
 /* A flat view of a response's tensor, unless it holds classes. */
 tosa_tensor oip_view_output(const Inference__ModelInferResponse *response, size_t index);

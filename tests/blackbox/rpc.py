@@ -82,7 +82,11 @@ def fails(code, words, call, *arguments, **options):
 # Tensors
 
 NUMPY = {"BOOL": np.bool_, "FP16": np.float16, "BF16": ml_dtypes.bfloat16, "FP32": np.float32}
-NUMPY |= {t: np.dtype(t.lower()).type for t in "INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32".split()}
+NUMPY |= {
+    f"{u}INT{bits}": np.dtype(f"{u.lower()}int{bits}")
+    for u in ("", "U")
+    for bits in (8, 16, 32, 64)
+}
 DATATYPES = {np.dtype(kind): name for name, kind in NUMPY.items()}
 CONTENTS = dict.fromkeys(["INT8", "INT16", "INT32"], "int") | {"INT64": "int64", "BOOL": "bool"}
 CONTENTS |= dict.fromkeys(["UINT8", "UINT16", "UINT32"], "uint")

@@ -182,6 +182,13 @@ def test_a_typed_value_never_wraps(daemon, client):
     fails("INVALID_ARGUMENT", "128 at index 1", client.infer, request)
 
 
+def test_classes_are_limited(daemon, client):
+    x = np.zeros((1 << 20) + 1, np.int8)
+    request = rpc.request(daemon.upload(graphs.identity("INT8", x.shape)), {"x": x}, outputs="y")
+    request.outputs[0].parameters["classification"].int64_param = 1 << 40
+    fails("RESOURCE_EXHAUSTED", "1048576", client.infer, request)
+
+
 def test_unknown_methods_and_unreadable_messages(client):
     path = "/inference.GRPCInferenceService/TraceSetting"
     fails("UNIMPLEMENTED", path, client.channel.unary_unary(path), b"")

@@ -152,9 +152,13 @@ static void finish_jobs(void)
     }
 }
 
-/* With no connection left, no body may count in the service's memory. */
+/* With no connection left, no body may count in the service's memory. Asking is slow, but what is
+ * lost stays lost. */
 static void check_accounts(void)
 {
+    static unsigned inputs;
+    if (inputs++ % 64)
+        return;
     char *text = NULL;
     FILE *out = open_memstream(&text, &(size_t){0});
     if (out)
