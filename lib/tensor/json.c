@@ -132,7 +132,7 @@ static char *unescape(struct json *json, const char *end, char *out)
     return utf8_write(out, pair ? pair : unit);
 }
 
-char *json_string(struct json *json, size_t *length)
+char *json_read_string(struct json *json, size_t *length)
 {
     const char *end = find_string_end(json);
     if (!end)
@@ -164,7 +164,7 @@ char *json_string(struct json *json, size_t *length)
 
 /* Containers */
 
-bool json_list(struct json *json, json_item *item, void *context)
+bool json_each_element(struct json *json, json_item *item, void *context)
 {
     if (!json_take(json, '['))
         return json_expected(json, "a list");
@@ -182,14 +182,14 @@ static bool read_member(struct json *json, json_item *item, void *context)
     if (json_peek(json) != '"')
         return json_expected(json, "a key in double quotes");
     size_t length;
-    char *key = json_string(json, &length);
+    char *key = json_read_string(json, &length);
     bool ok =
         key && (json_take(json, ':') || json_expected(json, "':'")) && item(json, key, context);
     free(key);
     return ok;
 }
 
-bool json_object(struct json *json, json_item *item, void *context)
+bool json_each_member(struct json *json, json_item *item, void *context)
 {
     if (!json_take(json, '{'))
         return json_expected(json, "an object");
@@ -211,9 +211,9 @@ static bool skip_value(struct json *json, const char *key, void *outer_depth)
         return json_locate(json);
     }
     if (next == '[')
-        return json_list(json, skip_value, &depth);
+        return json_each_element(json, skip_value, &depth);
     if (next == '{')
-        return json_object(json, skip_value, &depth);
+        return json_each_member(json, skip_value, &depth);
     if (next == '"') {
         const char *end = find_string_end(json);
         json->at = end ? end + 1 : json->at;

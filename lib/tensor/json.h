@@ -39,11 +39,11 @@ bool json_expected(struct json *json, const char *what);
 bool json_take_special(struct json *json, double *value);
 
 /* Decodes a string into a terminated block from malloc. */
-char *json_string(struct json *json, size_t *length);
+char *json_read_string(struct json *json, size_t *length);
 
 /* Calls `item` for each element of a list, or each member of an object with its key. */
 typedef bool json_item(struct json *json, const char *key, void *context);
-bool json_list(struct json *json, json_item *item, void *context);
-bool json_object(struct json *json, json_item *item, void *context);
+bool json_each_element(struct json *json, json_item *item, void *context);
+bool json_each_member(struct json *json, json_item *item, void *context);
 
 bool json_skip(struct json *json);

@@ -68,7 +68,7 @@ static bool read_bytes(struct json *json, struct value *value)
     struct json start = *json;
     size_t length;
     value->is_bytes = true;
-    value->numbers.data = json_string(json, &length);
+    value->numbers.data = json_read_string(json, &length);
     if (!value->numbers.data)
         return false;
     value->size = decode_base64(value->numbers.data, length);
@@ -97,7 +97,7 @@ static bool read_type(struct json *json, struct value *value, bool binding)
 {
     tosa_dtype own = value->inputs->tensors[value->index].dtype, named;
     size_t length;
-    char *name = json_string(json, &length);
+    char *name = json_read_string(json, &length);
     if (!name)
         return false;
     bool known = tosa_dtype_find(name, &named);
@@ -125,7 +125,7 @@ static bool read_field(struct json *json, const char *key, void *context)
     }
     if (strcmp(key, "shape") == 0) {
         value->declared = (struct extent){0};
-        return json_list(json, read_dimension, value);
+        return json_each_element(json, read_dimension, value);
     }
     if (strcmp(key, "dtype") == 0 || strcmp(key, "type") == 0)
         return read_type(json, value, *key == 'd');
@@ -138,7 +138,7 @@ static bool read_field(struct json *json, const char *key, void *context)
 static bool read_fields(struct json *json, struct value *value)
 {
     struct json start = *json;
-    if (!json_object(json, read_field, value))
+    if (!json_each_member(json, read_field, value))
         return false;
     if (!value->has_data)
         return fail_value(&start, value, "\"data\" or \"b64\" is missing from the object");
@@ -222,8 +222,8 @@ static bool read_envelope(struct json *json, const char *key, void *inputs)
     int first = json_peek(json);
     if (first != '[' && first != '{')
         return json_expected(json, "an object or a list of inputs");
-    return first == '[' ? json_list(json, read_input, inputs)
-                        : json_object(json, read_input, inputs);
+    return first == '[' ? json_each_element(json, read_input, inputs)
+                        : json_each_member(json, read_input, inputs);
 }
 
 static bool read_document(tosa_inputs *inputs, const char *text, size_t size, tosa_error *error)
@@ -233,7 +233,7 @@ static bool read_document(tosa_inputs *inputs, const char *text, size_t size, to
         return true;
     if (json_peek(&json) != '{')
         return json_expected(&json, "{\"inputs\": ...}");
-    if (!json_object(&json, read_envelope, inputs))
+    if (!json_each_member(&json, read_envelope, inputs))
         return false;
     return json_peek(&json) < 0 ? tosa_inputs_finish(inputs, error)
                                 : json_expected(&json, "the end of the text");
