@@ -23,14 +23,14 @@ bool rest_refuse_encoded(struct http_request *request)
     return true;
 }
 
-void rest_fail_body(struct http_request *request, const struct service_error *error)
+void rest_fail_body(struct http_request *request, const struct service_error *error,
+                    const char *advice)
 {
     if (!strcmp(error->code, tosa_status_name(TOSA_MALFORMED)) &&
         media_type_is(http_header(request, "Content-Type"), FORM_TYPE))
         http_fail(request, error->status, error->code,
-                  "%.800s (curl -d @FILE drops newlines and NULs: use --data-binary @FILE; raw "
-                  "inputs also need Content-Type: application/octet-stream)",
-                  error->message);
+                  "%.800s (curl -d @FILE drops newlines and NULs: use --data-binary @FILE%s)",
+                  error->message, advice);
     else
         http_fail_service(request, error);
 }

@@ -111,7 +111,8 @@ static void finish(void *context, const struct service_reply *reply)
     struct run *run = context;
     if (reply->error) {
         free(run->answer.bytes);
-        rest_fail_body(run->request, reply->error);
+        rest_fail_body(run->request, reply->error,
+                       "; raw inputs also need Content-Type: application/octet-stream");
     } else {
         if (!run->form->text)
             http_add_header(run->request, "X-Model-Id", reply->model->id);
