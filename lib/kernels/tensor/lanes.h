@@ -210,11 +210,11 @@ INLINE void copy_ends(char *to, const char *from, size_t size, size_t part)
 /* memcpy of at least one byte, for sizes that are often too small to be worth a call. */
 INLINE void copy_run(char *to, const char *from, size_t size)
 {
-    if (size > VECTOR_BYTES) {
+    if (size >= VECTOR_BYTES) {
         for (size_t i = 0; i < size - VECTOR_BYTES; i += VECTOR_BYTES)
             store(to + i, load(from + i));
         store(to + size - VECTOR_BYTES, load(from + size - VECTOR_BYTES));
-    } else if (VECTOR_BYTES > 32 && size > 32) {
+    } else if (VECTOR_BYTES > 32 && size >= 32) {
         copy_ends(to, from, size, 32);
     } else if (size >= 16) {
         copy_ends(to, from, size, 16);

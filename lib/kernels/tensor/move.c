@@ -90,9 +90,9 @@ enum { WOVEN = 32 }; /* pixels at a time: a fixed count lets the compiler use it
 INLINE void weave(size_t width, size_t planes, bool inward, const char *restrict from,
                   char *restrict to, int64_t pitch)
 {
-    char apart[4][WOVEN * 4];
+    char apart[4][WOVEN * 4]; /* planes that the compiler knows not to overlap */
     unrolled_for (size_t k = 0; k < planes * inward; k++)
-        memcpy(apart[k], from + (int64_t)k * pitch, WOVEN * width);
+        copy_run(apart[k], from + (int64_t)k * pitch, WOVEN * width);
     for (size_t i = 0; i < WOVEN; i++) {
         unrolled_for (size_t k = 0; k < planes; k++)
             if (inward)

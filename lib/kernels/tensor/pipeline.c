@@ -22,7 +22,7 @@ INLINE void start_run(struct cursor *cursor, const struct stream *stream, size_t
 
 INLINE void seek(struct cursor *cursor, const struct stream *stream, size_t position)
 {
-    size_t run = position < stream->walk->run ? 0 : position / stream->walk->run;
+    size_t run = position ? position / stream->walk->run : 0;
     size_t skipped = position - run * stream->walk->run;
     start_run(cursor, stream, run);
     cursor->blocks = 0;

@@ -20,7 +20,7 @@ static bool find_operand(const struct compiler *c, struct byte_sum_match *match,
     bool exclusive = facts(c, value)->uses == 1;
     for (int i = 0; i < MAX_CHAIN && value->dtype != TOSA_INT8; i++) {
         const struct node *node = absorbable(c, value);
-        if (!is_plain_rescale(node) && !(node && node->op == OP_RESHAPE))
+        if (!node || (node->op != OP_RESHAPE && !is_plain_rescale(node)))
             return false;
         value = node->in[0];
         exclusive &= facts(c, value)->uses == 1;

@@ -308,7 +308,8 @@ static struct term operate(struct writer *w, const struct term in[])
     if ((node->op == OP_ADD || node->op == OP_SUB) && !floats && !may_overflow(w))
         return lazy_sum(w, in[0], in[1]);
 
-    struct expression *x = plain(w, in[0]), *y = in[1].e ? plain(w, in[1]) : NULL;
+    struct expression *x = plain(w, in[0]),
+                      *y = tensor_operands(node).count > 1 ? plain(w, in[1]) : NULL;
     if (node->op == OP_SELECT)
         return (struct term){.e = APPLY(w, select, x, y, plain(w, in[2]))};
     return (struct term){.e = floats ? on_floats(w, x, y) : on_ints(w, x, y)};
@@ -349,7 +350,7 @@ static struct term express_node(struct progress *p, const struct node *node)
     struct writer *w = &p->writer;
     const struct value *out = node->out[0], *like = is_reduction(node) ? node->in[0] : out;
     struct operands operands = tensor_operands(node);
-    struct term in[3] = {{.e = &w->failure}};
+    struct term none = {.e = scalar(w, 0)}, in[] = {none, none, none};
     size_t all = p->region->rows * p->region->columns;
     w->per_row = value_count(like) < all;
     for (size_t i = 0; i < operands.count && operands.values[i]->dtype != TOSA_INT48; i++)
