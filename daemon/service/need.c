@@ -6,6 +6,7 @@
 
 enum {
     STARVING_MS = 5000, /* how long a job waits for memory before 503 */
+    YIELDING_MS = 1000, /* how long a build waits behind others although it has room */
     SMALL_CLAIM = 256 << 10,
 };
 
@@ -77,13 +78,26 @@ bool job_need_seats(struct service_job *job, size_t count)
 
 /* Plans */
 
+/* Builds take turns for memory, or a stream of small ones would never leave room for a large one.
+ */
+static bool yields_to_earlier_build(const struct service_job *job)
+{
+    const struct service *service = job->service;
+    if (job->hopeless || (job->starved_ms && uv_now(service->loop) - job->starved_ms > YIELDING_MS))
+        return false;
+    LIST_EACH (each, &service->starved)
+        if (!CONTAINER_OF(each, struct service_job, wait)->plan)
+            return true;
+    return false;
+}
+
 static bool start_build(struct service_job *job, const struct variant *variant, const void *bytes)
 {
     struct service *service = job->service;
     if (!check_fits(job, job->model->file.size))
         return false;
     size_t size = cache_build_size(&service->cache, job->model, bytes);
-    if (!cache_has_room(&service->cache, size, headroom(job, size)))
+    if (yields_to_earlier_build(job) || !cache_has_room(&service->cache, size, headroom(job, size)))
         return starve(job);
     int fd = bytes ? -1 : catalog_open(&service->catalog, job->model, &job->error);
     if ((bytes || fd >= 0) &&

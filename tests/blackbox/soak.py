@@ -7,6 +7,7 @@ Copies of those graphs, told apart by padding, are uploaded, run, deleted and up
 import argparse
 import collections
 import concurrent.futures
+import io
 import itertools
 import json
 import random
@@ -19,7 +20,7 @@ from pathlib import Path
 import numpy as np
 from harness import Daemon
 
-RAW = {"Content-Type": "application/octet-stream", "Accept": "application/octet-stream"}
+HEADERS = {"Content-Type": "application/octet-stream", "Accept": "application/x-npz"}
 
 
 class Case:
@@ -33,13 +34,12 @@ class Case:
         return self.graph + number.to_bytes(8, "little")
 
     def is_right(self, answer):
-        for expected in self.expected:
-            found = np.frombuffer(answer, expected.dtype, expected.size)
-            answer = answer[expected.nbytes :]
+        outputs = np.load(io.BytesIO(answer)).values()
+        for found, expected in zip(outputs, self.expected, strict=True):
             slack = 1e-3 * np.abs(expected).max() if expected.dtype.kind == "f" else 0
-            if not np.allclose(found, expected, rtol=0, atol=slack):
+            if not np.allclose(found.ravel(), expected, rtol=0, atol=slack):
                 return False
-        return not answer
+        return True
 
 
 def fill(daemon, cases, size):
@@ -68,7 +68,7 @@ def drive(daemon, models, seed, options):
             while daemon.post("/models", case.copy(number)).status == 503:
                 counts["uploads refused with 503"] += 1
                 time.sleep(0.1)
-        reply = daemon.post(f"/models/{model}/run", case.body, RAW)
+        reply = daemon.post(f"/models/{model}/run", case.body, HEADERS)
         if reply.status == 200:
             counts["right" if case.is_right(reply.body) else "wrong"] += 1
         else:
