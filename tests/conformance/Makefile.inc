@@ -1,4 +1,7 @@
-EXTRA_DIST += tests/conformance/conformance.py tests/conformance/tosad_sut.py
+EXTRA_DIST += \
+    tests/conformance/conformance.py \
+    tests/conformance/tosad_sut.py \
+    tests/conformance/winograd.py
 
 # Arm's suite, which is too long for `make check`; docs/conformance.md has the variables.
 SUITE_INTERPRETER = python3
