@@ -295,6 +295,7 @@ LAYER(softmax_tabulated, build_tabulated_softmax, TOSA_INT8, 1536, 128)
 LAYER(softmax_float, build_float_softmax, TOSA_FP32, 1536, 128)
 LAYER(softmax_short, build_float_softmax, TOSA_FP32, 10000, 3)
 LAYER(norm_quantized, build_quantized_layer_norm, TOSA_INT8, 128, 384)
+LAYER(norm_short, build_float_layer_norm, TOSA_FP32, 1024, 48)
 LAYER(norm_float, build_float_layer_norm, TOSA_FP32, 128, 384)
 
 /* In FP32's units in the last place, as far as a relative bound can say. */
@@ -329,6 +330,7 @@ const struct kernel_case elementwise_cases[] = {
     {"softmax_float", "pipeline", softmax_float, ULPS(20)},
     {"softmax_short", "pipeline", softmax_short, ULPS(20)},
     {"norm_quantized", "pipeline", .build = norm_quantized},
+    {"norm_short", "pipeline", norm_short, .tolerance.absolute = 2e-5},
     {"norm_float", "pipeline", norm_float, .tolerance.absolute = 2e-5},
     {0},
 };

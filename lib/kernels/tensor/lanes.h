@@ -113,6 +113,45 @@ INLINE vi32 load_lanes_within(tosa_dtype dtype, const char *from, const char *en
     return load_lanes(dtype, &rest);
 }
 
+/* Copies `part` bytes at either end. */
+INLINE void copy_ends(char *to, const char *from, size_t size, size_t part)
+{
+    memcpy(to, from, part);
+    memcpy(to + size - part, from + size - part, part);
+}
+
+/* memcpy of at least one byte, for sizes that are often too small to be worth a call. */
+INLINE void copy_run(char *to, const char *from, size_t size)
+{
+    if (size >= VECTOR_BYTES) {
+        for (size_t i = 0; i < size - VECTOR_BYTES; i += VECTOR_BYTES)
+            store(to + i, load(from + i));
+        store(to + size - VECTOR_BYTES, load(from + size - VECTOR_BYTES));
+    } else if (VECTOR_BYTES > 32 && size >= 32) {
+        copy_ends(to, from, size, 32);
+    } else if (size >= 16) {
+        copy_ends(to, from, size, 16);
+    } else if (size >= 8) {
+        copy_ends(to, from, size, 8);
+    } else if (size >= 4) {
+        copy_ends(to, from, size, 4);
+    } else if (size >= 2) {
+        copy_ends(to, from, size, 2);
+    } else {
+        *to = *from;
+    }
+}
+
+/* store_some, with no call where the level has no masks. */
+INLINE void store_part(void *to, vi32 v, size_t size)
+{
+#ifdef SIMD_AVX512
+    store_some(to, v, size);
+#else
+    copy_run(to, (const char *)&v, size < VECTOR_BYTES ? size : VECTOR_BYTES);
+#endif
+}
+
 /* The first `count` lanes, rounded or saturated to the type. */
 INLINE void store_lanes(tosa_dtype dtype, void *to, vi32 v, size_t count)
 {
@@ -134,7 +173,7 @@ INLINE void store_lanes(tosa_dtype dtype, void *to, vi32 v, size_t count)
     if (count == LANES)
         memcpy(to, &v, LANES * size);
     else
-        store_some(to, v, count * size);
+        store_part(to, v, count * size);
 }
 
 /* The same for four vectors, which is cheaper. */
@@ -198,35 +237,6 @@ INLINE vi32 order_floats(vf32 v, vi32 nan)
 {
     vi32 bits = (vi32)(v + 0);
     return choose(is_nan(v), nan, bits ^ (bits >> 31 & INT32_MAX));
-}
-
-/* Copies `part` bytes at either end. */
-INLINE void copy_ends(char *to, const char *from, size_t size, size_t part)
-{
-    memcpy(to, from, part);
-    memcpy(to + size - part, from + size - part, part);
-}
-
-/* memcpy of at least one byte, for sizes that are often too small to be worth a call. */
-INLINE void copy_run(char *to, const char *from, size_t size)
-{
-    if (size >= VECTOR_BYTES) {
-        for (size_t i = 0; i < size - VECTOR_BYTES; i += VECTOR_BYTES)
-            store(to + i, load(from + i));
-        store(to + size - VECTOR_BYTES, load(from + size - VECTOR_BYTES));
-    } else if (VECTOR_BYTES > 32 && size >= 32) {
-        copy_ends(to, from, size, 32);
-    } else if (size >= 16) {
-        copy_ends(to, from, size, 16);
-    } else if (size >= 8) {
-        copy_ends(to, from, size, 8);
-    } else if (size >= 4) {
-        copy_ends(to, from, size, 4);
-    } else if (size >= 2) {
-        copy_ends(to, from, size, 2);
-    } else {
-        *to = *from;
-    }
 }
 
 /* One element of 1, 2 or 4 bytes, all over a vector. */

@@ -18,12 +18,18 @@ struct plane {
     char *to;
 };
 
-INLINE void copy_runs(size_t width, struct plane p)
+/* Each run is two copies of `part` bytes, which may overlap, unless that is 0. */
+INLINE void copy_runs(size_t width, size_t part, struct plane p)
 {
-    for (int64_t row = 0; row < p.rows.size; row++)
+    for (int64_t row = 0; row < p.rows.size; row++) {
+        const char *from = p.from + row * p.rows.from;
+        char *to = p.to + row * p.rows.to;
         for (int64_t i = 0; i < p.columns.size; i++)
-            copy_run(p.to + row * p.rows.to + i * p.columns.to,
-                     p.from + row * p.rows.from + i * p.columns.from, width);
+            if (part)
+                copy_ends(to + i * p.columns.to, from + i * p.columns.from, width, part);
+            else
+                copy_run(to + i * p.columns.to, from + i * p.columns.from, width);
+    }
 }
 
 INLINE void fill(size_t width, struct plane p)
@@ -35,7 +41,7 @@ INLINE void fill(size_t width, struct plane p)
         for (size_t i = 0; i + VECTOR_BYTES < size; i += VECTOR_BYTES)
             store(to + i, pattern);
         size_t rest = size < VECTOR_BYTES ? size : VECTOR_BYTES;
-        copy_run(to + size - rest, (const char *)&pattern, rest);
+        store_part(to + size - rest, pattern, rest);
     }
 }
 
@@ -125,7 +131,7 @@ INLINE void transpose(size_t width, struct plane p)
     else if (!weaves(width, 2, true, p) && !weaves(width, 3, true, p) &&
              !weaves(width, 4, true, p) && !weaves(width, 2, false, p) &&
              !weaves(width, 3, false, p) && !weaves(width, 4, false, p))
-        copy_runs(width, p);
+        copy_runs(width, 0, p);
 }
 
 static void move_plane(const struct move *m, struct plane p)
@@ -134,8 +140,12 @@ static void move_plane(const struct move *m, struct plane p)
         BY_ELEMENT(transpose, m->width, p);
     else if (m->kind == MOVE_FILL)
         BY_ELEMENT(fill, m->width, p);
+    else if (m->width >= 8 && m->width <= 16)
+        copy_runs(m->width, 8, p);
+    else if (m->width > 16 && m->width <= 32)
+        copy_runs(m->width, 16, p);
     else
-        BY_WIDTH(copy_runs, m->width, p);
+        BY_WIDTH(copy_runs, m->width, 0, p);
 }
 
 static void move_from(const struct move *m, int axis, const char *from, char *to)
@@ -147,19 +157,27 @@ static void move_from(const struct move *m, int axis, const char *from, char *to
         move_from(m, axis + 1, from + i * along->from, to + i * along->to);
 }
 
-/* The units of a step each do the same share of every move. */
-static bool move(const void *params, const struct work *work)
+/* Each unit does the same share of every move. */
+static void move_share(const struct moves *all, const struct work *work, size_t begin, size_t end)
 {
-    const struct moves *all = params;
     for (size_t i = 0; i < all->count; i++) {
         struct move m = all->moves[i];
         struct move_axis *split = &m.axes[m.split];
-        int64_t first = (int64_t)(split->size * work->begin / all->units);
-        split->size = (int64_t)(split->size * work->end / all->units) - first;
+        int64_t first = (int64_t)(split->size * begin / all->units);
+        split->size = (int64_t)(split->size * end / all->units) - first;
         if (split->size)
             move_from(&m, 0, (const char *)work->in[m.input] + m.from + first * split->from,
                       (char *)work->out[0] + m.to + first * split->to);
     }
+}
+
+/* Several moves write the same cache lines, so they go through the result together. */
+static bool move(const void *params, const struct work *work)
+{
+    const struct moves *all = params;
+    size_t step = all->count > 1 ? 1 : work->end - work->begin;
+    for (size_t unit = work->begin; unit < work->end; unit += step)
+        move_share(all, work, unit, unit + step);
     return true;
 }
 

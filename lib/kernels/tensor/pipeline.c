@@ -30,8 +30,8 @@ INLINE void seek(struct cursor *cursor, const struct stream *stream, size_t posi
     cursor->next += stream->walk->repeats ? 0 : skipped * stream->size;
 }
 
-/* Puts a block together from the runs that it spans. It may write a vector too many. */
-static void assemble(struct cursor *cursor, const struct stream *stream, char *to, size_t count)
+/* Puts elements together from the runs that they span. It may write a vector too many. */
+INLINE void assemble_as(struct cursor *cursor, const struct stream *stream, char *to, size_t count)
 {
     size_t size = stream->size;
     struct cursor at = *cursor;
@@ -41,7 +41,8 @@ static void assemble(struct cursor *cursor, const struct stream *stream, char *t
         piece = least(at.left, count);
         if (stream->walk->repeats) {
             vi32 element = repeat_element(at.next, size);
-            for (size_t i = 0; i < piece * size; i += VECTOR_BYTES)
+            store(to, element);
+            for (size_t i = VECTOR_BYTES; i < piece * size; i += VECTOR_BYTES)
                 store(to + i, element);
         } else {
             copy_run(to, at.next, piece * size);
@@ -49,6 +50,16 @@ static void assemble(struct cursor *cursor, const struct stream *stream, char *t
         }
     }
     *cursor = at;
+}
+
+/* A lane for each row is the usual case, so the compiler is shown it in constants. */
+static void assemble(struct cursor *cursor, const struct stream *stream, char *to, size_t count)
+{
+    const struct walk *walk = stream->walk, by_row = {walk->run, true, 1, .strides = {1}};
+    if (stream->size == 4 && walk->repeats && walk->rank == 1 && walk->strides[0] == 1)
+        assemble_as(cursor, &(struct stream){.size = 4, .walk = &by_row}, to, count);
+    else
+        assemble_as(cursor, stream, to, count);
 }
 
 /* Points a cursor at the stream's next block, which has `count` real elements, and notes how many
@@ -87,6 +98,12 @@ static void start_phase(const struct pipeline *p, const struct phase *phase, str
         seek(cursor, stream, stream->home == HOME_TILE ? 0 : first);
         if (stream->home == HOME_OUTPUT)
             cursor->left = count; /* what follows is another thread's */
+        if (stream->choppy) {
+            assemble(cursor, stream, (char *)m + stream->buffer, count);
+            cursor->blocks = SIZE_MAX;
+            cursor->stride = BLOCK * stream->size;
+            cursor->at = (char *)m + stream->buffer - cursor->stride;
+        }
     }
 }
 

@@ -74,9 +74,10 @@ struct stream {
     enum home home;
     int32_t value;
     size_t input, place, period;
-    size_t buffer; /* where in the scratch it has room for a block and a vector */
+    size_t buffer; /* where in the scratch it has room for a block or a tile, and a vector */
     size_t size;   /* of an element */
     const struct walk *walk;
+    bool choppy; /* its runs are so short that it is put together a tile at a time, in `buffer` */
 };
 
 struct phase {

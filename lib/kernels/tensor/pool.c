@@ -95,7 +95,7 @@ INLINE bool fold_window(const struct pooling *p, struct kind kind, const struct 
         if (kind.bytes && count == lanes)
             store(at, v);
         else if (kind.bytes)
-            store_some(at, v, count);
+            store_part(at, v, count);
         else
             store_lanes(stored, at, v, count);
         fits &= !kind.checks || !any_negative(tallies[k].overflow & (lane_numbers() < (int)count));

@@ -34,7 +34,7 @@ bool find_byte_sum(const struct compiler *c, const struct value *out, struct byt
 {
     const struct node *node = out->dtype == TOSA_INT8 ? out->producer : NULL;
     *match = (struct byte_sum_match){.clamp = node && node->op == OP_CLAMP ? node : NULL};
-    if (match->clamp)
+    if (node && match->clamp)
         node = sole_user(c, node->in[0]) ? absorbable(c, node->in[0]) : NULL;
     if (!is_plain_rescale(node) || !sole_user(c, node->in[0]))
         return false;

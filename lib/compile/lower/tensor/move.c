@@ -4,7 +4,7 @@
 #include "base/arith.h"
 #include "compile/lower/tensor/tensor.h"
 
-enum { MAX_UNITS = 64 };
+enum { MAX_UNITS = 256, UNIT_BYTES = 8192 };
 
 /* All of an input, copied to the start of the result. */
 static struct move whole(const struct node *node, size_t input)
@@ -162,7 +162,8 @@ bool lower_move(struct compiler *c, const struct node *node)
     struct move *moves = temporary(c, node->n_in + MAX_MOVE_RANK, sizeof *moves);
     if (!moves)
         return true;
-    struct moves all = {list_moves(node, moves), MAX_UNITS, NULL};
+    struct moves all = {list_moves(node, moves),
+                        clamp_int(value_size(node->out[0]) / UNIT_BYTES, 1, MAX_UNITS), NULL};
     double cost = (double)value_size(node->out[0]) / 32;
     for (size_t i = 0; i < all.count; i++) {
         simplify(&moves[i]);

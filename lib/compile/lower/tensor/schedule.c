@@ -276,13 +276,22 @@ static size_t choose_prefetched(const struct scheduler *s, const struct value *o
     return 0;
 }
 
+static bool is_choppy(const struct scheduler *s, const struct slot *slot)
+{
+    size_t run = slot->spreads                     ? s->region->columns
+                 : slot->stream.home == HOME_INPUT ? slot->stream.walk->run
+                                                   : 0;
+    return run < 2 * s->block && run % s->block;
+}
+
 /* A tile's streams fit in the nearest cache together, and it is whole blocks if it can be. */
 static size_t choose_tile_rows(const struct scheduler *s)
 {
     size_t wide = 0, columns = s->region->columns, whole = runs_per_block(s, columns);
     for (size_t i = 0; i < s->n_slots; i++)
-        wide +=
-            s->slots[i].stream.home == HOME_TILE && !s->slots[i].per_row && !s->slots[i].spreads;
+        wide += !s->slots[i].per_row &&
+                (is_choppy(s, &s->slots[i]) ||
+                 (s->slots[i].stream.home == HOME_TILE && !s->slots[i].spreads));
     size_t rows = max_int(min_int(TILE_BYTES / 4 / max_int(wide, 1), MAX_TILE) / columns, 1);
     return min_int(rows >= whole ? rows - rows % whole : rows, s->region->rows);
 }
@@ -314,7 +323,9 @@ static size_t place_streams(struct scheduler *s, struct stream streams[], size_t
         }
         if (stream->home == HOME_CYCLE)
             stream->place = take(&used, stream->walk->run * stream->size);
-        stream->buffer = take(&used, block * stream->size + TOSA_ALIGNMENT);
+        stream->choppy = is_choppy(s, slot) && count > block;
+        stream->buffer =
+            take(&used, (stream->choppy ? count + block : block) * stream->size + TOSA_ALIGNMENT);
     }
     return used;
 }
