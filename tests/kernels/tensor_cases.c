@@ -119,7 +119,7 @@ static struct value *pool(struct builder *b, enum op op, tosa_dtype dtype, int64
     for (int axis = 0; axis < 2; axis++) {
         attr.kernel[axis] = (int32_t)pick_size(b, 1, 5, kernel);
         attr.stride[axis] = (int32_t)pick_size(b, 1, 3, 2);
-        out.dims[axis + 1] = pick_size(b, 1, 5, results);
+        out.dims[axis + 1] = pick_size(b, 1, axis ? 11 : 3, results);
         in.dims[axis + 1] = (out.dims[axis + 1] - 1) * attr.stride[axis] + attr.kernel[axis];
         for (int side = 2 * axis; side < 2 * axis + 2; side++) {
             attr.pad[side] =

@@ -63,10 +63,17 @@ INLINE void take(struct tally *t, struct kind kind, vi32 v, int32_t index)
     }
 }
 
-/* Does `vectors` vectors of channels, whose last has `count`. Returns false on an overflow. */
+/* Vectors that are done together: how many, how many channels each has, and how many bytes apart.
+ */
+struct group {
+    size_t vectors, count, from_step, to_step;
+};
+
+/* Returns false on an overflow. */
 INLINE bool fold_window(const struct pooling *p, struct kind kind, const struct window *window,
-                        size_t channel, char *to, size_t vectors, size_t count)
+                        size_t channel, char *to, struct group group)
 {
+    size_t vectors = group.vectors, count = group.count;
     size_t size = element_size(kind.dtype), lanes = kind.bytes ? VECTOR_BYTES : LANES;
     tosa_dtype loaded = kind.bytes ? TOSA_INT32 : kind.dtype;
     struct tally tallies[4];
@@ -80,8 +87,7 @@ INLINE bool fold_window(const struct pooling *p, struct kind kind, const struct 
                 window->first + y * window->y_step + x * window->x_step + channel * size;
             unrolled_for (size_t k = 0; k < vectors; k++)
                 take(&tallies[k], kind,
-                     vectors > 1 ? load_lanes(loaded, from + k * lanes * size)
-                                 : load_lanes_within(loaded, from, window->end),
+                     load_lanes_within(loaded, from + k * group.from_step, window->end),
                      (int32_t)y);
         }
     }
@@ -91,7 +97,7 @@ INLINE bool fold_window(const struct pooling *p, struct kind kind, const struct 
         tosa_dtype stored = kind.searches || kind.fold == FOLD_SUM ? p->to : kind.dtype;
         v = p->averages ? average(kind, window, v) : v;
         v = kind.fold == FOLD_SUM ? add(v, splat(p->output_zp)) : v;
-        char *at = to + (channel + k * lanes) * element_size(stored);
+        char *at = to + channel * element_size(stored) + k * group.to_step;
         if (kind.bytes && count == lanes)
             store(at, v);
         else if (kind.bytes)
@@ -103,15 +109,23 @@ INLINE bool fold_window(const struct pooling *p, struct kind kind, const struct 
     return fits;
 }
 
+/* Four vectors share the loops over a window: of four `pixels` if there are, or else of one. */
 INLINE bool fold_channels(const struct pooling *p, struct kind kind, const struct window *window,
-                          size_t channel, size_t end, char *to)
+                          size_t channel, size_t end, char *to, int64_t pixels)
 {
-    size_t lanes = kind.bytes ? VECTOR_BYTES : LANES;
+    size_t lanes = kind.bytes ? VECTOR_BYTES : LANES, span = pixels > 1 ? lanes : 4 * lanes;
+    struct group four = {4, lanes, lanes * element_size(kind.dtype), lanes * element_size(p->to)};
+    if (pixels > 1)
+        four = (struct group){4, lanes, p->x.stride * window->x_step,
+                              p->channels * element_size(p->to)};
     bool fits = true;
-    for (; channel + 4 * lanes <= end; channel += 4 * lanes)
-        fits &= fold_window(p, kind, window, channel, to, 4, lanes);
+    for (; pixels > 1 ? channel < end : channel + span <= end; channel += span) {
+        four.count = min_int(lanes, end - channel);
+        fits &= fold_window(p, kind, window, channel, to, four);
+    }
     for (; channel < end; channel += lanes)
-        fits &= fold_window(p, kind, window, channel, to, 1, min_int(lanes, end - channel));
+        fits &= fold_window(p, kind, window, channel, to,
+                            (struct group){1, .count = min_int(lanes, end - channel)});
     return fits;
 }
 
@@ -133,7 +147,12 @@ INLINE bool pool_as(const struct pooling *p, const struct work *work, struct kin
     for (size_t unit = work->begin; unit < work->end; unit++) {
         size_t row = unit / parts, channel = unit % parts * POOL_CHANNELS;
         size_t y = row / p->y.results * p->y.size + clip(&p->y, row % p->y.results, &window.height);
-        for (int64_t x = 0; x < p->x.results; x++) {
+        for (int64_t x = 0, pixels; x < p->x.results; x += pixels) {
+            int64_t start = x * p->x.stride - p->x.pad;
+            pixels = x + 4 <= p->x.results && start >= 0 &&
+                             start + 3 * p->x.stride + p->x.kernel <= p->x.size
+                         ? 4
+                         : 1;
             window.first = (const char *)work->in[0] + y * window.y_step +
                            clip(&p->x, x, &window.width) * window.x_step;
             if (kind.fold == FOLD_SUM && p->averages && averaged != window.height * window.width)
@@ -141,7 +160,7 @@ INLINE bool pool_as(const struct pooling *p, const struct work *work, struct kin
             char *to =
                 (char *)work->out[0] + (row * p->x.results + x) * p->channels * element_size(p->to);
             fits &= fold_channels(p, kind, &window, channel,
-                                  min_int(channel + POOL_CHANNELS, p->channels), to);
+                                  min_int(channel + POOL_CHANNELS, p->channels), to, pixels);
         }
     }
     return fits;
