@@ -191,6 +191,51 @@ static struct value *rescales(struct builder *b)
     return rescale_randomly(b, build_input(b, TOSA_INT16, shape), any_int(b));
 }
 
+static struct value *any_step(struct builder *b, struct value *x, struct value *y)
+{
+    switch (pick(b, 0, 9)) {
+    case 0:
+        return build_reduce(b, PICK_FROM(b, OP_REDUCE_SUM, OP_REDUCE_MAX, OP_REDUCE_MIN), x,
+                            PICK_FROM(b, 0, 1, 2, 2, 2));
+    case 1:
+        return build_reshape(b, x, SHAPE(x->shape[1], x->shape[0], x->shape[2]));
+    case 2:
+        return build_rescale(
+            b, rescale_randomly(b, x, TOSA_INT8), TOSA_INT32,
+            (struct rescaling){1 << pick(b, 0, 20), .input_zp = pick(b, -128, 127)});
+    case 3:
+        return rescale_randomly(b, x, TOSA_INT32);
+    case 4:
+        return build_cast(b, build_table(b, rescale_randomly(b, x, TOSA_INT8)), TOSA_INT32);
+    case 5:
+        y = build_scalar(b, TOSA_INT32, 3, (double)PICK_FROM(b, 3, -70000, 1 << 30));
+        return build_binary(b, PICK_FROM(b, OP_ADD, OP_SUB), x, y);
+    default:
+        for (int axis = 0; axis < 3; axis++)
+            y = x->shape[axis] == y->shape[axis] || x->shape[axis] == 1 || y->shape[axis] == 1 ? y
+                                                                                               : x;
+        return build_binary(b, PICK_FROM(b, OP_ADD, OP_SUB, OP_SUB, OP_MUL, OP_MAXIMUM), x, y);
+    }
+}
+
+/* Integer operators that read one another at random, through broadcasts, reductions and reshapes.
+ */
+static struct value *any_region(struct builder *b)
+{
+    struct shape shape = rows_of(b, 100, 100);
+    shape.dims[1] = pick(b, 0, 3) ? shape.dims[1] : min_int(shape.dims[2], 40);
+    struct value *values[24];
+    size_t count = (size_t)pick(b, 4, COUNT_OF(values));
+    for (size_t i = 0; i < 3; i++)
+        values[i] =
+            build_cast(b, build_input(b, TOSA_INT8, i ? broadcast(b, shape) : shape), TOSA_INT32);
+    for (size_t i = 3; i < count; i++) {
+        struct value *x = values[i - (size_t)PICK_FROM(b, 1, 1, 1, 2, 3)];
+        values[i] = any_step(b, x, values[pick(b, 0, (int64_t)i - 1)]);
+    }
+    return values[count - 1];
+}
+
 static struct value *interpolation(struct builder *b)
 {
     return build_table(b, build_input(b, TOSA_INT16, flat(b)));
@@ -310,6 +355,7 @@ const struct kernel_case elementwise_cases[] = {
     {"logic", "pipeline", .build = logic},
     {"casts", "pipeline", casts, .may_fail = true},
     {"rescales", "pipeline", .build = rescales},
+    {"any_region", "pipeline", any_region, .may_fail = true, .may_miss = true},
     {"interpolation", "pipeline", .build = interpolation},
     {"short_gather", "pipeline", short_gather, .may_fail = true},
     {"float_arithmetic", "pipeline", .build = float_arithmetic},
