@@ -1,5 +1,7 @@
 #include "http/v2/json.h"
 
+#include <math.h>
+
 #include "oip/field.h"
 
 /* A map is a list of entries, each with a key and a value. */
@@ -85,6 +87,13 @@ json_t *v2_json_of(const ProtobufCMessage *message)
 
 /* From JSON */
 
+/* Such as 4.0, which some writers make of every number. */
+static bool is_whole_real(const json_t *value)
+{
+    double real = json_real_value(value);
+    return json_is_real(value) && real == trunc(real) && fabs(real) < 0x1p53;
+}
+
 /* Stores a scalar as an element, if it is of the field's type. */
 static bool store(const ProtobufCFieldDescriptor *field, json_t *value, void *values, size_t i)
 {
@@ -92,6 +101,8 @@ static bool store(const ProtobufCFieldDescriptor *field, json_t *value, void *va
         ((const char **)values)[i] = json_string_value(value);
     else if (field->type == PROTOBUF_C_TYPE_INT64 && json_is_integer(value))
         ((int64_t *)values)[i] = json_integer_value(value);
+    else if (field->type == PROTOBUF_C_TYPE_INT64 && is_whole_real(value))
+        ((int64_t *)values)[i] = (int64_t)json_real_value(value);
     else if (field->type == PROTOBUF_C_TYPE_BOOL && json_is_boolean(value))
         ((protobuf_c_boolean *)values)[i] = json_is_true(value);
     else
