@@ -106,6 +106,7 @@ def test_tensors_and_graphs_do_not_count_in_the_limit_on_the_envelope(daemon):
         ("17 bytes follow", *with_bytes({"inputs": [binary(16)]}, BYTES + b"\0")),
         ("12 bytes do not make", *with_bytes({"inputs": [binary(12)]}, BYTES[4:])),
         ("has 2 bytes", b"{}", {LENGTH: "3"}),
+        ("is 0, but", BYTES, {LENGTH: "0", "Content-Type": "application/json"}),
         ("'-2'", b"{}", {LENGTH: "-2"}),
         ("inflated", b"{}", {"Content-Encoding": "gzip"}),
     ],

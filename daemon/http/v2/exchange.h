@@ -13,6 +13,7 @@ struct v2_exchange {
     const ProtobufCMessageDescriptor *type; /* of the request */
     const char *model, *version;            /* from the path, or NULL */
     const char *json_length;                /* the header, or NULL */
+    bool says_json;                         /* by its Content-Type */
 
     json_t *envelope; /* which the request's strings point into */
     size_t json_size, binary_offset;

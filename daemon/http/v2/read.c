@@ -159,7 +159,8 @@ static bool split_body(struct v2_exchange *exchange, struct service_error *error
     if (length && (!isdigit((unsigned char)*length) || *end || exchange->json_size > size))
         return OIP_BAD_REQUEST(error, V2_JSON_LENGTH " is '%s', but the body has %zu bytes", length,
                                size);
-    return true;
+    return !exchange->call.bare || !exchange->says_json ||
+           OIP_BAD_REQUEST(error, V2_JSON_LENGTH " is 0, but the Content-Type is JSON");
 }
 
 bool v2_read(struct oip_call *call, struct service_error *error)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "http/rest.h"
 #include "http/v2/exchange.h"
 #include "oip/methods.h"
 
@@ -58,6 +59,7 @@ static void start(struct http_request *http, const ProtobufCMessageDescriptor *t
     exchange->type = type;
     exchange->model = http->parameters[0];
     exchange->version = http->parameters[1];
+    exchange->says_json = media_type_is(http_header(http, "Content-Type"), "application/json");
     exchange->json_length = method == oip_model_infer ? http_header(http, V2_JSON_LENGTH) : NULL;
     oip_start(&exchange->call, http->service,
               &(struct oip_input){
