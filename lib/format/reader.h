@@ -72,6 +72,9 @@ struct value *value_of(struct reader *reader, struct scope *scope, struct tensor
 
 /* tensor.c */
 
+/* A blank tensor under a name that is new to `scope`, or NULL. */
+struct tensor *add_tensor(struct reader *reader, struct scope *scope, const char *name);
+
 void declare_tensors(struct reader *reader, struct table block);
 
 /* The type that a field names; `owner` is the tensor or operator, for a message. */

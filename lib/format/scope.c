@@ -109,15 +109,15 @@ struct tensor *find_tensor(struct reader *reader, struct scope *scope, const cha
     struct tensor *outer = find_tensor(reader, scope->caller, name);
     if (!outer || !source_charge(&reader->source, sizeof *outer))
         return NULL;
-    tensor = pool_copy(&reader->scratch, outer, sizeof *outer);
-    void **slot = tensor ? names_slot(&scope->tensors, &reader->scratch, name) : NULL;
-    if (!source_allocated(&reader->source, slot))
+    tensor = add_tensor(reader, scope, name);
+    if (!tensor)
         return NULL;
+    *tensor = *outer;
     tensor->value = NULL;
     tensor->defined = true;
     if (!tensor->is_variable)
         capture(reader, scope, outer, tensor);
-    return *slot = tensor;
+    return tensor;
 }
 
 /* Makes room for `more` values at the end of a list, and returns that room. */

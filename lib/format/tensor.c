@@ -163,20 +163,27 @@ static void declare_variable(struct reader *reader, struct tensor *tensor, const
         unpack_constant(reader, value, tensor->bytes);
 }
 
+struct tensor *add_tensor(struct reader *reader, struct scope *scope, const char *name)
+{
+    struct tensor *tensor = pool_alloc(&reader->scratch, 1, sizeof *tensor);
+    void **slot = tensor ? names_slot(&scope->tensors, &reader->scratch, name) : NULL;
+    if (!source_allocated(&reader->source, slot))
+        return NULL;
+    if (*slot || !*name)
+        source_fail(&reader->source, TOSA_INVALID, "block '%s' has %s '%s'", scope->block->name,
+                    *slot ? "two tensors named" : "a tensor with the empty name", name);
+    return *slot = tensor;
+}
+
 static struct tensor *declare(struct reader *reader, struct table table)
 {
     struct source *source = &reader->source;
     const char *name = get_name(table, "name");
-    struct tensor *tensor = pool_alloc(&reader->scratch, 1, sizeof *tensor);
-    void **slot = tensor ? names_slot(&reader->scope->tensors, &reader->scratch, name) : NULL;
-    if (!source_allocated(source, slot))
+    struct tensor *tensor = add_tensor(reader, reader->scope, name);
+    if (!tensor)
         return NULL;
-    if (*slot || !*name)
-        source_fail(source, TOSA_INVALID, "block '%s' has %s '%s'", reader->scope->block->name,
-                    *slot ? "two tensors named" : "a tensor with the empty name", name);
     tensor->declared.name = name;
     tensor->bytes = read_data(source, name, table);
-    *slot = tensor;
     return source->failed ? NULL : tensor;
 }
 
