@@ -6,6 +6,7 @@
 
 enum {
     TICK_MS = 1000,
+    SOON_MS = 10,
     QUIET_TICKS = 3, /* without a job, before spare memory goes back to the system */
 };
 
@@ -191,6 +192,12 @@ static void on_tick(uv_timer_t *timer)
         cache_trim(&service->cache);
     if (last)
         uv_timer_stop(timer);
+}
+
+void jobs_trim_soon(struct service *service)
+{
+    if (!service->stopped && uv_timer_get_due_in(&service->ticker) > SOON_MS)
+        uv_timer_start(&service->ticker, on_tick, SOON_MS, TICK_MS);
 }
 
 /* Waiting */

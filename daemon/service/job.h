@@ -70,6 +70,9 @@ void jobs_init(struct service *service);
 void jobs_wake(struct link *waiters);
 void jobs_retry_starved(struct service *service);
 
+/* Gives freed memory back to the system in a moment, once the protocol has freed its part too. */
+void jobs_trim_soon(struct service *service);
+
 /* A zeroed job of `size` bytes. Without memory it calls `done` and returns NULL. */
 void *job_new(struct service *service, size_t size, service_done *done, void *context);
 

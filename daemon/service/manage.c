@@ -47,6 +47,7 @@ static void clean_change(struct service_job *job)
     catalog_refresh(catalog);
     if (job->model && job->model->present)
         catalog_check(catalog, job->model->file.id);
+    jobs_trim_soon(job->service);
 }
 
 static struct change *new_change(struct service *service, service_done *done, void *context)
