@@ -83,7 +83,9 @@ def judge(tosad, test):
 def count_passes(tests, tosad, jobs):
     passes = 0
     with ProcessPoolExecutor(jobs) as pool:
-        for test, fault in zip(tests, pool.map(functools.partial(judge, tosad), tests), strict=True):
+        for test, fault in zip(
+            tests, pool.map(functools.partial(judge, tosad), tests), strict=True
+        ):
             if fault:
                 print(f"FAIL {test}: {fault}", flush=True)
             passes += not fault
