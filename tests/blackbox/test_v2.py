@@ -39,7 +39,9 @@ def assert_plus(reply):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_saved_request(daemon, encoding):
-    text = json.dumps({"id": 'é"', "inputs": [tensor(shape=[1.0, 4], data=[[1.0, 2, 3, 4]])]}, indent=1)
+    text = json.dumps(
+        {"id": 'é"', "inputs": [tensor(shape=[1.0, 4], data=[[1.0, 2, 3, 4]])]}, indent=1
+    )
     reply = daemon.post(INFER, (text + "\n").replace("\n", "\r\n").encode(encoding))
     assert_plus(reply)
     assert (reply.json["id"], reply.json["model_name"]) == ('é"', "plus")
