@@ -14,25 +14,59 @@ struct matrix plan_matrix(enum product_kind kind, size_t columns, size_t runs, s
     return m;
 }
 
-/* Moves groups of `lane` bytes from each column to their places: a transposition, which goes in
- * blocks that stay in the cache. */
+/* Transposes a square of 16 bytes a side, whose elements have `lane` bytes: two, or four. */
+INLINE void transpose_square(size_t lane, char *to, size_t to_pitch, const char *from,
+                             size_t from_pitch)
+{
+    typedef int16_t line __attribute__((vector_size(16)));
+    size_t side = sizeof(line) / lane;
+    line lines[8], zipped[8];
+    unrolled_for (size_t i = 0; i < side; i++)
+        memcpy(&lines[i], from + i * from_pitch, sizeof(line));
+    unrolled_for (size_t done = 1; done < side; done *= 2) {
+        unrolled_for (size_t i = 0; i < side / 2; i++) {
+            line a = lines[i], b = lines[i + side / 2];
+            zipped[2 * i] = lane == 2 ? __builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11)
+                                      : __builtin_shufflevector(a, b, 0, 1, 8, 9, 2, 3, 10, 11);
+            zipped[2 * i + 1] = lane == 2
+                                    ? __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15)
+                                    : __builtin_shufflevector(a, b, 4, 5, 12, 13, 6, 7, 14, 15);
+        }
+        unrolled_for (size_t i = 0; i < side; i++)
+            lines[i] = zipped[i];
+    }
+    unrolled_for (size_t i = 0; i < side; i++)
+        memcpy(to + i * to_pitch, &lines[i], sizeof(line));
+}
+
+/* Moves one run's groups of `lane` bytes from each column to their places. */
+INLINE void pack_run(size_t lane, struct panel panel, const char *from, size_t from_pitch,
+                     size_t size, char *to)
+{
+    size_t side = 16 / lane, pitch = panel.vectors * LANES * lane;
+    size_t square_columns = panel.columns / side * side, square_size = size / 16 * 16;
+    for (size_t column = 0; column < square_columns; column += side)
+        for (size_t at = 0; at < square_size; at += 16)
+            transpose_square(lane, to + at / lane * pitch + column * lane, pitch,
+                             from + column * from_pitch + at, from_pitch);
+    for (size_t column = 0; column < panel.columns; column++)
+        for (size_t at = column < square_columns ? square_size : 0; at < size; at += lane)
+            memcpy(to + at / lane * pitch + column * lane, from + column * from_pitch + at,
+                   min_int(size - at, lane));
+}
+
+/* A long run goes in pieces, whose places stay in the cache. */
 INLINE void pack_by_channel(size_t lane, const struct matrix *m, struct panel panel,
                             const char *weights, char *packed)
 {
-    enum { BLOCK = 32 };
-    size_t run_size = m->run_length * lane / group_length(m->kind), whole = run_size / lane;
+    enum { PIECE = 256 };
+    size_t size = m->run_length * lane / group_length(m->kind);
     size_t pitch = panel.vectors * LANES * lane;
     for (size_t run = 0; run < m->runs; run++)
-        for (size_t block = 0; block < m->run_groups; block += BLOCK)
-            for (size_t column = 0; column < panel.columns; column++) {
-                const char *from = weights + ((panel.column + column) * m->runs + run) * run_size;
-                char *to = packed + run * m->run_groups * pitch + column * lane;
-                size_t group = block;
-                for (size_t end = min_int(block + BLOCK, whole); group < end; group++)
-                    memcpy(to + group * pitch, from + group * lane, lane);
-                if (group < block + BLOCK && group < m->run_groups)
-                    memcpy(to + group * pitch, from + group * lane, run_size % lane);
-            }
+        for (size_t at = 0; at < size; at += PIECE)
+            pack_run(lane, panel, weights + (panel.column * m->runs + run) * size + at,
+                     m->runs * size, min_int(size - at, PIECE),
+                     packed + (run * m->run_groups + at / lane) * pitch);
 }
 
 /* Turns a vector from each row of a group into whole groups, in the order of their columns. */
