@@ -70,7 +70,7 @@ INLINE size_t run_rows(enum product_kind kind, int rows, const struct depthwise 
     int vectors = chunk_vectors(kind);
     size_t chunk = vectors * LANES, size = finish->size, length = d->length;
     const vi32 *weights = d->weights + phase * (1 + d->groups + d->lone) * vectors;
-    const struct scale *scales = finish->scales ? finish->scales + phase * vectors : NULL;
+    const struct scale *scales = finish->scales ? scales_at(finish, phase * vectors) : NULL;
     for (; y + rows <= end; y += rows) {
         const char *in = staged + y * d->stage.pitch * d->window.stride[0];
         for (size_t x = phase * chunk; x < length; x += d->phases * chunk) {

@@ -73,8 +73,9 @@ INLINE void roll_phases(struct roll how, const struct depthwise *d, const char *
             unrolled_for (int i = 0; i < 16; i++)
                 w[i] = d->weights[phase * 16 + i];
             for (size_t x = phase * VECTOR_BYTES; x < d->length; x += d->phases * VECTOR_BYTES)
-                roll_down(how, d, w, d->finish.scales + phase * 4, staged + y * d->stage.pitch + x,
-                          out + y * d->length + x, count, d->length - x);
+                roll_down(how, d, w, scales_at(&d->finish, phase * 4),
+                          staged + y * d->stage.pitch + x, out + y * d->length + x, count,
+                          d->length - x);
         }
     }
 }

@@ -22,6 +22,15 @@ static bool is_elaborate(const struct epilogue *epilogue, size_t channels)
     return elaborate;
 }
 
+static bool are_alike(const struct channel_scale *scales, size_t channels)
+{
+    for (const struct channel_scale *s = scales; s < scales + channels; s++)
+        if (s->addend != scales->addend || s->multiplier != scales->multiplier ||
+            s->left != scales->left || s->right != scales->right || s->away != scales->away)
+            return false;
+    return true;
+}
+
 static vi32 splat_bound(tosa_dtype dtype, int32_t bound, float float_bound)
 {
     if (dtype == TOSA_FP32)
@@ -44,6 +53,9 @@ bool plan_finish(struct finish *finish, const struct layer_spec *spec, size_t co
     finish->epilogue.scales = NULL;
     if (!epilogue->scales)
         return true;
+    finish->scale_step = !are_alike(epilogue->scales, spec->window.out_channels);
+    if (!finish->scale_step)
+        count = min_int(count, 4 * LANES);
     struct scale *scales = pool_alloc(pool, divide_up(count, LANES), sizeof *scales);
     finish->elaborate = is_elaborate(epilogue, spec->window.out_channels);
     for (size_t i = 0; scales && i < count; i++)
@@ -96,7 +108,7 @@ static void finish_floats(const struct finish *finish, const struct patch *patch
 static void finish_integers(const struct finish *finish, const struct patch *patch,
                             const vi32 *sums, size_t vectors)
 {
-    const struct scale *scales = finish->scales + patch->first_vector;
+    const struct scale *scales = scales_at(finish, patch->first_vector);
     size_t size = patch->columns * finish->size;
     char *out = patch->out;
     for (size_t row = 0; row < patch->rows; row++, sums += vectors, out += patch->pitch) {

@@ -20,7 +20,8 @@ struct finish {
     vi32 low, high;  /* in lanes of the output's type */
     struct epilogue epilogue;
     const struct scale *scales;
-    size_t size;    /* of an output element */
+    size_t scale_step; /* 1; or 0 where all channels are alike, and four vectors serve them */
+    size_t size;       /* of an output element */
     bool elaborate; /* unless `left` and `away` are 0, the addend has the zero point, and saturating
                      * to a byte is all the clamp there is */
 };
@@ -29,6 +30,12 @@ struct finish {
  * from `count` up hold none. */
 bool plan_finish(struct finish *finish, const struct layer_spec *spec, size_t count,
                  const size_t channels[], struct pool *pool);
+
+/* The scales of up to four vectors from `vector` on. */
+INLINE const struct scale *scales_at(const struct finish *finish, size_t vector)
+{
+    return finish->scales + vector * finish->scale_step;
+}
 
 INLINE vi32 rescale(vi32 sum, const struct scale *scale, bool elaborate)
 {

@@ -55,7 +55,7 @@ INLINE void store_bytes(bool elaborate, int rows, int vectors, const struct prod
                         char *out, size_t pitch)
 {
     const struct finish *finish = p->finish;
-    rescale_tile(elaborate, rows, vectors, finish->scales + p->patch.first_vector, sums);
+    rescale_tile(elaborate, rows, vectors, scales_at(finish, p->patch.first_vector), sums);
     int together = 4 / vectors, count = rows * vectors;
     size_t size = vectors * LANES;
     unrolled_for (int r = 0; r < rows; r += together) {

@@ -53,15 +53,19 @@ static bool absorb_rescale(struct compiler *c, struct layer *layer, const struct
         (node->attr.per_channel && (size_t)out->shape[out->rank - 1] != channels))
         return false;
 
+    /* One scale for the tensor gets one form, which the kernels then keep only once. */
+    struct range widest = layer->sums[0];
+    for (size_t i = 0; i < channels; i++)
+        widest = (struct range){min_int(widest.low, layer->sums[i].low),
+                                max_int(widest.high, layer->sums[i].high)};
     struct channel_scale *scales = temporary(c, channels, sizeof *scales);
     for (size_t i = 0; i < channels; i++) {
         int64_t multiplier = constant_int(node->in[1], node->attr.per_channel ? i : 0);
         int shift = (int)constant_int(node->in[2], node->attr.per_channel ? i : 0);
+        struct range sums = node->attr.per_channel ? layer->sums[i] : widest;
         if (!scales || multiplier < 0 || shift < 2 || shift > 62 ||
-            (c->options->strict && node->attr.scale32 &&
-             !fits_shifted(layer->sums[i], shift - 1)) ||
-            !plan_scale(multiplier, shift, node->attr.rounding == DOUBLE_ROUND, layer->sums[i],
-                        &scales[i]))
+            (c->options->strict && node->attr.scale32 && !fits_shifted(sums, shift - 1)) ||
+            !plan_scale(multiplier, shift, node->attr.rounding == DOUBLE_ROUND, sums, &scales[i]))
             return false;
     }
     *epilogue = (struct epilogue){out->dtype, scales, (int32_t)constant_int(node->in[4], 0),
