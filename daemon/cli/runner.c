@@ -3,9 +3,9 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <uv.h>
 
 #include "cli/parallel.h"
+#include "service/machine.h"
 
 enum { THREADS = 0x300, URL, TOKEN_FILE, CA_FILE };
 
@@ -27,7 +27,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     switch (key) {
     case ARGP_KEY_INIT:
         state->child_inputs[0] = &runner->model;
-        runner->threads = (int)uv_available_parallelism();
+        runner->threads = (int)machine_allowance().cpus;
         return 0;
     case THREADS:
         runner->threads = (int)parse_count(state, "--threads", value, MAX_THREADS);

@@ -31,12 +31,15 @@ NETWORKS: dict[str, Network] = {
     "squeezenet": (torchvision.models.squeezenet1_1, (1, 3, 67, 67)),
 }
 PIPELINES = {"int8": TosaPipelineINT, "fp32": TosaPipelineFP}
+# TOSA's integers end up two steps from PyTorch's simulation here, under Arm's module too.
+TOLERANCES: dict[tuple[str, str], dict[str, Any]] = {("resnet18", "int8"): {"qtol": 2}}
 
 
 def run_pipeline(network: str, numbers: str) -> None:
     torch.manual_seed(0)
     make, shape = NETWORKS[network]
-    PIPELINES[numbers](make().eval(), (torch.randn(shape),), aten_op=[], exir_op=[]).run()
+    options = {"aten_op": [], "exir_op": []} | TOLERANCES.get((network, numbers), {})
+    PIPELINES[numbers](make().eval(), (torch.randn(shape),), **options).run()
 
 
 def intercept(patch: pytest.MonkeyPatch, spoil: bool) -> list[object]:
