@@ -38,8 +38,8 @@ TOLERANCES: dict[tuple[str, str], dict[str, Any]] = {("resnet18", "int8"): {"qto
 def run_pipeline(network: str, numbers: str) -> None:
     torch.manual_seed(0)
     make, shape = NETWORKS[network]
-    options = {"aten_op": [], "exir_op": []} | TOLERANCES.get((network, numbers), {})
-    PIPELINES[numbers](make().eval(), (torch.randn(shape),), **options).run()
+    tolerances = TOLERANCES.get((network, numbers), {})
+    PIPELINES[numbers](make().eval(), (torch.randn(shape),), [], [], **tolerances).run()
 
 
 def intercept(patch: pytest.MonkeyPatch, spoil: bool) -> list[object]:
