@@ -25,8 +25,8 @@ struct step {
     struct place *operands; /* inputs, then outputs */
 };
 
-/* One block. Its arena holds the pointers to any one step's operands, then the values, and then each
- * thread's scratch memory, which so stays in that thread's cache. */
+/* One block. Its arena holds the pointers to any one step's operands, then the values, and then
+ * each thread's scratch memory, which so stays in that thread's cache. */
 struct program {
     size_t n_steps;
     struct step *steps;

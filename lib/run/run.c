@@ -175,7 +175,7 @@ static void *locate(const struct frame *frame, struct place place)
 }
 
 static bool run_step(struct run *run, const struct program *program, const struct step *step,
- const struct frame *frame)
+                     const struct frame *frame)
 {
     void **operands = (void **)frame->arena;
     for (size_t i = 0; i < step->n_in + step->n_out; i++)
