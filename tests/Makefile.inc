@@ -5,8 +5,6 @@ LIB_TEST_LIBS = libtosa-core.la $(CMOCKA_LIBS)
 DAEMON_TEST_CPPFLAGS = $(DAEMON_CPPFLAGS) -I$(top_srcdir)/tests $(CMOCKA_CFLAGS)
 DAEMON_TEST_LIBS = libtosad.la $(CMOCKA_LIBS)
 
-EXTRA_DIST += tests/support
-
 include tests/kernels/Makefile.inc
 if CMOCKA
 include tests/tensor/Makefile.inc

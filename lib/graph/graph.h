@@ -153,6 +153,12 @@ struct node {
     const char *location; /* or NULL */
 };
 
+/* Whether a run keeps the REQUIREs that came with TOSA 1.0, on things that have a plain meaning. */
+static inline bool keeps_new_rules(const struct node *node, bool strict)
+{
+    return strict && !node->attr.upgraded;
+}
+
 /* A block sees only its own values. Once verified, its nodes are in order of execution. */
 struct block {
     const char *name;

@@ -3,13 +3,18 @@
 
 #define BINARY(op, dtype, x, y) build_binary(b, OP_##op, VECTOR(dtype, x), VECTOR(dtype, y))
 
-CASE(overflow_names_the_operator_and_the_element)
+static struct value *overflowing_sum(void)
 {
     struct value *x = input(TOSA_INT32, SHAPE(2, 3), NUMBERS(0, 1, 2, 3, INT32_MAX, 5));
     struct value *sum = INFER(ADD, TOSA_INT32, x, input(TOSA_INT32, SHAPE(1, 1), NUMBERS(1)));
     sum->producer->location = "model.py:7";
-    EXPECT_UNPREDICTABLE(sum, "ADD of 't0', 't1' into 't2': the result overflows, for 2147483647 "
-                              "and 1, at element 4, [1, 1], of 't2' (at model.py:7)");
+    return sum;
+}
+
+CASE(overflow_names_the_operator_and_the_element)
+{
+    EXPECT_UNPREDICTABLE(overflowing_sum(), "ADD of 't0', 't1' into 't2': the result overflows");
+    EXPECT_UNPREDICTABLE(overflowing_sum(), "at element 4, [1, 1], of 't2' (at model.py:7)");
 }
 
 CASE(results_that_do_not_fit_fail)

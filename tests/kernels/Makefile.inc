@@ -1,6 +1,11 @@
 # These need no cmocka, so that a cross build can run them too.
 check_LTLIBRARIES += libtrial.la
-libtrial_la_SOURCES = tests/support/builder.c tests/support/networks.c tests/support/trial.c
+libtrial_la_SOURCES = \
+    tests/support/builder.c tests/support/builder.h \
+    tests/support/networks.c tests/support/networks.h \
+    tests/support/random.h \
+    tests/support/trial.c tests/support/trial.h \
+    tests/support/unit.h
 libtrial_la_CPPFLAGS = $(LIB_CPPFLAGS) -I$(top_srcdir)/tests
 libtrial_la_LIBADD = -lpthread
 

@@ -97,16 +97,10 @@ static INT_FUNCTION(arithmetic_right_shift)
     return op->call->node->attr.round ? shift_right_rounded(a, b) : a >> b;
 }
 
-/* Whether to keep a REQUIRE that came with TOSA 1.0, on something that has a plain meaning. */
-static bool keeps_new_rule(const struct operation *op)
-{
-    return op->call->strict && !op->call->node->attr.upgraded;
-}
-
 static bool logical_shift_allowed(struct operation *op, int64_t shift)
 {
-    return require(op, shift >= 0 && (shift < width(op) || (shift < 32 && !keeps_new_rule(op))),
-                   bad_shift);
+    bool lenient = !keeps_new_rules(op->call->node, op->call->strict);
+    return require(op, shift >= 0 && (shift < width(op) || (shift < 32 && lenient)), bad_shift);
 }
 
 static INT_FUNCTION(logical_left_shift)
@@ -195,7 +189,8 @@ static FLOAT_FUNCTION(float_clamp)
 
 static FLOAT_FUNCTION(power)
 {
-    require(op, !keeps_new_rule(op) || (isfinite(a) && isfinite(b) && (a > 0 || (a == 0 && b > 0))),
+    bool lenient = !keeps_new_rules(op->call->node, op->call->strict);
+    require(op, lenient || (isfinite(a) && isfinite(b) && (a > 0 || (a == 0 && b > 0))),
             "the operands must be finite, with a positive base, or 0 to a positive power");
     return pow(a, b);
 }

@@ -35,7 +35,8 @@ static struct expression *minus(struct writer *w, struct expression *x)
 
 static struct expression *float_power(struct writer *w, struct expression *x, struct expression *y)
 {
-    bool strict = w->c->options->strict, known = !strict && y->kind == SCALAR;
+    bool strict = keeps_new_rules(w->node, w->c->options->strict),
+         known = !strict && y->kind == SCALAR;
     if (known && y->immediate.low == float_bits(2))
         return APPLY(w, float_multiply, x, x);
     if (known && y->immediate.low == float_bits(3))
@@ -116,7 +117,8 @@ static struct expression *shift(struct writer *w, struct expression *x, struct e
 {
     const struct node *node = w->node;
     tosa_dtype dtype = node->out[0]->dtype;
-    bool lenient = node->op != OP_ARITHMETIC_RIGHT_SHIFT && !w->c->options->strict;
+    bool lenient =
+        node->op != OP_ARITHMETIC_RIGHT_SHIFT && !keeps_new_rules(node, w->c->options->strict);
     struct range allowed = {0, lenient ? 31 : 8 * (int64_t)tosa_dtype_size(dtype) - 1};
     by = required(w, by, range_of(w, 1), allowed, "the shift is out of range");
     if (node->op == OP_ARITHMETIC_RIGHT_SHIFT)
