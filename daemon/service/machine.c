@@ -7,7 +7,7 @@
 #include <uv.h>
 
 /* A word of a file as a number, or 0 if it is missing or sets no limit ("max", -1). */
-static uint64_t read_limit(const char *folder, const char *name, int word)
+static uint64_t read_number(const char *folder, const char *name, int word)
 {
     char path[2 * PATH_MAX], line[64], *at = line;
     snprintf(path, sizeof path, "%s/%s", folder, name);
@@ -35,13 +35,13 @@ static uint64_t whole_cpus(uint64_t quota, uint64_t period)
 
 static void apply_cgroup(struct allowance *allowance, const char *folder)
 {
-    lower(&allowance->memory, read_limit(folder, "memory.max", 0));
-    lower(&allowance->memory, read_limit(folder, "memory.high", 0));
-    lower(&allowance->memory, read_limit(folder, "memory.limit_in_bytes", 0));
+    lower(&allowance->memory, read_number(folder, "memory.max", 0));
+    lower(&allowance->memory, read_number(folder, "memory.high", 0));
+    lower(&allowance->memory, read_number(folder, "memory.limit_in_bytes", 0));
     lower(&allowance->cpus,
-          whole_cpus(read_limit(folder, "cpu.max", 0), read_limit(folder, "cpu.max", 1)));
-    lower(&allowance->cpus, whole_cpus(read_limit(folder, "cpu.cfs_quota_us", 0),
-                                       read_limit(folder, "cpu.cfs_period_us", 0)));
+          whole_cpus(read_number(folder, "cpu.max", 0), read_number(folder, "cpu.max", 1)));
+    lower(&allowance->cpus, whole_cpus(read_number(folder, "cpu.cfs_quota_us", 0),
+                                       read_number(folder, "cpu.cfs_period_us", 0)));
 }
 
 void machine_apply_cgroups(struct allowance *allowance, const char *membership, const char *mount)
@@ -71,9 +71,9 @@ struct allowance machine_allowance(void)
     return allowance;
 }
 
+/* Not uv_resident_set_memory, which closes its file where ThreadSanitizer cannot see: the next use
+ * of that descriptor would be reported as a race. */
 uint64_t machine_resident_size(void)
 {
-    size_t size = 0;
-    uv_resident_set_memory(&size);
-    return size;
+    return read_number("/proc/self", "statm", 1) * sysconf(_SC_PAGESIZE);
 }
