@@ -184,12 +184,21 @@ STAGE(interpolate)
     return true;
 }
 
+/* By halves, since GCC 12 crashes at -O0 on a vector of 16 doubles. */
 INLINE vi32 divide(vi32 x, vi32 y, vi32 *bad)
 {
-    typedef double doubles __attribute__((vector_size(2 * VECTOR_BYTES)));
+    typedef double doubles VECTOR;
+    typedef int32_t half __attribute__((vector_size(VECTOR_BYTES / 2)));
     *bad = (y == 0) | ((x == INT32_MIN) & (y == -1));
-    doubles divisor = __builtin_convertvector(choose(*bad, splat(1), y), doubles);
-    return __builtin_convertvector(__builtin_convertvector(x, doubles) / divisor, vi32);
+    union {
+        vi32 whole;
+        half halves[2];
+    } a = {x}, b = {choose(*bad, splat(1), y)};
+    unrolled_for (int i = 0; i < 2; i++)
+        a.halves[i] = __builtin_convertvector(__builtin_convertvector(a.halves[i], doubles) /
+                                                  __builtin_convertvector(b.halves[i], doubles),
+                                              half);
+    return a.whole;
 }
 
 /* (x * y + addend) >> shift, for a shift of 1 to 32. */
