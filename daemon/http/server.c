@@ -11,7 +11,7 @@
 enum {
     /* It holds a request's headers, and is cleared twice for each request. Half of it is read at
      * a time, so a larger one would favour large bodies at the cost of small ones. */
-    CONNECTION_MEMORY = 32 * 1024,
+    CONNECTION_MEMORY = 16 * 1024,
     /* Accepted past --max-connections, while the ones that they displace are closing. */
     SPARE_CONNECTIONS = 16,
     TICK_MS = 100,

@@ -23,7 +23,7 @@ static enum level best_level(void)
         return LEVEL_portable;
     bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
                   __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni") &&
-                  __builtin_cpu_supports("avx512vbmi");
+                  __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2");
     return avx512 ? LEVEL_avx512 : LEVEL_avx2;
 #elif defined __aarch64__
     return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? LEVEL_neon : LEVEL_portable;

@@ -6,7 +6,6 @@ libtosa_core_la_SOURCES += \
     lib/tensor/element.c lib/tensor/element.h \
     lib/tensor/inputs.c lib/tensor/inputs.h \
     lib/tensor/json.c lib/tensor/json.h \
-    lib/tensor/json_bytes.c \
     lib/tensor/json_numbers.c lib/tensor/json_numbers.h \
     lib/tensor/json_read.c \
     lib/tensor/json_write.c \

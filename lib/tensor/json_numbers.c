@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "kernels/tensor/digits.h"
 #include "tensor/decimal.h"
 #include "tensor/element.h"
 
@@ -137,6 +138,25 @@ static bool read_quickly(struct json *json, struct numbers *numbers, size_t size
                      : read_short_integers(json, numbers, 8);
 }
 
+/* Hurries through 8-bit integers, from after a comma to after another. */
+static void read_bytes(struct json *json, struct numbers *numbers)
+{
+    enum level level;
+    if (json->at - json->start < DIGITS_LOOK_BACK || json->at[-1] != ',' ||
+        !level_choose(NULL, &level))
+        return;
+    uint8_t *data = numbers->data;
+    struct digit_reader reader = {json->at,
+                                  json->end,
+                                  data + numbers->extent.count,
+                                  data + numbers->capacity,
+                                  (uint8_t)-numbers->conversion.min,
+                                  (uint8_t)numbers->conversion.max};
+    digit_kernels_at(level)->read(&reader);
+    json->at = reader.at;
+    numbers->extent.count = (size_t)(reader.out - data);
+}
+
 static bool fail_ragged(struct json *json, const struct numbers *numbers, const char *how)
 {
     error_set(json->error, TOSA_BAD_INPUT, "input \"%s\" has no regular shape: %s", numbers->name,
@@ -152,7 +172,7 @@ static bool read_row(struct json *json, struct numbers *numbers, size_t integer_
     bool long_bytes = integer_size == 1 && (length < 0 || length > 16);
     do {
         if (long_bytes)
-            json_bytes(json, numbers);
+            read_bytes(json, numbers);
         bool awaits_comma = long_bytes && json->at[-1] == '[';
         if (integer_size && !awaits_comma && read_quickly(json, numbers, integer_size))
             return true;

@@ -14,7 +14,3 @@ struct numbers {
 
 /* `expected` is a guess at the count. */
 bool json_numbers(struct json *json, struct numbers *numbers, size_t expected);
-
-/* Hurries through 8-bit integers after a comma, for as long as there is room and nothing unusual.
- * It leaves the cursor after a comma. */
-void json_bytes(struct json *json, struct numbers *numbers);

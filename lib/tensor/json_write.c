@@ -28,17 +28,27 @@ static char *write_float(char *out, float value)
     return value > 0 ? PUT(out, "\"Infinity\"") : PUT(out, "\"-Infinity\"");
 }
 
-/* A number of up to three digits and its comma, without a branch. */
+/* The numbers from 0 to 299, each with its comma. */
+// clang-format off
+#define ONE(digits) {digits ",", sizeof(digits)}
+#define TEN(p) ONE(p "0"), ONE(p "1"), ONE(p "2"), ONE(p "3"), ONE(p "4"), \
+               ONE(p "5"), ONE(p "6"), ONE(p "7"), ONE(p "8"), ONE(p "9")
+#define NINETY(p) TEN(p "1"), TEN(p "2"), TEN(p "3"), TEN(p "4"), TEN(p "5"), \
+                  TEN(p "6"), TEN(p "7"), TEN(p "8"), TEN(p "9")
+// clang-format on
+static const struct spelling {
+    char text[7];
+    uint8_t length;
+} spellings[] = {TEN(""), NINETY(""), TEN("10"), NINETY("1"), TEN("20"), NINETY("2")};
+
+/* Without a branch. */
 static inline char *write_byte(char *out, int value)
 {
-    uint32_t magnitude = (uint32_t)abs(value), hundreds = magnitude * 41 >> 12;
-    uint32_t tens = magnitude * 205 >> 11, zeros = (magnitude < 100) + (magnitude < 10);
-    uint32_t word = hundreds | (tens - 10 * hundreds) << 8 | (magnitude - 10 * tens) << 16;
-    word = (word | 0x2c303030) >> 8 * zeros;
+    const struct spelling *spelling = &spellings[abs(value)];
     *out = '-';
     out += value < 0;
-    memcpy(out, &word, sizeof word);
-    return out + 4 - zeros;
+    memcpy(out, spelling->text, sizeof(uint32_t));
+    return out + spelling->length;
 }
 
 /* Each element is followed by a comma. */

@@ -19,3 +19,8 @@ tests_kernels_check_SOURCES = \
     tests/kernels/tensor_cases.c
 tests_kernels_check_CPPFLAGS = $(libtrial_la_CPPFLAGS)
 tests_kernels_check_LDADD = libtrial.la libtosa-core.la
+
+check_PROGRAMS += tests/kernels/digits
+TESTS += tests/kernels/digits
+tests_kernels_digits_CPPFLAGS = $(libtrial_la_CPPFLAGS)
+tests_kernels_digits_LDADD = libtosa-core.la

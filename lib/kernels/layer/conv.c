@@ -74,20 +74,17 @@ static void multiply_long(const struct conv *conv, const struct product *whole,
         }
 }
 
-static void run_panel(const struct conv *conv, struct product *product, struct patch patch,
-                      void *sums)
+/* Outputs of INT16 and INT48 take their sums through memory. */
+static void multiply_to_wide(const struct conv *conv, struct product product, void *sums)
 {
-    tosa_dtype dtype = conv->finish.epilogue.dtype;
-    bool direct = dtype != TOSA_INT16 && dtype != TOSA_INT48;
-    product->finish = dtype == TOSA_INT8 || dtype == TOSA_FP32 ? &conv->finish : NULL;
-    product->patch = direct ? patch : sums_patch(sums, patch.rows, product->vectors);
+    struct patch patch = product.patch;
+    product.patch = sums_patch(sums, patch.rows, product.vectors);
     if (conv->long_bias) {
-        multiply_long(conv, product, &patch, sums);
+        multiply_long(conv, &product, &patch, sums);
         return;
     }
-    multiply(product);
-    if (!direct)
-        finish_rows(&conv->finish, &patch, sums, product->vectors);
+    multiply(&product);
+    finish_rows(&conv->finish, &patch, sums, product.vectors);
 }
 
 static const char *stage_band(const struct conv *conv, const struct work *work, struct band band)
@@ -125,17 +122,22 @@ static void run_band(const void *params, const struct work *work, struct band ba
     if (conv->weight_zeros)
         product.row_terms =
             find_row_terms(conv, product, pixels, (vi32 *)(scratch + conv->staged_size));
+    tosa_dtype dtype = conv->finish.epilogue.dtype;
+    product.finish = dtype == TOSA_INT8 || dtype == TOSA_FP32 ? &conv->finish : NULL;
     /* The last panel goes first if it may spill into the first one. */
     bool spills = end - first == matrix->panels && matrix->columns % LANES;
     for (size_t i = first; i < end; i++) {
         struct panel panel = panel_at(matrix, spills ? (i ? i : end) - 1 : i);
-        struct patch patch = patch_at(&conv->finish, work, matrix->columns, pixel, pixels,
-                                      panel.column, panel.columns);
+        product.patch = patch_at(&conv->finish, work, matrix->columns, pixel, pixels, panel.column,
+                                 panel.columns);
         product.weights = weights + panel.offset;
         product.vectors = panel.vectors;
         product.bias = bias + panel.first_vector;
-        product.room = spills ? pixels * patch.pitch - panel.column * conv->finish.size : 0;
-        run_panel(conv, &product, patch, scratch + conv->sums_offset);
+        product.room = spills ? pixels * product.patch.pitch - panel.column * conv->finish.size : 0;
+        if (dtype == TOSA_INT16 || dtype == TOSA_INT48)
+            multiply_to_wide(conv, product, scratch + conv->sums_offset);
+        else
+            multiply(&product);
     }
     finish_panels(&conv->finish, work, matrix, pixel, pixels, first, end);
 }

@@ -6,6 +6,7 @@ libtosa_core_la_SOURCES += \
 
 kernel_sources += \
     lib/kernels/tensor/bytes.c lib/kernels/tensor/bytes.h \
+    lib/kernels/tensor/digits.c lib/kernels/tensor/digits.h \
     lib/kernels/tensor/move.c lib/kernels/tensor/move.h \
     lib/kernels/tensor/pipeline.c lib/kernels/tensor/pipeline.h \
     lib/kernels/tensor/pool.c lib/kernels/tensor/pool.h \

@@ -28,6 +28,22 @@ INLINE vi32 choose(vi32 mask, vi32 a, vi32 b)
 #include "kernels/portable/lanes.h"
 #endif
 
+#if VECTOR_BYTES == 16
+/* Stores the bytes whose lanes of `chosen` are all ones, and returns their count. No two of them
+ * are neighbours, and the others are zero. It may write half a vector. */
+INLINE size_t store_chosen(uint8_t *to, vu8 v, vu8 chosen)
+{
+    vu16 pairs = (vu16)v, marks = (vu16)chosen;
+    vu16 slots = ((pairs | pairs >> 8) & 0xff) | ((marks | marks << 8) & 0x100);
+    size_t count = 0;
+    unrolled_for (int i = 0; i < VECTOR_BYTES / 2; i++) {
+        to[count] = (uint8_t)slots[i];
+        count += slots[i] >> 8;
+    }
+    return count;
+}
+#endif
+
 INLINE vf32 choose_f32(vi32 mask, vf32 a, vf32 b)
 {
     return (vf32)choose(mask, (vi32)a, (vi32)b);

@@ -107,6 +107,13 @@ INLINE bool any_negative(vi32 v)
     return _mm512_movepi32_mask((__m512i)v);
 }
 
+INLINE size_t store_chosen(uint8_t *to, vu8 v, vu8 chosen)
+{
+    __mmask64 mask = _mm512_movepi8_mask((__m512i)chosen);
+    store_piece(to, (vi32)_mm512_maskz_compress_epi8(mask, (__m512i)v), 0, VECTOR_BYTES / 2);
+    return __builtin_popcountll(mask);
+}
+
 INLINE vi32 swap_lanes(vi32 v, int distance)
 {
     __m512i x = (__m512i)v;
@@ -153,6 +160,19 @@ INLINE vi16 pack_f16(vf32 v)
 INLINE bool any_negative(vi32 v)
 {
     return _mm256_movemask_ps((__m256)v);
+}
+
+/* Eight bytes at a time, whatever is left, so that the branch is easy to predict. */
+INLINE size_t store_chosen(uint8_t *to, vu8 v, vu8 chosen)
+{
+    uint32_t mask = _mm256_movemask_epi8((__m256i)chosen);
+    uint8_t bytes[VECTOR_BYTES + 1];
+    store(bytes, (vi32)v);
+    bytes[VECTOR_BYTES] = 0;
+    for (uint32_t left = mask; left; to += 8)
+        unrolled_for (int i = 0; i < 8; i++, left &= left - 1)
+            to[i] = bytes[_tzcnt_u32(left)];
+    return __builtin_popcount(mask);
 }
 
 INLINE vi32 swap_lanes(vi32 v, int distance)
