@@ -59,17 +59,22 @@ void connection_resume(struct connection *connection)
     server_wake(connection->server);
 }
 
-/* Clients that retry at once would have the loop spend on refusals the CPU that runs need. The
- * wait grows with the crowd, so that it comes back at about RETRIES_PER_MS. */
+/* Clients that retry at once would have the loop spend on refusals the CPU that runs need. So past
+ * a rate, a client waits for its turn, but never longer than Retry-After asked it to. */
 void connection_pace_refusal(struct connection *connection)
 {
-    enum { FREE_PER_SWEEP = 100, RETRIES_PER_MS = 4, LONGEST_MS = 400 };
+    enum { READS_PER_MS = 10, BURST_MS = 100, RETRY_AFTER_MS = 1000 - HTTP_TICK_MS };
     struct http_server *server = connection->server;
-    if (++server->refusals <= FREE_PER_SWEEP || server->draining)
-        return;
-    connection_suspend(connection);
-    connection->deadline =
-        now(connection) + MIN(server->n_in[PHASE_WORKING] / RETRIES_PER_MS, LONGEST_MS);
+    double time = (double)now(connection);
+    double reads = 1 + (double)MIN(connection->exchange.length, 1 << 20) / HTTP_READ_SIZE;
+    server->refusing_until = MIN(
+        MAX(server->refusing_until, time - BURST_MS) + reads / READS_PER_MS, time + RETRY_AFTER_MS);
+    uint64_t turn = (uint64_t)MAX(time, MIN(server->refusing_until, (double)connection->retry_at));
+    connection->retry_at = turn + RETRY_AFTER_MS;
+    if (turn > now(connection) && !server->draining) {
+        connection_suspend(connection);
+        connection->deadline = turn;
+    }
 }
 
 /* Whoever watches the socket then sees it end, and closes the connection in the usual way. */
@@ -195,7 +200,6 @@ static void cancel_if_abandoned(struct connection *connection)
 void connections_sweep(struct http_server *server)
 {
     uint64_t time = uv_now(server->endpoint.loop);
-    server->refusals = 0;
     /* A cancelled job may answer at once, which moves its connection to the end of the list. */
     for (struct connection *connection = TAILQ_FIRST(&server->connections), *next; connection;
          connection = next) {

@@ -9,6 +9,11 @@
 #include "net/record.h"
 
 #define HTTP_MAX_PATH 512
+#define HTTP_TICK_MS 100 /* between two looks at the deadlines */
+/* libmicrohttpd reads this much at a time, into a buffer twice as large that also holds the
+ * headers. It clears that for each request, so a larger one favours large bodies at the cost of
+ * small ones. */
+#define HTTP_READ_SIZE (8 << 10)
 
 enum phase {
     PHASE_IDLE,      /* between requests */
@@ -43,6 +48,7 @@ struct connection {
     int fd;
     enum phase phase;
     uint64_t deadline; /* of the phase, in the loop's time */
+    uint64_t retry_at; /* when its last 503 said to come back */
     bool dropped;      /* its socket is shut down, so it is about to close */
     bool unread;       /* a request was refused before its body */
     uv_poll_t linger;
@@ -63,7 +69,7 @@ struct http_server {
     TAILQ_HEAD(, connection) connections; /* the one that has been quiet the longest is first */
     size_t n_kept;                        /* connections that are not dropped */
     size_t n_in[PHASE_LINGERING + 1];     /* connections by phase */
-    size_t refusals;                      /* 503s since the last sweep */
+    double refusing_until; /* when the 503s so far would be done, at their allowed rate */
     bool draining, stopping;
     uint64_t grace_end; /* of a drain: requests that begin later are refused */
     void (*drained)(void *context);
@@ -92,7 +98,7 @@ void connection_progress(struct connection *connection, size_t size);
 /* While a route works. */
 void connection_suspend(struct connection *connection);
 void connection_resume(struct connection *connection);
-/* Suspends a connection with a 503 to send for a moment, if there is a flood of them. */
+/* Suspends a connection with a 503 to send, if it came back too soon in a flood of them. */
 void connection_pace_refusal(struct connection *connection);
 /* Drops the connections that are late, and cancels the work of clients that have left. */
 void connections_sweep(struct http_server *server);

@@ -5,8 +5,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A refusal waits for a body up to this size, which keeps the connection usable. */
-#define SMALL_BODY (64 * 1024)
+/* A refusal waits for a body up to this size, which keeps the connection usable. After a 503 that
+ * is worth more, since the client is going to try again. */
+enum { SKIPPED_BODY = 64 << 10, SKIPPED_BODY_IF_BUSY = 4 << 20 };
 
 const char *http_header(const struct http_request *request, const char *name)
 {
@@ -139,7 +140,12 @@ static enum MHD_Result read_headers(struct connection *connection)
         http_fail(request, 503, "draining", "the server is shutting down");
     if (!exchange->answered && exchange->length != MHD_SIZE_UNKNOWN)
         check_size(request, exchange->length);
-    if (exchange->answered && (exchange->length > SMALL_BODY || http_header(request, "Expect")))
+    struct service_error error;
+    if (!exchange->answered && exchange->route->runs && exchange->length > HTTP_READ_SIZE &&
+        !service_check_queue(request->service, request->parameters[0], &error))
+        http_fail_service(request, &error);
+    size_t skipped = exchange->status == SERVICE_BUSY ? SKIPPED_BODY_IF_BUSY : SKIPPED_BODY;
+    if (exchange->answered && (exchange->length > skipped || http_header(request, "Expect")))
         return refuse_body(connection);
     return MHD_YES;
 }

@@ -31,6 +31,7 @@ struct http_route {
     const char *path;   /* a segment `*` matches any one that is not empty */
     enum access_need need;
     void (*handle)(struct http_request *request);
+    bool runs; /* the model that the first `*` names, so a full queue need not wait for the body */
 };
 
 /* The routes, each table ended by a zeroed row. The first row that matches serves. */

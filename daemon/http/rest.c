@@ -48,7 +48,7 @@ static void send_console(struct http_request *request)
 }
 
 const struct http_route rest_routes[] = {
-    {"POST", "/models/*/run", ACCESS_RUN, rest_run},
+    {"POST", "/models/*/run", ACCESS_RUN, rest_run, .runs = true},
     {"GET", "/models", ACCESS_RUN, rest_list},
     {"POST", "/models", ACCESS_MANAGE, rest_upload},
     {"GET", "/models/*", ACCESS_RUN, rest_describe},

@@ -9,12 +9,8 @@
 #include "service/log.h"
 
 enum {
-    /* It holds a request's headers, and is cleared twice for each request. Half of it is read at
-     * a time, so a larger one would favour large bodies at the cost of small ones. */
-    CONNECTION_MEMORY = 16 * 1024,
     /* Accepted past --max-connections, while the ones that they displace are closing. */
     SPARE_CONNECTIONS = 16,
-    TICK_MS = 100,
     /* A request that was on its way when a drain began has this long to arrive. */
     GRACE_MS = 500,
 };
@@ -92,7 +88,7 @@ static void on_tick(uv_timer_t *handle)
 void server_watch(struct http_server *server)
 {
     if (!uv_is_active((uv_handle_t *)&server->tick))
-        uv_timer_start(&server->tick, on_tick, TICK_MS, TICK_MS);
+        uv_timer_start(&server->tick, on_tick, HTTP_TICK_MS, HTTP_TICK_MS);
 }
 
 /* A path is decoded only after it has been split, and a query after it is checked for %00. */
@@ -125,7 +121,7 @@ static struct MHD_Daemon *start_library(struct http_server *server)
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, endpoint->fd, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, endpoint->max_connections + SPARE_CONNECTIONS, NULL},
-        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, 2 * HTTP_READ_SIZE, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, (intptr_t)stall_s, NULL},
         {MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, NULL},
         {MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)keep_escapes, NULL},
@@ -189,12 +185,12 @@ void http_drain(struct http_server *server, void (*done)(void *context), void *c
     stop_accepting(server);
     server->drained = done;
     server->drained_context = context;
-    uv_timer_start(&server->tick, on_tick, 0, TICK_MS);
+    uv_timer_start(&server->tick, on_tick, 0, HTTP_TICK_MS);
 }
 
 void http_stop(struct http_server *server)
 {
     stop_accepting(server);
     server->stopping = true;
-    uv_timer_start(&server->tick, on_tick, 0, TICK_MS);
+    uv_timer_start(&server->tick, on_tick, 0, HTTP_TICK_MS);
 }

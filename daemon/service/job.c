@@ -323,14 +323,19 @@ struct service_job *job_start(struct service_job *job, bool ok,
     return job;
 }
 
-bool job_admit(struct service_job *job, size_t *queue)
+bool service_has_place(const struct service *service, size_t queued, struct service_error *error)
 {
-    const struct service_config *config = &job->service->config;
-    job->queue = queue;
-    return ++*queue <= config->queue + config->workers ||
-           service_fail(&job->error, SERVICE_BUSY, "queue_full",
+    const struct service_config *config = &service->config;
+    return queued < config->queue + config->workers ||
+           service_fail(error, SERVICE_BUSY, "queue_full",
                         "the queue is full, with %" PRIu64 " such requests waiting (--queue)",
                         config->queue);
+}
+
+bool job_admit(struct service_job *job, size_t *queue)
+{
+    job->queue = queue;
+    return service_has_place(job->service, (*queue)++, &job->error);
 }
 
 bool job_admit_chore(struct service_job *job)

@@ -80,6 +80,9 @@ void *job_new(struct service *service, size_t size, service_done *done, void *co
 struct service_job *job_start(struct service_job *job, bool ok,
                               void (*step)(struct service_job *job));
 
+/* Whether a queue that holds `queued` jobs takes another. */
+bool service_has_place(const struct service *service, size_t queued, struct service_error *error);
+
 /* These fill in the job's error if they fail. */
 bool job_admit(struct service_job *job, size_t *queue);
 bool job_admit_chore(struct service_job *job);

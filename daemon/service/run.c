@@ -309,6 +309,19 @@ static bool join_session(struct run *run, const struct service_request *request)
     return true;
 }
 
+bool service_check_queue(struct service *service, const char *reference,
+                         struct service_error *error)
+{
+    struct model *model = catalog_resolve(&service->catalog, reference, error);
+    if (!model)
+        return true;
+    bool has_place = service_has_place(service, model->runs, error);
+    if (!has_place)
+        model->statistics.failures++;
+    cache_release_model(&service->cache, model);
+    return has_place;
+}
+
 struct service_job *service_run(struct service *service, const struct service_request *request,
                                 service_done *done, void *context)
 {

@@ -171,6 +171,10 @@ struct service_request {
 struct service_job *service_run(struct service *service, const struct service_request *request,
                                 service_done *done, void *context);
 
+/* Fails as a run of that model would just now, if that is for a full queue. */
+bool service_check_queue(struct service *service, const char *reference,
+                         struct service_error *error);
+
 /* Starts a session, or resets it to the initial values. */
 struct service_job *service_start_session(struct service *service, const char *reference,
                                           const char *session, service_done *done, void *context);

@@ -8,6 +8,7 @@ import argparse
 import contextlib
 import dataclasses
 import json
+import multiprocessing
 import os
 import re
 import resource
@@ -19,6 +20,7 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +31,7 @@ sys.path.insert(0, str(HERE.parent / "blackbox"))
 from harness import CORPUS, TOSAD, Daemon, Reply, wait_until  # noqa: E402
 
 TYPES = {"raw": "application/octet-stream", "JSON": "application/json"}
-ROUNDS = 3
+ROUNDS = 5
 
 
 @dataclasses.dataclass
@@ -48,6 +50,11 @@ class Load:
     @classmethod
     def of(cls, wrk):
         return cls(**json.loads(wrk.communicate()[0].splitlines()[-1]))
+
+
+def on(cpus):
+    """The prefix that keeps a command on these CPUs."""
+    return ["taskset", "-c", ",".join(map(str, cpus))] if cpus else []
 
 
 def median_rate(loads):
@@ -71,6 +78,13 @@ def accepts(port):
 class Bench:
     def __init__(self, options, folder):
         self.options, self.folder = options, folder
+        self.workers, self.server_cpus, self.client_cpus = options.workers, [], []
+
+    def part_cpus(self):
+        """Keeps the load's own cost off the daemon's CPUs."""
+        cpus = sorted(os.sched_getaffinity(0))
+        self.workers = len(cpus) // 2
+        self.server_cpus, self.client_cpus = cpus[: self.workers], cpus[self.workers :]
 
     def graph(self, model):
         return self.options.models / model / "test.tosa"
@@ -85,7 +99,7 @@ class Bench:
     def daemon(self, *models):
         arguments = [f"{model}={self.graph(model)}" for model in models]
         folder = Path(tempfile.mkdtemp(dir=self.folder))
-        daemon = Daemon(folder, "--workers", self.options.workers, *arguments)
+        daemon = Daemon(folder, "--workers", self.workers, *arguments, prefix=on(self.server_cpus))
         try:
             yield daemon
         finally:
@@ -111,7 +125,7 @@ class Bench:
         command = ["wrk", "-t1", f"-c{connections}", f"-d{rounds * self.options.seconds}s"]
         command += ["--timeout", "60s", "-s", HERE / "post.lua", f"{url}/models/{model}/run"]
         command += ["--", body, TYPES[form], str(pause_ms)]
-        return subprocess.Popen(command, stdout=subprocess.PIPE)
+        return subprocess.Popen(on(self.client_cpus) + command, stdout=subprocess.PIPE)
 
     def wrk(self, *arguments, **options):
         return Load.of(self.start_wrk(*arguments, **options))
@@ -123,7 +137,7 @@ class Bench:
         runs = [subprocess.run(command, check=True, stdout=subprocess.PIPE) for _ in range(ROUNDS)]
         return statistics.median(json.loads(run.stdout)["median_ms"] for run in runs)
 
-    def probe(self, daemon, wrk, models):
+    def probe(self, daemon, wrk, models, reconnect=False):
         """Times requests while wrk runs: {model, or None for /healthz: [(status, ms)]}"""
         link, headers = daemon.connect(), dict.fromkeys(["Content-Type", "Accept"], TYPES["raw"])
         requests = {
@@ -139,7 +153,10 @@ class Bench:
                 link.request(*request, headers)
                 status = Reply.read(link.getresponse()).status
                 times[model].append((status, (time.perf_counter() - start) * 1e3))
-                time.sleep(0.005)
+                if reconnect:
+                    link.close()
+                    link = daemon.connect()
+                time.sleep(0.02 if reconnect else 0.005)
         link.close()
         return times
 
@@ -167,22 +184,38 @@ def load(bench):
     model = "mobilenet_v2_int8"
     with bench.daemon(model) as daemon:
         for form in TYPES:
-            ideal = bench.options.workers * 1e3 / bench.latency_ms(model)
-            loads = [bench.wrk(daemon.url, model, form) for _ in range(ROUNDS)]
-            rate = median_rate(loads)
+            rounds = [
+                (bench.wrk(daemon.url, model, form), bench.workers * 1e3 / bench.latency_ms(model))
+                for _ in range(ROUNDS)
+            ]
+            loads, ideals = zip(*rounds)
+            rate, ideal = median_rate(loads), statistics.median(ideals)
             figures = f"{rate / ideal:.2f}x ({rate:.0f}/s of {ideal:.0f}/s)"
             yield f"{form}: {figures}, {errors(loads)} errors"
 
 
-def first(bench):
-    """upload to first answer, beside ONNX Runtime's session creation and first run"""
+def onnx_first_answers(path, threads):
+    """Seconds to create a session and run it: first in this process, and then for the third time."""
     import onnxruntime
 
-    model = "resnet18_int8"
-    path, body = bench.graph(model), bench.body(model)
-    graph, x = path.read_bytes(), np.load(path.with_name("input.npy")).astype("f4") / 64
+    x = np.load(path.with_name("input.npy")).astype("f4") / 64
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = bench.options.workers
+    options.intra_op_num_threads = threads
+
+    def once():
+        start = time.perf_counter()
+        session = onnxruntime.InferenceSession(path, options)
+        session.run(None, {session.get_inputs()[0].name: x})
+        return time.perf_counter() - start
+
+    return [once() for _ in range(3)][::2]
+
+
+def first(bench):
+    """upload to first answer, beside ONNX Runtime's session creation and first run"""
+    model = "resnet18_int8"
+    graph, body = bench.graph(model).read_bytes(), bench.body(model)
+    peer = bench.graph(model).with_name("peer.onnx")
 
     def ours():
         with bench.daemon() as daemon:
@@ -192,13 +225,15 @@ def first(bench):
             return time.perf_counter() - start
 
     def theirs():
-        start = time.perf_counter()
-        session = onnxruntime.InferenceSession(path.with_name("peer.onnx"), options)
-        session.run(None, {session.get_inputs()[0].name: x})
-        return time.perf_counter() - start
+        with multiprocessing.get_context("spawn").Pool(1) as process:
+            return process.apply(onnx_first_answers, (peer, bench.workers))
 
-    our_s, their_s = np.median([(ours(), theirs()) for _ in range(7)], axis=0)
-    yield f"{their_s / our_s:.2f}x as quick ({our_s * 1e3:.1f} ms and {their_s * 1e3:.1f} ms)"
+    our_s, *their_s = np.median([(ours(), *theirs()) for _ in range(3 * ROUNDS)], axis=0)
+    for which, seconds in zip(["first", "third"], their_s):
+        figures = (
+            f"{seconds / our_s:.2f}x as quick ({our_s * 1e3:.1f} ms and {seconds * 1e3:.1f} ms)"
+        )
+        yield f"beside a process's {which} session: {figures}"
 
 
 def memory(bench):
@@ -211,27 +246,46 @@ def memory(bench):
         with bench.daemon() as daemon:
             size, before = path.stat().st_size, resident_mb(daemon, "RssAnon")
             daemon.upload(path.read_bytes())
+            time.sleep(0.1)  # the upload's own memory goes back just after the answer
             held = daemon.metric("tosad_memory_bytes", use="plans")
             grown = (resident_mb(daemon, "RssAnon") - before) * 1e6
             yield f"{path.parent.name}: {held / size:.2f}x held, {grown / size:.2f}x resident"
 
 
+def steady_rates(daemon, seconds):
+    """Of 200s and of 503s, once the crowd has connected."""
+
+    def counts():
+        statuses = [daemon.metric("tosad_requests_total", status=code) for code in ("200", "503")]
+        return np.array([time.perf_counter(), *statuses])
+
+    time.sleep(seconds * 0.4)
+    before = counts()
+    time.sleep(seconds * 0.5)
+    elapsed, *answers = counts() - before
+    return [count / elapsed for count in answers]
+
+
 def overload(bench):
     """the rate of 200s at ten times capacity, beside its peak"""
     model, queue = bench.options.overloaded, 256
-    with bench.daemon(model) as daemon:
-        peak = median_rate([bench.wrk(daemon.url, model) for _ in range(ROUNDS)])
-        crowd = 10 * (bench.options.workers + queue)
-        pauses = {"rate": round((crowd - queue) * 1e3 / (10 * peak)), "connections": ""}
-        for kind, pause_ms in pauses.items():
+    bench.part_cpus()
+    crowd = 10 * (bench.workers + queue)
+    with bench.daemon(model) as daemon, ThreadPoolExecutor() as threads:
+        for kind in "rate", "connections":
+            peak = median_rate([bench.wrk(daemon.url, model) for _ in range(ROUNDS)])
+            pause_ms = round((crowd - queue) * 1e3 / (10 * peak)) if kind == "rate" else ""
             wrk = bench.start_wrk(daemon.url, model, "raw", crowd, pause_ms, ROUNDS)
-            waits = [ms for status, ms in bench.probe(daemon, wrk, [model])[model] if status == 503]
-            seen = Load.of(wrk)
-            typical, longest = np.percentile(waits or [np.nan], [50, 100])
+            probes = [threads.submit(bench.probe, daemon, wrk, [model], new) for new in (1, 0)]
+            served, refused = steady_rates(daemon, ROUNDS * bench.options.seconds)
+            new, retried = (
+                np.median([ms for status, ms in probe.result()[model] if status == 503] or np.nan)
+                for probe in probes
+            )
             yield (
-                f"ten times the {kind}: {seen.rate / peak:.2f}x ({seen.rate:.0f}/s of {peak:.0f}/s "
-                f"with {seen.answers / seen.seconds:.0f}/s offered), {seen.lost} unanswered, "
-                f"a 503 takes {typical:.1f} ms and at most {longest:.1f}"
+                f"ten times the {kind}: {served / peak:.2f}x ({served:.0f}/s of {peak:.0f}/s, "
+                f"{refused:.0f}/s refused), {Load.of(wrk).lost} unanswered, "
+                f"a 503 takes {new:.1f} ms, or {retried:.0f} ms when retried at once"
             )
         # 499 counts what was waiting when wrk hung up.
         statuses = set(re.findall(r'status="(\d+)"', daemon.get("/metrics").body.decode()))

@@ -140,6 +140,7 @@ class Daemon:
     def connect(self):
         link = http.client.HTTPConnection("localhost")
         link.sock = self.socket()
+        link.auto_open = False  # it would go to port 80
         return link
 
     def request(self, method, path, body=None, headers=None):

@@ -123,15 +123,30 @@ def test_at_the_limit_the_quietest_connection_makes_room(serve):
         assert not is_closed(links[-1]) and not is_closed(working)
 
 
-def test_a_flood_past_the_queue_is_all_answered(serve):
+@pytest.fixture
+def full(serve):
+    """A daemon whose model `loop` has a full queue."""
     daemon = serve("--workers", "1", "--queue", "1", "--timeout", "1h")
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(start_endless_run(daemon))
-        stack.enter_context(daemon.begin("POST", "/models/loop/run", ENDLESS))
+    with start_endless_run(daemon), daemon.begin("POST", "/models/loop/run", ENDLESS):
         wait_until(lambda: daemon.metric("tosad_jobs") == 2)
-        flood = [daemon.begin("POST", "/models/loop/run", ENDLESS) for _ in range(500)]
-        for link in map(stack.enter_context, flood):
-            assert Reply.receive(link).expect(503, "--queue").headers["Retry-After"]
+        yield daemon
+
+
+def test_a_flood_that_retries_at_once_is_all_answered(full):
+    body = ENDLESS.ljust(100_000)
+    with contextlib.ExitStack() as stack:
+        flood = [stack.enter_context(contextlib.closing(full.connect())) for _ in range(200)]
+        for _ in range(2):
+            for link in flood:
+                link.request("POST", "/models/loop/run", body)
+            for link in flood:
+                assert Reply.read(link.getresponse()).expect(503, "--queue").headers["Retry-After"]
+
+
+@pytest.mark.parametrize("path", ["/models/loop/run", "/v2/models/loop/infer"])
+def test_a_full_queue_does_not_wait_for_a_large_body(full, path):
+    with full.begin("POST", path, length=10**7) as link:
+        Reply.receive(link).expect(503, "--queue")
 
 
 def test_a_client_that_leaves_frees_its_worker(serve):

@@ -99,8 +99,8 @@ static void get_openapi(struct http_request *http)
 }
 
 const struct http_route v2_routes[] = {
-    {"POST", "/v2/models/*/infer", ACCESS_RUN, model_infer},
-    {"POST", "/v2/models/*/versions/*/infer", ACCESS_RUN, model_infer},
+    {"POST", "/v2/models/*/infer", ACCESS_RUN, model_infer, .runs = true},
+    {"POST", "/v2/models/*/versions/*/infer", ACCESS_RUN, model_infer, .runs = true},
     {"GET", "/v2", ACCESS_RUN, server_metadata},
     {"GET", "/v2/health/live", ACCESS_PROBE, server_live},
     {"GET", "/v2/health/ready", ACCESS_PROBE, server_ready},

@@ -45,12 +45,15 @@ INLINE bool read_block(const struct digit_reader *reader, vu8 *values, vu8 *comm
 
 static void read_digits(struct digit_reader *reader)
 {
+    enum { AHEAD = 2048 }; /* a long text was written by another core, or long ago */
     struct digit_reader r = *reader;
     vu8 values, commas;
     for (; r.end - r.at >= VECTOR_BYTES && r.full - r.out >= VECTOR_BYTES / 2 &&
            read_block(&r, &values, &commas);
-         r.at += VECTOR_BYTES)
+         r.at += VECTOR_BYTES) {
+        __builtin_prefetch(r.end - r.at > AHEAD ? r.at + AHEAD : r.at);
         r.out += store_chosen(r.out, values, commas);
+    }
     while (r.at > reader->at && r.at[-1] != ',')
         r.at--;
     *reader = r;
