@@ -7,6 +7,7 @@
 #include <nettle/sha2.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -52,8 +53,12 @@ bool file_equals(int fd, const void *bytes, size_t size)
 
 bool file_write(int fd, const void *bytes, size_t size)
 {
+    /* Larger writes get huge pages of cache, which a virtual machine is slow to get from its host.
+     */
+    enum { PIECE = 32 << 10 };
     for (size_t at = 0; at < size;) {
-        ssize_t put = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + at, size - at));
+        ssize_t put =
+            TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + at, MIN(size - at, PIECE)));
         if (put < 0)
             return false;
         at += put;
