@@ -127,25 +127,35 @@ static void note_strays(const struct compare *compare)
     json_decref(used);
 }
 
-static void find_dumps(struct compare *compare)
+/* Maps each name to the last operator that has it, as only a variable's name comes up again. */
+static json_t *last_writers(const tosa_graph_info *graph)
 {
-    const tosa_graph_info *graph = compare->runner.model.info;
-    size_t most = 0;
+    json_t *writers = need(json_object());
     for (size_t i = 0; i < graph->n_operators; i++)
-        most += graph->operators[i].n_outputs;
-    compare->operators = allocate(most, sizeof *compare->operators);
-    for (size_t i = 0; i < graph->n_operators; i++) {
         for (size_t j = 0; j < graph->operators[i].n_outputs; j++) {
             const char *name = graph->operators[i].outputs[j].name;
-            char *path = *name ? find_dump(compare->folder, name) : NULL;
-            if (!path)
-                continue;
-            compare->operators[compare->names.count] = i;
-            strings_add(&compare->names, name, SIZE_MAX);
-            strings_add(&compare->files, path, SIZE_MAX);
-            free(path);
+            json_object_del(writers, name); /* so that the map stays in order of execution */
+            json_object_set_new_nocheck(writers, name, need(json_integer((json_int_t)i)));
         }
+    return writers;
+}
+
+static void find_dumps(struct compare *compare)
+{
+    json_t *writers = last_writers(compare->runner.model.info), *writer;
+    compare->operators = allocate(json_object_size(writers), sizeof *compare->operators);
+    const char *name;
+    json_object_foreach(writers, name, writer)
+    {
+        char *path = *name ? find_dump(compare->folder, name) : NULL;
+        if (!path)
+            continue;
+        compare->operators[compare->names.count] = (size_t)json_integer_value(writer);
+        strings_add(&compare->names, name, SIZE_MAX);
+        strings_add(&compare->files, path, SIZE_MAX);
+        free(path);
     }
+    json_decref(writers);
     note_strays(compare);
     if (!compare->names.count)
         fail("%s holds no TENSOR.npy to compare; 'tosad inspect --operators' lists the names",
@@ -345,7 +355,8 @@ int compare_main(int argc, char **argv)
     struct input_set set = samples_read(&samples, NULL);
     struct tensors results = runner_run(&compare.runner, ALL_WORKERS, set.inputs, model->path);
     if (results.count != compare.names.count)
-        fail("%s: two operators write tensors of one name", model->path);
+        fail("%s: the run gave %zu tensors, not %zu", model->path, results.count,
+             compare.names.count);
     size_t different = check_all(&compare, &results);
 
     tensors_free(&results);

@@ -41,6 +41,27 @@ static struct strings read_strings(json_t *desc, const char *path, const char *k
     return strings;
 }
 
+/* Tensors, and the file of each. */
+struct listing {
+    struct strings names, files;
+};
+
+static struct listing read_listing(json_t *desc, const char *path, const char *names_key,
+                                   const char *files_key)
+{
+    struct listing listing = {read_strings(desc, path, names_key),
+                              read_strings(desc, path, files_key)};
+    if (listing.names.count != listing.files.count)
+        fail("%s: \"%s\" and \"%s\" differ in length", path, names_key, files_key);
+    return listing;
+}
+
+static void listing_free(struct listing *listing)
+{
+    strings_free(&listing->names);
+    strings_free(&listing->files);
+}
+
 static char *resolve(const char *folder, const char *file)
 {
     return *file == '/' ? text_format("%s", file) : text_format("%s/%s", folder, file);
@@ -61,20 +82,16 @@ static char *find_input(const char *folder, const char *file)
 static struct input_set read_inputs(json_t *desc, const char *path, const char *home,
                                     const tosa_signature *signature)
 {
-    struct strings names = read_strings(desc, path, "ifm_name");
-    struct strings files = read_strings(desc, path, "ifm_file");
-    if (names.count != files.count)
-        fail("%s: \"ifm_name\" and \"ifm_file\" differ in length", path);
+    struct listing inputs = read_listing(desc, path, "ifm_name", "ifm_file");
     struct samples samples = {.signature = signature, .options.signless = true};
-    for (size_t i = 0; i < names.count; i++) {
-        char *file = find_input(home, files.items[i]);
-        samples_add(&samples, names.items[i], file);
+    for (size_t i = 0; i < inputs.names.count; i++) {
+        char *file = find_input(home, inputs.files.items[i]);
+        samples_add(&samples, inputs.names.items[i], file);
         free(file);
     }
     struct input_set set = samples_read(&samples, NULL);
     samples_free(&samples);
-    strings_free(&names);
-    strings_free(&files);
+    listing_free(&inputs);
     return set;
 }
 
@@ -115,21 +132,19 @@ static void save(const struct runner *runner, const char *folder, const char *fi
     free(path);
 }
 
-static void save_outputs(json_t *desc, const char *path, const struct runner *runner,
-                         const char *folder, const struct tensors *outputs)
+/* The outputs, and then the variables. */
+static struct listing list_results(json_t *desc, const char *path)
 {
-    struct strings names = read_strings(desc, path, "ofm_name");
-    struct strings files = read_strings(desc, path, "ofm_file");
-    if (names.count != files.count)
-        fail("%s: \"ofm_name\" and \"ofm_file\" differ in length", path);
-    for (size_t i = 0; i < names.count; i++) {
-        const tosa_tensor *tensor = tensors_find(outputs->count, outputs->items, names.items[i]);
-        if (!tensor)
-            fail("%s: the graph has no output \"%s\"", path, names.items[i]);
-        save(runner, folder, files.items[i], tensor);
+    struct listing results = read_listing(desc, path, "ofm_name", "ofm_file");
+    if (!json_object_get(desc, "variable_file"))
+        return results;
+    struct listing variables = read_listing(desc, path, "variable_name", "variable_file");
+    for (size_t i = 0; i < variables.names.count; i++) {
+        strings_add(&results.names, variables.names.items[i], SIZE_MAX);
+        strings_add(&results.files, variables.files.items[i], SIZE_MAX);
     }
-    strings_free(&names);
-    strings_free(&files);
+    listing_free(&variables);
+    return results;
 }
 
 void desc_run(json_t *desc, struct runner *runner, const char *folder, bool intermediates)
@@ -141,12 +156,23 @@ void desc_run(json_t *desc, struct runner *runner, const char *folder, bool inte
     char *copy = need(strdup(path)), *home = dirname(copy), *graph = resolve(home, graph_file);
     folder = folder ? folder : home;
     runner->model.path = graph;
+    struct listing results = list_results(desc, path);
+    if (intermediates)
+        strings_add(&results.names, "*", 1);
+    runner->model.options.outputs = (const char *const *)results.names.items;
+    runner->model.options.n_outputs = results.names.count;
     runner->model.options.strict = true;
     runner_open(runner);
 
     struct input_set set = read_inputs(desc, path, home, &runner->signature);
     struct tensors outputs = runner_run(runner, ALL_WORKERS, set.inputs, graph);
-    save_outputs(desc, path, runner, folder, &outputs);
+    for (size_t i = 0; i < results.files.count; i++) {
+        const char *name = results.names.items[i];
+        const tosa_tensor *tensor = tensors_find(outputs.count, outputs.items, name);
+        if (!tensor)
+            fail("%s: the graph has no output \"%s\"", path, name);
+        save(runner, folder, results.files.items[i], tensor);
+    }
     for (size_t i = 0; intermediates && i < outputs.count; i++) {
         char *file = tensor_file_name(outputs.items[i].name);
         save(runner, folder, file, &outputs.items[i]);
@@ -155,6 +181,7 @@ void desc_run(json_t *desc, struct runner *runner, const char *folder, bool inte
     tensors_free(&outputs);
     input_set_free(&set);
     runner_close(runner);
+    listing_free(&results);
     free(graph);
     free(copy);
     json_decref(desc);

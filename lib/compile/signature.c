@@ -20,12 +20,14 @@ static void choose(struct choice *choice, struct value *value)
     choice->chosen[value->id] = true;
 }
 
+/* Each use of a variable is a value with its name, and none of them is a result. */
 static void choose_every_result(struct choice *choice, const struct block *block)
 {
     for (size_t i = 0; i < block->n_nodes; i++)
         for (size_t k = 0; k < block->nodes[i]->n_out; k++) {
             struct value *result = block->nodes[i]->out[k];
-            if (result->name[0] && result->dtype != TOSA_SHAPE)
+            if (names_find(&choice->by_name, result->name) == result &&
+                block->nodes[i]->op != OP_VARIABLE_READ && result->dtype != TOSA_SHAPE)
                 choose(choice, result);
         }
     for (size_t i = 0; i < block->n_outputs; i++)
@@ -44,6 +46,26 @@ static void index_values(struct choice *choice, size_t count, struct value *cons
         if (slot)
             *slot = values[i];
     }
+}
+
+/* Reads each variable at the end, so that its name stands for its last value. */
+static bool read_variables(struct compiler *c, struct block *block)
+{
+    for (size_t i = 0; i < c->graph->n_variables; i++) {
+        const struct variable *variable = &c->graph->variables[i];
+        if (!variable->tensor_name)
+            continue;
+        struct value *last =
+            graph_add_value(c->graph, block, variable->tensor_name, variable->value.dtype,
+                            variable->value.rank, variable->value.shape);
+        struct node *read =
+            checked(c, graph_add_node(c->graph, block, OP_VARIABLE_READ, 0, NULL, 1, &last));
+        if (!read)
+            return false;
+        last->declared_unsigned = variable->value.declared_unsigned;
+        read->attr.variable = i;
+    }
+    return true;
 }
 
 static bool choose_outputs(struct compiler *c, struct block *block)
@@ -91,6 +113,8 @@ static tosa_tensor *describe(struct compiler *c, size_t count, struct value *con
 bool choose_signature(struct compiler *c)
 {
     struct block *block = c->graph->blocks[0];
+    if (c->options->n_outputs && !read_variables(c, block))
+        return false;
     tosa_dtype *shown = temporary(c, block->n_values, sizeof *shown);
     if (!shown)
         return false;

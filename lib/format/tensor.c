@@ -137,7 +137,8 @@ static bool add_variable(struct reader *reader, const struct value *declared, co
     if (!source_allocated(&reader->source, variables))
         return false;
     graph->variables = variables;
-    variables[graph->n_variables] = (struct variable){.value = *declared};
+    variables[graph->n_variables] =
+        (struct variable){*declared, reader->scope->caller ? NULL : declared->name};
     variables[graph->n_variables++].value.name = name;
     return true;
 }

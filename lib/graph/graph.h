@@ -124,7 +124,8 @@ union scalar {
 };
 
 struct variable {
-    struct value value;  /* `data` is the initial value, or NULL if it has none */
+    struct value value;      /* `data` is the initial value, or NULL if it has none */
+    const char *tensor_name; /* in the main block, or NULL if that does not declare it */
     size_t state_offset; /* set by the verifier: a byte that says "written", and the data 16 on */
 };
 

@@ -151,11 +151,11 @@ def test_labels_that_would_be_misread_are_refused(tmp_path, classifier, saved, c
     tosad("run", classifier, inputs, "--labels", labels, status=1, says=[cause])
 
 
-def describe(folder, graph, x):
+def describe(folder, graph, x, **more):
     put(folder / "test.json", graph)
     put(folder / "in.npy", x)
     names = {"ifm_name": ["x"], "ifm_file": ["in.npy"], "ofm_name": ["y"], "ofm_file": ["out.npy"]}
-    return put(folder / "desc.json", json.dumps({"tosa_file": "test.json"} | names))
+    return put(folder / "desc.json", json.dumps({"tosa_file": "test.json"} | names | more))
 
 
 def test_desc_writes_arms_files(run, tmp_path):
@@ -167,6 +167,16 @@ def test_desc_writes_arms_files(run, tmp_path):
     run(describe(folder, graphs.identity("BF16", [1]), np.float32([1.5])), "-o", "elsewhere")
     out = np.load(tmp_path / "elsewhere/out.npy")
     assert out.dtype == "V2" and out.tobytes() == b"\xc0\x3f"
+
+
+def test_desc_writes_variables_as_the_run_leaves_them(run, tmp_path):
+    variables = {"variable_name": ["total"], "variable_file": ["state.npy"]}
+    run(describe(tmp_path, graphs.accumulator(), np.int32([7]), **variables), "--intermediates")
+    assert [np.load(tmp_path / f"{name}.npy")[0] for name in ("before", "out", "state")] == [
+        0,
+        7,
+        7,
+    ]
 
 
 def test_desc_gives_arms_verdict(run, tmp_path):

@@ -34,6 +34,13 @@ def comparison(folder, graph, x=X):
     return functools.partial(tosad, "compare", *files, "--against", folder / "dump")
 
 
+def test_compare_takes_a_variables_dump_for_its_last_value(tmp_path):
+    compare = comparison(tmp_path, graphs.accumulator(), np.int32([7]))
+    put(tmp_path / "dump/total.npy", np.int32([7]))
+    put(tmp_path / "dump/before.npy", np.int32([0]))
+    assert compare() == "all 2 dumped tensors agree\n"
+
+
 def test_compare_names_the_first_operator_that_differs(tmp_path, daemon):
     compare = comparison(tmp_path, chain(["z/first", "m", "a"]))
     put(tmp_path / "dump/z_first.npy", 2 * X.ravel())

@@ -197,3 +197,11 @@ def test_a_large_body_and_answer(daemon, chunked):
     body = (x[at : at + 70_001] for at in range(0, len(x), 70_001)) if chunked else x
     headers = RAW | {"Accept": "application/octet-stream"}
     assert daemon.post(f"/models/{model}/run", body, headers).expect(200).body == x
+
+
+def test_a_variable_is_an_output_by_name_and_has_its_last_value(daemon):
+    run = f"/models/{daemon.upload(graphs.accumulator())}/run"
+    everything = daemon.post(f"{run}?outputs=*", {"inputs": [[7]]}).expect(200)
+    assert list(everything.json["outputs"]) == ["before", "y"]
+    total = daemon.post(f"{run}?outputs=total", {"inputs": [[7]]}).expect(200)
+    assert total.json["outputs"]["total"]["data"] == [7]
