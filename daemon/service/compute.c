@@ -1,5 +1,6 @@
 /* The work of a run. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "service/run.h"
 
@@ -16,13 +17,19 @@ bool run_decode(struct run *run)
     struct service_job *job = &run->job;
     const struct service_model *model = job->model->description;
     uint64_t start = uv_hrtime();
-    tosa_input_options options = {.batch = run->request.batch};
+    size_t memory = job->service->config.memory;
+    tosa_input_options options = {.batch = run->request.batch,
+                                  .memory_limit = memory - MIN(run->request.body_size, memory / 2)};
     tosa_error cause;
     run->inputs = tosa_inputs_new(&model->signature, &options, &cause);
     if (run->inputs && !run->request.decode(job->context, model, run->inputs, &job->error))
         job->failed = true;
     else if (!run->inputs || !tosa_inputs_finish(run->inputs, &cause))
         job->failed = !service_fail_tosa(&job->error, &cause);
+    if (job->failed && job->error.status == SERVICE_TOO_LARGE) {
+        struct service_error plain = job->error;
+        service_fail(&job->error, plain.status, plain.code, "%s (--memory)", plain.message);
+    }
     run->queue_ns = start - run->start_ns;
     run->decode_ns = uv_hrtime() - start;
     return !job->failed;

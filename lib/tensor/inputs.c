@@ -22,6 +22,7 @@ struct gathering {
     tosa_inputs inputs; /* first, so that the public pointer is this one */
     tosa_input_options options;
     enum stacking stacking;
+    size_t converted;   /* bytes so far */
     size_t next;        /* all before it have values */
     struct names names; /* made only once a name comes out of order */
     struct pool pool;
@@ -266,6 +267,19 @@ static bool check_fit(const struct gathering *self, size_t index,
     return false;
 }
 
+size_t inputs_room(const tosa_inputs *inputs, tosa_dtype dtype)
+{
+    const struct gathering *self = (const struct gathering *)inputs;
+    size_t limit = self->options.memory_limit;
+    return (limit ? limit - self->converted : PTRDIFF_MAX) / tosa_dtype_size(dtype);
+}
+
+bool inputs_fail_room(const tosa_inputs *inputs, tosa_error *error)
+{
+    return FAIL(error, TOSA_TOO_LARGE, "the inputs' values need more than the limit of %zu bytes",
+                ((const struct gathering *)inputs)->options.memory_limit);
+}
+
 static void hold(struct gathering *self, size_t index, const void *data, void *owned)
 {
     free(self->slots[index].owned);
@@ -278,6 +292,7 @@ bool inputs_set(tosa_inputs *inputs, size_t index, const struct extent *extent,
 {
     struct gathering *self = (struct gathering *)inputs;
     hold(self, index, data, data);
+    self->converted += extent->count * tosa_dtype_size(conversion->dtype);
     return self->slots[index].given =
                match(self, index, extent, error) && check_fit(self, index, conversion, error);
 }
@@ -293,7 +308,11 @@ bool inputs_set_array(tosa_inputs *inputs, size_t index, const struct extent *ex
     if (conversion_is_idle(&conversion, array)) {
         convert_array(&conversion, array, NULL);
     } else {
-        void *data = malloc(extent->count * tosa_dtype_size(conversion.dtype) + 1);
+        if (extent->count > inputs_room(inputs, conversion.dtype))
+            return inputs_fail_room(inputs, error);
+        size_t size = extent->count * tosa_dtype_size(conversion.dtype);
+        self->converted += size;
+        void *data = malloc(size + 1);
         if (!data)
             return FAIL_NO_MEMORY(error);
         convert_array(&conversion, array, data);

@@ -17,6 +17,10 @@ bool inputs_find(tosa_inputs *inputs, const char *name, size_t *index, tosa_erro
 /* How the input takes numbers. */
 struct conversion inputs_conversion(const tosa_inputs *inputs, size_t index);
 
+/* How many more elements of this type the limit on memory allows, and the error for more. */
+size_t inputs_room(const tosa_inputs *inputs, tosa_dtype dtype);
+bool inputs_fail_room(const tosa_inputs *inputs, tosa_error *error);
+
 /* Gives the input a value that `conversion` made, or reports a wrong shape or else the misfit.
  * Either way it takes over `data`, which is from malloc. */
 bool inputs_set(tosa_inputs *inputs, size_t index, const struct extent *extent,

@@ -10,10 +10,14 @@
 #include "tensor/decimal.h"
 #include "tensor/element.h"
 
-/* Makes room for `wanted` elements, or for as many as the rest of the text can hold. */
+/* Makes room for `wanted` elements, or for as many as the text and the limit can hold. */
 static bool reserve(struct json *json, struct numbers *numbers, size_t wanted)
 {
     size_t most = numbers->extent.count + (size_t)(json->end - json->at) / 2 + 1;
+    size_t room = inputs_room(numbers->inputs, numbers->conversion.dtype);
+    if (room <= numbers->extent.count)
+        return inputs_fail_room(numbers->inputs, json->error);
+    most = most < room ? most : room;
     size_t capacity = wanted < most ? wanted : most;
     void *data = realloc(numbers->data, capacity * tosa_dtype_size(numbers->conversion.dtype) + 1);
     if (!data)

@@ -5,6 +5,7 @@
 #include "tensor/json.h"
 
 struct numbers {
+    const tosa_inputs *inputs;    /* whose limit on memory holds */
     const char *name;             /* of the input, for messages */
     struct conversion conversion; /* a misfit is noted here, and the reading goes on */
     struct extent extent;

@@ -169,6 +169,7 @@ static bool read_value(struct json *json, tosa_inputs *inputs, const char *name,
     if (!inputs_find(inputs, name, &value.index, json->error))
         return false;
     struct numbers *numbers = &value.numbers;
+    numbers->inputs = inputs;
     numbers->name = inputs->tensors[value.index].name;
     bool ok = json_peek(json) == '{' ? read_fields(json, &value) : read_data(json, &value);
     if (!ok || (!value.is_bytes && !apply_shape(&value, json->error))) {

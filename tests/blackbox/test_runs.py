@@ -205,3 +205,14 @@ def test_a_variable_is_an_output_by_name_and_has_its_last_value(daemon):
     assert list(everything.json["outputs"]) == ["before", "y"]
     total = daemon.post(f"{run}?outputs=total", {"inputs": [[7]]}).expect(200)
     assert total.json["outputs"]["total"]["data"] == [7]
+
+
+@pytest.mark.parametrize("form", ["json", "npy"])
+def test_values_that_widen_past_memory_are_refused_as_they_are_read(serve, form):
+    daemon = serve("--memory", "16M")
+    run = f"/models/{daemon.upload(graphs.identity('INT64', [1]))}/run"
+    count = 2_000_000
+    body = (
+        b'{"inputs": [[%s0]]}' % (b"0," * count) if form == "json" else npy(np.zeros(count, "i1"))
+    )
+    daemon.post(run, body).expect(413, "values need more", "--memory")

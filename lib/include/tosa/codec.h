@@ -55,6 +55,7 @@ typedef struct tosa_input_options {
     size_t batch;  /* samples in flat lists and raw bytes; other forms must agree with it */
     bool signless; /* read a signed array for an unsigned input as its bits, and back */
     const tosa_quantization *quantization; /* one per input, to quantize arrays of floats */
+    size_t memory_limit; /* refuse, before allocating, to convert values to more bytes than this */
 } tosa_input_options;
 
 /* Gathers values, converts them to a signature's types, and checks their names, shapes and ranges.

@@ -128,7 +128,12 @@ class Quantization(Structure):
 
 
 class InputOptions(Structure):
-    _fields_ = [("batch", c_size_t), ("signless", c_bool), ("quantization", POINTER(Quantization))]
+    _fields_ = [
+        ("batch", c_size_t),
+        ("signless", c_bool),
+        ("quantization", POINTER(Quantization)),
+        ("memory_limit", c_size_t),
+    ]
 
 
 class Inputs(Structure):
