@@ -22,7 +22,7 @@ libavx2_la_CPPFLAGS = $(LIB_CPPFLAGS) -DSIMD_AVX2
 libavx2_la_CFLAGS = $(LIB_CFLAGS) -march=x86-64-v3
 libavx512_la_SOURCES = $(kernel_sources)
 libavx512_la_CPPFLAGS = $(LIB_CPPFLAGS) -DSIMD_AVX512
-libavx512_la_CFLAGS = $(LIB_CFLAGS) -march=x86-64-v4 -mavx512vnni -mavx512vbmi -mavx512vbmi2
+libavx512_la_CFLAGS = $(LIB_CFLAGS) -march=x86-64-v4 -mavx512vnni
 endif
 
 if AARCH64

@@ -22,8 +22,7 @@ static enum level best_level(void)
     if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
         return LEVEL_portable;
     bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                  __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni") &&
-                  __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vbmi2");
+                  __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
     return avx512 ? LEVEL_avx512 : LEVEL_avx2;
 #elif defined __aarch64__
     return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? LEVEL_neon : LEVEL_portable;

@@ -8,7 +8,7 @@ static void look_up_bytes(const int8_t table[256], const int8_t *in, int8_t *out
     memcpy(entries, table, sizeof entries);
     size_t i = 0;
     for (; i + VECTOR_BYTES <= count; i += VECTOR_BYTES)
-        store(out + i, (vi32)look_up(entries, (vi8)load(in + i)));
+        store(out + i, (vi32)look_up_quickly(entries, (vi8)load(in + i)));
     if (i < count)
         store_some(out + i, (vi32)look_up(entries, (vi8)load_some(in + i, count - i)), count - i);
 }

@@ -28,6 +28,12 @@ INLINE vi32 choose(vi32 mask, vi32 a, vi32 b)
 #include "kernels/portable/lanes.h"
 #endif
 
+#ifndef SIMD_AVX512
+/* look_up, by an instruction that only some of a level's processors have, if there is one. Tails
+ * call look_up itself, so that both are tested. */
+#define look_up_quickly look_up
+#endif
+
 #if VECTOR_BYTES == 16
 /* Stores the bytes whose lanes of `chosen` are all ones, and returns their count. No two of them
  * are neighbours, and the others are zero. It may write half a vector. */

@@ -153,7 +153,7 @@ INLINE bool look_up_planes(const int8_t *table, int planes, vi32 v[], size_t n)
     unrolled_for (size_t k = 0; k < n; k += 4) {
         vi8 index = pack_i16(pack_i32(v[k], v[k + 1]), pack_i32(v[k + 2], v[k + 3])), found[4];
         unrolled_for (int i = 0; i < 4; i++)
-            found[i] = i < planes ? look_up(table + 256 * i, index) : found[0];
+            found[i] = i < planes ? look_up_quickly(table + 256 * i, index) : found[0];
         unrolled_for (int i = 0; i < 4; i++) {
             vi16 low = (vi16)zip_i8(found[0], found[1], i / 2);
             vi16 high = (vi16)zip_i8(found[2], found[3], i / 2);

@@ -83,13 +83,34 @@ INLINE vi32 low_words(struct wide v)
 
 #ifdef SIMD_AVX512
 
+/* Each word of `index` has a byte in its low half, and gets that byte's entry there. */
+INLINE vu16 look_up_low(const int8_t *table, vu16 index)
+{
+    __m512i pair = (__m512i)(index >> 1), found[2];
+    unrolled_for (int i = 0; i < 2; i++)
+        found[i] = _mm512_permutex2var_epi16((__m512i)load(table + 128 * i), pair,
+                                             (__m512i)load(table + 128 * i + 64));
+    __mmask32 negative = _mm512_test_epi16_mask((__m512i)index, _mm512_set1_epi16(0x80));
+    return (vu16)_mm512_mask_blend_epi16(negative, found[1], found[0]) >> (index << 3 & 8);
+}
+
 INLINE vi8 look_up(const int8_t *table, vi8 v)
 {
-    __m512i index = (__m512i)v, found[2];
+    vu16 even = look_up_low(table, (vu16)v), odd = look_up_low(table, (vu16)v >> 8);
+    return (vi8)((even & 0xff) | odd << 8);
+}
+
+/* The first processors with VNNI lack VBMI, so the compiler is not told of it. */
+INLINE vi8 look_up_quickly(const int8_t *table, vi8 v)
+{
+    if (!__builtin_cpu_supports("avx512vbmi"))
+        return look_up(table, v);
+    __m512i found[] = {(__m512i)v, (__m512i)v};
     unrolled_for (int i = 0; i < 2; i++)
-        found[i] = _mm512_permutex2var_epi8((__m512i)load(table + 128 * i), index,
-                                            (__m512i)load(table + 128 * i + 64));
-    return (vi8)_mm512_mask_blend_epi8(_mm512_movepi8_mask(index), found[1], found[0]);
+        __asm__ volatile("vpermi2b %2, %1, %0"
+                         : "+v"(found[i])
+                         : "v"(load(table + 128 * i)), "v"(load(table + 128 * i + 64)));
+    return (vi8)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)v), found[1], found[0]);
 }
 
 INLINE vi32 gather(const int32_t *table, vi32 index)
@@ -109,9 +130,15 @@ INLINE bool any_negative(vi32 v)
 
 INLINE size_t store_chosen(uint8_t *to, vu8 v, vu8 chosen)
 {
-    __mmask64 mask = _mm512_movepi8_mask((__m512i)chosen);
-    store_piece(to, (vi32)_mm512_maskz_compress_epi8(mask, (__m512i)v), 0, VECTOR_BYTES / 2);
-    return __builtin_popcountll(mask);
+    vu16 pairs = (vu16)v | (vu16)v >> 8;
+    uint32_t mask = _mm512_test_epi16_mask((__m512i)chosen, (__m512i)chosen);
+    unrolled_for (int i = 0; i < 2; i++) {
+        __m512i wide = _mm512_cvtepu16_epi32(i ? _mm512_extracti64x4_epi64((__m512i)pairs, 1)
+                                               : _mm512_castsi512_si256((__m512i)pairs));
+        __m128i bytes = _mm512_cvtepi32_epi8(_mm512_maskz_compress_epi32(mask >> 16 * i, wide));
+        memcpy(to + i * __builtin_popcount(mask & 0xffff), &bytes, sizeof bytes);
+    }
+    return __builtin_popcount(mask);
 }
 
 INLINE vi32 swap_lanes(vi32 v, int distance)

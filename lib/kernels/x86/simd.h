@@ -1,4 +1,4 @@
-/* The primitives in AVX2, and in AVX-512 with VNNI and VBMI. */
+/* The primitives in AVX2, and in AVX-512 with VNNI. */
 #pragma once
 
 #include <immintrin.h>
