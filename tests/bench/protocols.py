@@ -49,9 +49,9 @@ def compare(daemon, x, folder, options):
         [rate(daemon, load, options.seconds) for load in loads.values()]
         for _ in range(options.rounds)
     ]
-    rates = [statistics.median(column) for column in zip(*rounds)]
-    for label, median in zip(loads, rates):
-        print(f"{label}: {median / rates[0]:.2f}x ({median:.0f}/s)")
+    for label, rates in zip(loads, zip(*rounds)):
+        ratio = statistics.median(ours / rest for ours, (rest, *_) in zip(rates, rounds))
+        print(f"{label}: {ratio:.2f}x ({statistics.median(rates):.0f}/s)")
 
 
 def main():
@@ -63,8 +63,8 @@ def main():
         default=CORPUS / "models/anomaly_int8",
         help="a folder with test.tosa and input.npy",
     )
-    parser.add_argument("--seconds", type=int, default=2, help="of each round")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=1, help="of each round")
+    parser.add_argument("--rounds", type=int, default=15)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         daemon = Daemon(Path(folder), f"m={options.model / 'test.tosa'}")

@@ -31,7 +31,7 @@ sys.path.insert(0, str(HERE.parent / "blackbox"))
 from harness import CORPUS, TOSAD, Daemon, Reply, wait_until  # noqa: E402
 
 TYPES = {"raw": "application/octet-stream", "JSON": "application/json"}
-ROUNDS = 5
+ROUNDS = 11
 
 
 @dataclasses.dataclass
@@ -59,6 +59,12 @@ def on(cpus):
 
 def median_rate(loads):
     return statistics.median(load.rate for load in loads)
+
+
+def beside(loads, rates):
+    """A machine drifts, so each load is held against the rate that was measured next to it."""
+    ratio = statistics.median(load.rate / rate for load, rate in zip(loads, rates))
+    return f"{ratio:.2f}x ({median_rate(loads):.0f}/s and {statistics.median(rates):.0f}/s)"
 
 
 def errors(loads):
@@ -133,9 +139,8 @@ class Bench:
     def latency_ms(self, model):
         """Of a run on one thread, without a daemon."""
         command = [TOSAD, "bench", self.graph(model), self.graph(model).with_name("input.npy")]
-        command += ["--threads", "1", "--runs", "50", "--json"]
-        runs = [subprocess.run(command, check=True, stdout=subprocess.PIPE) for _ in range(ROUNDS)]
-        return statistics.median(json.loads(run.stdout)["median_ms"] for run in runs)
+        command += ["--threads", "1", "--json"]
+        return json.loads(subprocess.check_output(command))["median_ms"]
 
     def probe(self, daemon, wrk, models, reconnect=False):
         """Times requests while wrk runs: {model, or None for /healthz: [(status, ms)]}"""
@@ -173,8 +178,7 @@ def wire(bench):
             ]
             ours, theirs = zip(*rounds)
             yield (
-                f"{form}: {median_rate(ours) / median_rate(theirs):.2f}x nginx "
-                f"({median_rate(ours):.0f}/s and {median_rate(theirs):.0f}/s), "
+                f"{form}: {beside(ours, [load.rate for load in theirs])}, "
                 f"{errors(ours)} errors, memory {resident_mb(daemon) - before:+.1f} MB"
             )
 
@@ -189,9 +193,7 @@ def load(bench):
                 for _ in range(ROUNDS)
             ]
             loads, ideals = zip(*rounds)
-            rate, ideal = median_rate(loads), statistics.median(ideals)
-            figures = f"{rate / ideal:.2f}x ({rate:.0f}/s of {ideal:.0f}/s)"
-            yield f"{form}: {figures}, {errors(loads)} errors"
+            yield f"{form}: {beside(loads, ideals)}, {errors(loads)} errors"
 
 
 def onnx_first_answers(path, threads):
@@ -228,7 +230,7 @@ def first(bench):
         with multiprocessing.get_context("spawn").Pool(1) as process:
             return process.apply(onnx_first_answers, (peer, bench.workers))
 
-    our_s, *their_s = np.median([(ours(), *theirs()) for _ in range(3 * ROUNDS)], axis=0)
+    our_s, *their_s = np.median([(ours(), *theirs()) for _ in range(ROUNDS)], axis=0)
     for which, seconds in zip(["first", "third"], their_s):
         figures = (
             f"{seconds / our_s:.2f}x as quick ({our_s * 1e3:.1f} ms and {seconds * 1e3:.1f} ms)"
@@ -297,7 +299,7 @@ def fairness(bench):
     large, small = "resnet18_int8", "anomaly_int8"
     one_run = bench.latency_ms(large)
     with bench.daemon(large, small) as daemon:
-        wrk = bench.start_wrk(daemon.url, large, rounds=2 * ROUNDS)
+        wrk = bench.start_wrk(daemon.url, large, rounds=ROUNDS)
         for model, samples in bench.probe(daemon, wrk, [None, small]).items():
             p99 = np.percentile([ms for _, ms in samples], 99)
             failed = sum(status != 200 for status, _ in samples)
@@ -348,7 +350,7 @@ def main():
         help="a folder of NAME/test.tosa, each with its input.npy and any peer.onnx",
     )
     parser.add_argument("--overloaded", default="resnet18_int8", help="the model for `overload`")
-    parser.add_argument("--seconds", type=int, default=2, help="of each round of wrk")
+    parser.add_argument("--seconds", type=int, default=1, help="of each round of wrk")
     parser.add_argument("--workers", type=int, default=len(os.sched_getaffinity(0)))
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
