@@ -29,8 +29,8 @@ struct http_request {
 struct http_route {
     const char *method; /* GET also serves HEAD */
     const char *path;   /* a segment `*` matches any one that is not empty */
-    enum access_need need;
     void (*handle)(struct http_request *request);
+    enum access_need need;
     bool runs; /* the model that the first `*` names, so a full queue need not wait for the body */
 };
 

@@ -197,7 +197,7 @@ def load(bench):
 
 
 def onnx_first_answers(path, threads):
-    """Seconds to create a session and run it: first in this process, and then for the third time."""
+    """Seconds to create a session and run it, for the first and third time in this process."""
     import onnxruntime
 
     x = np.load(path.with_name("input.npy")).astype("f4") / 64
