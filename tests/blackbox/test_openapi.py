@@ -59,7 +59,7 @@ def test_it_is_valid(document):
 
 def test_it_lists_exactly_the_routes(document):
     sources = "".join(path.read_text() for path in (SOURCE / "daemon/http").rglob("*.c"))
-    routes = set(re.findall(r'\{"([A-Z]+)", "(/[^"]*)", ACCESS_', sources))
+    routes = set(re.findall(r'\{"([A-Z]+)", "(/[^"]*)", \w+, ACCESS_', sources))
     assert {(m, re.sub(r"\{\w+}", "*", path)) for m, path, _ in operations(document)} == routes
 
 
