@@ -15,6 +15,15 @@ CASE(overflow_names_the_operator_and_the_element)
 {
     EXPECT_UNPREDICTABLE(overflowing_sum(), "ADD of 't0', 't1' into 't2': the result overflows");
     EXPECT_UNPREDICTABLE(overflowing_sum(), "at element 4, [1, 1], of 't2' (at model.py:7)");
+
+    /* The reference kernel, which has the operands at hand, gives them too. */
+    verified(overflowing_sum());
+    struct trial trial = trial_new(b, (tosa_compile_options){.plain = true});
+    trial_run(&trial, 1);
+    assert_error(&trial.error, TOSA_UNPREDICTABLE,
+                 "ADD of 't0', 't1' into 't2': the result overflows, for 2147483647 "
+                 "and 1, at element 4, [1, 1], of 't2' (at model.py:7)");
+    trial_free(&trial);
 }
 
 CASE(results_that_do_not_fit_fail)
