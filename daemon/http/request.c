@@ -171,8 +171,8 @@ static void grow_body(struct exchange *exchange, size_t needed)
         http_fail_no_memory(request);
 }
 
-/* A large body lies in fresh pages. Asking for them in batches, just ahead of the bytes, takes half
- * as long as faulting on each. */
+/* A large body lies in fresh pages. Asking for them in batches, just ahead of the bytes, is quicker
+ * than faulting on each. */
 static void map_ahead(const struct exchange *exchange, size_t size)
 {
     enum { LARGE = 4 << 20, BATCH = 256 << 10 };

@@ -123,10 +123,13 @@ union scalar {
     double f;
 };
 
+/* In a run's state, each variable has a byte that says "written", and its data this far on. */
+enum { VARIABLE_HEADER = 16 };
+
 struct variable {
     struct value value;      /* `data` is the initial value, or NULL if it has none */
     const char *tensor_name; /* in the main block, or NULL if that does not declare it */
-    size_t state_offset; /* set by the verifier: a byte that says "written", and the data 16 on */
+    size_t state_offset;     /* set by the verifier */
 };
 
 /* Each operator reads the fields that the specification gives it. */

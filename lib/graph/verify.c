@@ -107,7 +107,8 @@ static bool lay_out_variables(struct check *check)
         if (!check_size(check, &at->value, false))
             return false;
         at->state_offset = size;
-        size = size_add(size, 16 + (size_t)round_up((int64_t)value_size(&at->value), 16));
+        size =
+            size_add(size, VARIABLE_HEADER + (size_t)round_up((int64_t)value_size(&at->value), 16));
         check->needs |= EXT_VARIABLE;
     }
     graph->info.state_size = size;

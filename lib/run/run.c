@@ -13,7 +13,6 @@ enum {
     POLL_COST = 200000, /* nanoseconds of work between two questions whether to go on */
     CHUNK_COST = 15000, /* of the pieces that threads share, unless that gives too many */
     CHUNKS_PER_THREAD = 4,
-    VARIABLE_HEADER = 16,
 };
 
 struct run {

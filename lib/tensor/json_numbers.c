@@ -145,10 +145,10 @@ static bool read_quickly(struct json *json, struct numbers *numbers, size_t size
 /* Hurries through 8-bit integers, from after a comma to after another. */
 static void read_bytes(struct json *json, struct numbers *numbers)
 {
-    enum level level;
-    if (json->at - json->start < DIGITS_LOOK_BACK || json->at[-1] != ',' ||
-        !level_choose(NULL, &level))
+    if (json->at - json->start < DIGITS_LOOK_BACK || json->at[-1] != ',')
         return;
+    enum level level;
+    level_choose(NULL, &level);
     uint8_t *data = numbers->data;
     struct digit_reader reader = {json->at,
                                   json->end,
