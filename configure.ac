@@ -19,7 +19,7 @@ AC_ARG_ENABLE([daemon],
     [AS_HELP_STRING([--disable-daemon], [build libtosa alone, which needs only the C library])])
 AS_IF([test "$enable_daemon" != no], [
     PKG_CHECK_MODULES([DAEMON], [libmicrohttpd >= 0.9.75 jansson libuv >= 1.44 libnghttp2
-                                 libprotobuf-c libsystemd nettle gnutls zlib inih])
+                                 libprotobuf-c libsystemd nettle gnutls zlib inih libjpeg libpng])
     # The commands load libcurl only for --url, so that the daemon does not carry it.
     PKG_CHECK_MODULES([CURL], [libcurl])
     AC_PATH_PROG([PROTOC], [protoc])

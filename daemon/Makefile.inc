@@ -14,6 +14,7 @@ tosad_LDADD = libtosad.la
 
 include daemon/service/Makefile.inc
 include daemon/net/Makefile.inc
+include daemon/picture/Makefile.inc
 include daemon/oip/Makefile.inc
 include daemon/http/Makefile.inc
 include daemon/http/v2/Makefile.inc

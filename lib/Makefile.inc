@@ -21,8 +21,9 @@ pkgconfig_DATA = lib/tosa.pc
 include lib/base/Makefile.inc
 include lib/tensor/Makefile.inc
 include lib/graph/Makefile.inc
-include lib/format/Makefile.inc
+include lib/import/Makefile.inc
 include lib/kernels/Makefile.inc
 include lib/compile/Makefile.inc
-include lib/run/Makefile.inc
+include lib/runtime/Makefile.inc
+include lib/card/Makefile.inc
 include lib/python/Makefile.inc

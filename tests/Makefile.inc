@@ -9,7 +9,8 @@ include tests/kernels/Makefile.inc
 if CMOCKA
 include tests/tensor/Makefile.inc
 include tests/graph/Makefile.inc
-include tests/format/Makefile.inc
+include tests/import/Makefile.inc
+include tests/card/Makefile.inc
 include tests/compile/Makefile.inc
 if DAEMON
 include tests/service/Makefile.inc

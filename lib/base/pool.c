@@ -18,13 +18,34 @@ static size_t padding(const char *address, size_t alignment)
     return -(uintptr_t)address & (alignment - 1);
 }
 
+bool pool_cancelled(struct pool *pool)
+{
+    const tosa_guard *guard = pool->guard;
+    if (guard && guard->cancelled && guard->cancelled(guard->context))
+        pool->refusal = TOSA_CANCELLED;
+    return pool->refusal == TOSA_CANCELLED;
+}
+
+static bool may_grow(struct pool *pool, size_t size)
+{
+    const tosa_guard *guard = pool->guard;
+    if (pool_cancelled(pool))
+        return false;
+    if (pool->limit && size_add(pool->size, size) > pool->limit)
+        pool->refusal = TOSA_TOO_LARGE;
+    else if (guard && guard->reserve && !guard->reserve(guard->context, size))
+        pool->refusal = TOSA_NO_MEMORY;
+    else
+        return true;
+    return false;
+}
+
 /* Bytes that only alignment needs are never touched, so they do not count. */
 static char *add_chunk(struct pool *pool, size_t size, size_t alignment)
 {
     size_t held = size_add(size, sizeof(struct chunk) + TOSA_ALIGNMENT);
     size_t total = size_add(size, sizeof(struct chunk) + alignment);
-    pool->over_limit = pool->limit && size_add(pool->size, held) > pool->limit;
-    struct chunk *chunk = pool->over_limit || total > PTRDIFF_MAX ? NULL : calloc(1, total);
+    struct chunk *chunk = may_grow(pool, held) && total <= PTRDIFF_MAX ? calloc(1, total) : NULL;
     if (!chunk)
         return NULL;
     chunk->next = pool->chunks;
@@ -105,7 +126,9 @@ void *pool_grow(struct pool *pool, void *items, size_t count, size_t item_size)
 
 void pool_explain(const struct pool *pool, tosa_error *error)
 {
-    if (pool->over_limit)
+    if (pool->refusal == TOSA_CANCELLED)
+        error_set(error, TOSA_CANCELLED, "the work was cancelled");
+    else if (pool->refusal == TOSA_TOO_LARGE)
         error_set(error, TOSA_TOO_LARGE, "the graph needs more than the limit of %zu bytes",
                   pool->limit);
     else

@@ -10,9 +10,10 @@ struct pool {
     struct chunk *chunks;
     char *next; /* the unused rest of the chunk that small allocations share */
     size_t room;
-    size_t size;     /* bytes held */
-    size_t limit;    /* on `size`; 0 for none */
-    bool over_limit; /* why the last allocation failed */
+    size_t size;             /* bytes held */
+    size_t limit;            /* on `size`; 0 for none */
+    const tosa_guard *guard; /* asked before the pool grows, or NULL */
+    tosa_status refusal;     /* why the limit or the guard refused an allocation, or TOSA_OK */
 };
 
 /* Zeroed memory, or NULL. It is aligned to 16; and to TOSA_ALIGNMENT from 256 bytes up, or for a
@@ -30,6 +31,9 @@ bool pool_expect(struct pool *pool, size_t size);
 /* Makes room for one more item in an array that only this function has grown, from NULL and a
  * count of 0. Returns the array, perhaps moved, or NULL. */
 void *pool_grow(struct pool *pool, void *items, size_t count, size_t item_size);
+
+/* Polls the guard, for work that allocates nothing. After true, treat it as a failed allocation. */
+bool pool_cancelled(struct pool *pool);
 
 /* Sets the error for an allocation that failed. */
 void pool_explain(const struct pool *pool, tosa_error *error);

@@ -7,7 +7,7 @@ void *checked(struct compiler *c, void *memory)
 {
     if (!memory && !c->failed) {
         c->failed = true;
-        pool_explain(c->plan->pool.over_limit ? &c->plan->pool : &c->graph->pool, c->error);
+        pool_explain(c->plan->pool.refusal ? &c->plan->pool : &c->graph->pool, c->error);
     }
     return memory;
 }

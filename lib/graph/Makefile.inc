@@ -1,4 +1,5 @@
 libtosa_core_la_SOURCES += \
+    lib/graph/builder.c lib/graph/builder.h \
     lib/graph/check.c lib/graph/check.h \
     lib/graph/describe.c lib/graph/describe.h \
     lib/graph/graph.c lib/graph/graph.h \

@@ -81,6 +81,16 @@ static const tosa_tensor *describe_values(struct pool *pool, size_t count,
     return tensors;
 }
 
+static const tosa_annotation *describe_annotations(struct pool *pool, size_t count,
+                                                   struct value *const values[])
+{
+    tosa_annotation *annotations = pool_alloc(pool, count, sizeof *annotations);
+    for (size_t i = 0; annotations && i < count; i++)
+        if (values[i]->annotation)
+            annotations[i] = *values[i]->annotation;
+    return annotations;
+}
+
 static bool describe_operators(tosa_graph *graph, const tosa_dtype shown[])
 {
     const struct block *block = graph->blocks[0];
@@ -108,7 +118,11 @@ static bool describe_tensors(tosa_graph *graph, tosa_dtype shown[])
     *signature = (tosa_signature){.n_inputs = block->n_inputs, .n_outputs = block->n_outputs};
     signature->inputs = describe_values(&graph->pool, block->n_inputs, block->inputs, shown);
     signature->outputs = describe_values(&graph->pool, block->n_outputs, block->outputs, shown);
-    return signature->inputs && signature->outputs && describe_operators(graph, shown);
+    tosa_graph_info *info = &graph->info;
+    info->input_annotations = describe_annotations(&graph->pool, block->n_inputs, block->inputs);
+    info->output_annotations = describe_annotations(&graph->pool, block->n_outputs, block->outputs);
+    return signature->inputs && signature->outputs && info->input_annotations &&
+           info->output_annotations && describe_operators(graph, shown);
 }
 
 static bool describe_needs(tosa_graph *graph, unsigned needs)

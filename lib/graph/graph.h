@@ -111,11 +111,12 @@ struct value {
     const char *name; /* UTF-8; "" for one that the file did not name */
     tosa_dtype dtype; /* never an unsigned one: a sign is an attribute of RESCALE and CAST */
     int rank;         /* -1 until the verifier infers it */
-    int64_t shape[TOSA_MAX_RANK]; /* -1 where open */
-    const void *data;             /* of a constant: aligned, laid out as tosa_dtype says */
-    struct node *producer;        /* NULL for a constant or an input of the block */
-    bool declared_unsigned;       /* the file called it UINT8 or UINT16 */
-    size_t id;                    /* its index in the block's `values` */
+    int64_t shape[TOSA_MAX_RANK];      /* -1 where open */
+    const void *data;                  /* of a constant: aligned, laid out as tosa_dtype says */
+    struct node *producer;             /* NULL for a constant or an input of the block */
+    bool declared_unsigned;            /* the file called it UINT8 or UINT16 */
+    size_t id;                         /* its index in the block's `values` */
+    const tosa_annotation *annotation; /* of an input or output of the graph, or NULL */
 };
 
 union scalar {

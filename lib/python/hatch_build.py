@@ -15,7 +15,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 IN_SDIST = "libtosa"
 SOURCES = ["configure.ac", "Makefile.am", "m4/*.m4", "lib/**/*.[ch]", "lib/*.in"]
 FOLDERS = ["daemon", "docs", "lib", "proto", "systemd", "tests"]
-SOURCES += [f"{folder}/**/Makefile.inc" for folder in FOLDERS]
+SOURCES += [f"{folder}/**/*.inc" for folder in FOLDERS]
 TOOLS = ["autoreconf", "automake", "libtoolize", "make", "pkg-config"]
 
 

@@ -15,13 +15,5 @@ tests_fuzz_npy_LDADD = libtosa-core.la
 tests_fuzz_npy_LDFLAGS = $(LINK_FUZZER)
 
 if DAEMON
-EXTRA_PROGRAMS += tests/fuzz/grpc
-tests_fuzz_grpc_CPPFLAGS = $(DAEMON_CPPFLAGS)
-tests_fuzz_grpc_LDADD = libtosad.la
-tests_fuzz_grpc_LDFLAGS = $(LINK_FUZZER)
-
-EXTRA_PROGRAMS += tests/fuzz/multipart
-tests_fuzz_multipart_CPPFLAGS = $(DAEMON_CPPFLAGS)
-tests_fuzz_multipart_LDADD = libtosad.la
-tests_fuzz_multipart_LDFLAGS = $(LINK_FUZZER)
+include tests/fuzz/daemon.inc
 endif

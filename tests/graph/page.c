@@ -2,9 +2,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "format/schema.h"
 #include "graph/row.h"
 #include "harness.h"
+#include "import/flatbuffer/schema.h"
 
 static void print_set(FILE *out, const char *before, unsigned set)
 {

@@ -44,6 +44,16 @@ typedef struct tosa_error {
 /* The status in snake_case, such as "bad_input". */
 TOSA_API const char *tosa_status_name(tosa_status status);
 
+/* Bounds a call that may take long or need much memory. Either function may be NULL. Both are
+ * called on the calling thread, and only during the call. */
+typedef struct tosa_guard {
+    bool (*cancelled)(void *context); /* polled often; true ends the call with TOSA_CANCELLED */
+    /* Asked before each further `size` bytes are allocated; false ends the call with
+     * TOSA_NO_MEMORY. Once the call returns, only what its result reports is still held. */
+    bool (*reserve)(void *context, size_t size);
+    void *context;
+} tosa_guard;
+
 /* Tensors */
 
 /* Elements are whole little-endian bytes: BOOL (0 or 1) and INT4 take one, INT48 and SHAPE eight.
@@ -98,6 +108,17 @@ typedef struct tosa_operator {
     const tosa_tensor *outputs;
 } tosa_operator;
 
+/* What a file says of an input or an output beyond its type. All zero means nothing. */
+typedef struct tosa_annotation {
+    double scale; /* a real value is `scale * (integer - zero_point)` */
+    int64_t zero_point;
+    int n_channels;        /* in the next two: 1 stands for every channel */
+    float mean[4], std[4]; /* a picture's real value is `(pixel / 255 - mean) / std` */
+    size_t n_labels;
+    const char *const *labels; /* UTF-8 */
+    bool holds_classes;        /* its values index the labels, and its last axis does not */
+} tosa_annotation;
+
 typedef struct tosa_graph_info {
     const char *version; /* of TOSA, such as "1.0.0" or "1.1.0-draft" */
     tosa_signature signature;
@@ -108,9 +129,16 @@ typedef struct tosa_graph_info {
     const char *level;      /* "8K" or "none" */
     size_t n_operators;     /* those of the main block but its constants, in order of execution */
     const tosa_operator *operators;
+    const char *format; /* of the file: "tosa", "tosa-text", "mlir", "vgf", "pte" or "tflite" */
+    const tosa_annotation *input_annotations, *output_annotations; /* in the signature's order */
 } tosa_graph_info;
 
-/* Reads and verifies a graph in binary or text form. `bytes` must outlive the graph. */
+#define TOSA_DETECT_SIZE 4096
+
+/* The format that a file's first TOSA_DETECT_SIZE bytes suggest, or NULL if it is no graph. */
+TOSA_API const char *tosa_graph_detect(const void *bytes, size_t size);
+
+/* Reads and verifies a graph in any format. `bytes` must outlive the graph. */
 TOSA_API tosa_graph *tosa_graph_load(const void *bytes, size_t size, tosa_error *error);
 TOSA_API const tosa_graph_info *tosa_graph_describe(const tosa_graph *graph);
 TOSA_API void tosa_graph_free(tosa_graph *graph);
@@ -122,7 +150,7 @@ typedef struct tosa_plan tosa_plan;
 /* All zero means the defaults. */
 typedef struct tosa_compile_options {
     const char *isa;            /* the highest level of kernels to use; NULL for the CPU's best */
-    int threads;                /* how many threads can share one run; 0 means 1 */
+    int threads;                /* how many threads to cut the work for; 0 means 1 */
     bool strict;                /* fail on every REQUIRE, even where an exact result exists */
     bool plain;                 /* no optimisation: each operator runs its reference kernel */
     const tosa_tensor *inputs;  /* of a dynamic graph: one per input, whose shapes are read */
@@ -144,9 +172,12 @@ typedef struct tosa_plan_info {
     size_t size;       /* bytes that the plan holds */
     size_t arena_size; /* bytes that a run borrows: a multiple of TOSA_ALIGNMENT */
     uint64_t macs;
-    double cost_us; /* a rough estimate of one run on one thread; infinite with a loop */
+    double cost_us; /* roughly the longest run on one thread; infinite with a loop */
     size_t n_steps;
     const tosa_step *steps;
+    size_t scratch_size; /* bytes that a thread needs to help with another's run */
+    bool shareable;      /* a run is large enough to gain from helpers */
+    bool branches; /* it has a COND_IF or a loop, so one run's time says nothing of another's */
 } tosa_plan_info;
 
 /* The plan keeps nothing of `graph`, its bytes or `options`, which may be NULL. */
@@ -157,6 +188,34 @@ TOSA_API void tosa_plan_free(tosa_plan *plan);
 
 /* The level that `isa` comes to on this CPU, or NULL if no CPU has a level of that name. */
 TOSA_API const char *tosa_isa_resolve(const char *isa);
+
+/* Models */
+
+/* A graph and its packed weights, which all its plans share. Any number of threads may use it. */
+typedef struct tosa_model tosa_model;
+
+/* All zero means the defaults. */
+typedef struct tosa_model_options {
+    const char *device; /* "cpu", "cuda" or "cuda:N"; NULL for the CPU */
+    /* `bytes` is a mapping of a file that nothing changes. The model then gives back the pages
+     * that it has read, so that only the packed weights stay in memory. */
+    bool mapped;
+} tosa_model_options;
+
+/* `bytes` must outlive the model. `options` and `guard` may be NULL. */
+TOSA_API tosa_model *tosa_model_load(const void *bytes, size_t size,
+                                     const tosa_model_options *options, const tosa_guard *guard,
+                                     tosa_error *error);
+TOSA_API const tosa_graph_info *tosa_model_describe(const tosa_model *model);
+
+/* Bytes that it holds now, without the file's and the plans'. Compiling may add to them. */
+TOSA_API size_t tosa_model_size(const tosa_model *model);
+
+/* A plan that borrows the model's weights: the first packs them, and later ones are quick to make
+ * and small. Free the plans before the model. `options` and `guard` may be NULL. */
+TOSA_API tosa_plan *tosa_model_compile(tosa_model *model, const tosa_compile_options *options,
+                                       const tosa_guard *guard, tosa_error *error);
+TOSA_API void tosa_model_free(tosa_model *model);
 
 /* Runs */
 
@@ -187,6 +246,41 @@ TOSA_API void tosa_team_free(tosa_team *team);
 /* Lends the calling thread to the team's runs for as long as `stay` returns true. It may come and
  * go at any time. It spins between steps, so lend it only while there is a run to share. */
 TOSA_API void tosa_team_help(tosa_team *team, bool (*stay)(void *context), void *context);
+
+/* Batches */
+
+/* One or more samples for a plan, which the caller's threads work through together. */
+typedef struct tosa_batch tosa_batch;
+
+/* All zero means the defaults. */
+typedef struct tosa_batch_options {
+    /* As in tosa_run_options. Samples then take turns, each on the state that the last one left. */
+    void *state;
+    bool (*cancelled)(void *context); /* polled often, on each thread in tosa_batch_run */
+    void *context;
+    double *step_ms; /* the time of each of the plan's steps, in all the samples, is added to it */
+} tosa_batch_options;
+
+/* Each buffer holds all its samples, back to back. The lists and `options` are copied. */
+TOSA_API tosa_batch *tosa_batch_new(const tosa_plan *plan, size_t samples,
+                                    const void *const inputs[], void *const outputs[],
+                                    const tosa_batch_options *options, tosa_error *error);
+
+/* Runs the next samples on the calling thread, in its own arena of the plan's `arena_size`. Any
+ * number of threads may do so at once. `stay` is asked after each sample, and NULL always stays.
+ * Returns whether samples are left to start. */
+TOSA_API bool tosa_batch_run(tosa_batch *batch, void *arena, bool (*stay)(void *context),
+                             void *context);
+
+/* Helps with a sample that another thread runs, until the batch ends or `stay` returns false. It
+ * spins, and returns at once unless the plan is `shareable`. `scratch` is this thread's own:
+ * `scratch_size` bytes, aligned as an arena. An idle arena will do. */
+TOSA_API void tosa_batch_help(tosa_batch *batch, void *scratch, bool (*stay)(void *context),
+                              void *context);
+
+/* Frees the batch, once no thread is in it. It fails if a sample did, and names the first such
+ * where there are several; and with TOSA_CANCELLED if some never ran. */
+TOSA_API bool tosa_batch_finish(tosa_batch *batch, tosa_error *error);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,125 @@
+#include "graph/builder.h"
+
+#include "base/arith.h"
+#include "graph/check.h"
+
+bool emit_fail(struct graph_builder *b, tosa_status status, const char *format, ...)
+{
+    if (b->failed)
+        return false;
+    b->failed = true;
+    error_set(b->error, status, "%s%s", b->location ? b->location : "", b->location ? ": " : "");
+    va_list arguments;
+    va_start(arguments, format);
+    error_vappend(b->error, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+void *emit_checked(struct graph_builder *b, void *memory)
+{
+    if (!memory && !b->failed) {
+        b->failed = true;
+        pool_explain(&b->graph->pool, b->error);
+    }
+    return b->failed ? NULL : memory;
+}
+
+void *emit_alloc(struct graph_builder *b, size_t count, size_t size)
+{
+    return b->failed ? NULL : emit_checked(b, pool_alloc(&b->graph->pool, count, size));
+}
+
+struct block *emit_block(struct graph_builder *b, const char *name)
+{
+    return b->block = b->failed ? NULL : emit_checked(b, graph_add_block(b->graph, name));
+}
+
+static struct value *emit_value(struct graph_builder *b, const char *name, tosa_dtype dtype,
+                                int rank, const int64_t shape[])
+{
+    if (rank > TOSA_MAX_RANK)
+        emit_fail(b, TOSA_UNSUPPORTED, "a tensor has rank %d, and the limit is %d", rank,
+                  TOSA_MAX_RANK);
+    return b->failed
+               ? NULL
+               : emit_checked(b, graph_add_value(b->graph, b->block, name, dtype, rank, shape));
+}
+
+static void append(struct graph_builder *b, struct value ***list, size_t *count,
+                   struct value *value)
+{
+    struct value **grown =
+        emit_checked(b, pool_grow(&b->graph->pool, *list, *count, sizeof *grown));
+    if (grown) {
+        *list = grown;
+        grown[(*count)++] = value;
+    }
+}
+
+struct value *emit_input(struct graph_builder *b, const char *name, tosa_dtype dtype, int rank,
+                         const int64_t shape[])
+{
+    struct value *value = emit_value(b, name, dtype, rank, shape);
+    if (value)
+        append(b, &b->block->inputs, &b->block->n_inputs, value);
+    return b->failed ? NULL : value;
+}
+
+void emit_output(struct graph_builder *b, struct value *value)
+{
+    if (emit_checked(b, value))
+        append(b, &b->block->outputs, &b->block->n_outputs, value);
+}
+
+struct value *emit_constant(struct graph_builder *b, tosa_dtype dtype, int rank,
+                            const int64_t shape[], const void *data)
+{
+    struct value *value = emit_value(b, "", dtype, rank, shape);
+    if (!value)
+        return NULL;
+    if ((uintptr_t)data % tosa_dtype_size(dtype))
+        data = pool_copy(&b->graph->pool, data, value_size(value));
+    value->data = emit_checked(b, (void *)data);
+    return value->data ? value : NULL;
+}
+
+static const int64_t ones[TOSA_MAX_RANK] = {1, 1, 1, 1, 1, 1};
+
+struct value *emit_int(struct graph_builder *b, tosa_dtype dtype, int rank, int64_t number)
+{
+    void *data = emit_alloc(b, 1, tosa_dtype_size(dtype));
+    if (data)
+        store_int(dtype, data, 0, number);
+    return emit_constant(b, dtype, rank, ones, data);
+}
+
+struct value *emit_float(struct graph_builder *b, tosa_dtype dtype, int rank, double number)
+{
+    void *data = emit_alloc(b, 1, tosa_dtype_size(dtype));
+    if (data)
+        store_float(dtype, data, 0, number);
+    return emit_constant(b, dtype, rank, ones, data);
+}
+
+struct value *emit_shape(struct graph_builder *b, int length, const int64_t entries[])
+{
+    const void *data = pool_copy(&b->graph->pool, entries, (size_t)length * sizeof *entries);
+    return emit_constant(b, TOSA_SHAPE, 1, (int64_t[]){length}, data);
+}
+
+struct value *emit_op(struct graph_builder *b, enum op op, tosa_dtype dtype,
+                      const struct attributes *attr, size_t n_in, struct value *const in[])
+{
+    struct value *out = emit_value(b, "", dtype, -1, NULL);
+    struct node *node =
+        out ? emit_checked(b, graph_add_node(b->graph, b->block, op, n_in, in, 1, &out)) : NULL;
+    if (!node)
+        return NULL;
+    if (attr)
+        node->attr = *attr;
+    node->spelling = b->spelling;
+    node->location = b->location;
+    b->failed = !check_node(&(struct check){node, b->graph, b->error, .dynamic = true});
+    return b->failed ? NULL : out;
+}

@@ -1,0 +1,57 @@
+/*
+ * Builds the IR a node at a time, for the front ends.
+ *
+ * Failure is sticky: the first error stays, each function then returns NULL, and each takes NULL
+ * for a value. So a caller checks only what it dereferences.
+ */
+#pragma once
+
+#include <string.h>
+
+#include "graph/graph.h"
+
+struct graph_builder {
+    tosa_graph *graph;
+    struct block *block; /* where new values and nodes go */
+    tosa_error *error;
+    bool failed;
+    const char *spelling, *location; /* of the file's operator at hand, for new nodes; or NULL */
+};
+
+/* Returns false. */
+PRINTF_LIKE(3, 4)
+bool emit_fail(struct graph_builder *b, tosa_status status, const char *format, ...);
+
+/* Passes on what was allocated from the graph's pool, and fails the builder if that is NULL. */
+void *emit_checked(struct graph_builder *b, void *memory);
+
+/* Zeroed memory that the graph owns. */
+void *emit_alloc(struct graph_builder *b, size_t count, size_t size);
+
+/* Starts a block, and makes it the current one. */
+struct block *emit_block(struct graph_builder *b, const char *name);
+
+/* These append to the block's inputs and outputs. Names are borrowed. */
+struct value *emit_input(struct graph_builder *b, const char *name, tosa_dtype dtype, int rank,
+                         const int64_t shape[]);
+void emit_output(struct graph_builder *b, struct value *value);
+
+/* Borrows `data`, unless it is misaligned. */
+struct value *emit_constant(struct graph_builder *b, tosa_dtype dtype, int rank,
+                            const int64_t shape[], const void *data);
+
+/* A constant of one element, whose every dimension is 1. */
+struct value *emit_int(struct graph_builder *b, tosa_dtype dtype, int rank, int64_t number);
+struct value *emit_float(struct graph_builder *b, tosa_dtype dtype, int rank, double number);
+
+/* A constant of the type SHAPE. */
+struct value *emit_shape(struct graph_builder *b, int length, const int64_t entries[]);
+
+/* Appends a node of one result, checks it, and returns that result with its shape inferred.
+ * `attr` may be NULL. Not for control flow, which only the verifier can check. */
+struct value *emit_op(struct graph_builder *b, enum op op, tosa_dtype dtype,
+                      const struct attributes *attr, size_t n_in, struct value *const in[]);
+
+#define EMIT(b, op, dtype, attr, ...)                                                              \
+    emit_op(b, OP_##op, dtype, attr, sizeof((struct value *[]){__VA_ARGS__}) / sizeof(void *),     \
+            (struct value *[]){__VA_ARGS__})

@@ -1,0 +1,29 @@
+/* A front end turns one kind of file into the IR. Each has a folder here, and a row in import.c. */
+#pragma once
+
+#include "graph/builder.h"
+
+struct file {
+    const uint8_t
+        *bytes; /* at any alignment. They outlive the graph, so constants may borrow them */
+    size_t size;
+};
+
+static inline bool file_has_mark(struct file file, size_t at, const char *mark)
+{
+    size_t length = strlen(mark);
+    return file.size >= at + length && memcmp(file.bytes + at, mark, length) == 0;
+}
+
+struct front_end {
+    const char *format; /* for tosa_graph_info */
+    /* Looks only at the first TOSA_DETECT_SIZE bytes, which may be all that it is given. */
+    bool (*detect)(struct file file);
+    /* Builds the blocks, the main one first, and sets `info.version`. The verifier comes after. */
+    bool (*read)(struct graph_builder *b, struct file file);
+};
+
+extern const struct front_end tosa_binary_front_end, tosa_text_front_end, tflite_front_end;
+
+/* Reads and verifies a file of any kind, such as one that lies inside another. */
+tosa_graph *import_graph(struct file file, const tosa_guard *guard, tosa_error *error);

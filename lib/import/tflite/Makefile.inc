@@ -1,0 +1,1 @@
+libtosa_core_la_SOURCES += lib/import/tflite/tflite.c

@@ -1,0 +1,232 @@
+/* Executes a plan. */
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/arith.h"
+#include "compile/plan.h"
+#include "graph/op.h"
+#include "runtime/team.h"
+
+enum {
+    POLL_COST = 200000, /* nanoseconds of work between two questions whether to go on */
+    CHUNK_COST = 15000, /* of the pieces that threads share, unless that gives too many */
+    CHUNKS_PER_THREAD = 4,
+};
+
+struct run {
+    const tosa_plan *plan;
+    const tosa_run_options *options;
+    char *state;
+    double unpolled; /* cost since the last poll */
+    bool cancelled;
+    tosa_error *error;
+};
+
+/* One execution of a program. */
+struct frame {
+    char *arena;
+    const void *const *inputs;
+    void *const *outputs;
+};
+
+/* One execution of a step. */
+struct call {
+    struct run *run;
+    const struct step *step;
+    struct work work;
+    size_t scratch_pitch, chunks;
+};
+
+static bool run_program(struct run *run, const struct program *program, const struct frame *frame,
+                        double step_ms[]);
+
+static bool may_go_on(struct run *run, double cost)
+{
+    run->unpolled += cost;
+    if (run->unpolled < POLL_COST)
+        return true;
+    run->unpolled = 0;
+    run->cancelled = run->options->cancelled && run->options->cancelled(run->options->context);
+    return !run->cancelled || FAIL(run->error, TOSA_CANCELLED, "the run was cancelled");
+}
+
+static size_t first_unit(const struct call *call, size_t chunk)
+{
+    size_t units = call->step->units, extra = units % call->chunks;
+    return units / call->chunks * chunk + (chunk < extra ? chunk : extra);
+}
+
+static bool run_chunk(void *context, size_t chunk, int seat)
+{
+    const struct call *call = context;
+    const struct step *step = call->step;
+    if (seat == 0 && !may_go_on(call->run, step->cost / (double)call->chunks))
+        return false;
+    struct work work = call->work;
+    work.begin = first_unit(call, chunk);
+    work.end = first_unit(call, chunk + 1);
+    work.scratch = (char *)work.scratch + (size_t)seat * call->scratch_pitch;
+    return step->kernel(step->params, &work);
+}
+
+static size_t count_chunks(const struct step *step, int threads)
+{
+    double each = step->cost / threads / CHUNK_COST;
+    double chunks = threads == 1 ? 1 : threads * floor(fmin(fmax(each, 1), CHUNKS_PER_THREAD));
+    chunks = fmin(fmax(chunks, step->cost / (10 * POLL_COST)), UINT32_MAX);
+    return (double)step->units < chunks ? step->units : (size_t)chunks;
+}
+
+static bool run_kernel(struct call *call)
+{
+    struct run *run = call->run;
+    const struct step *step = call->step;
+    if (!step_is_shared(step))
+        return may_go_on(run, step->cost) && step->kernel(step->params, &call->work);
+
+    tosa_team *team = run->options->team;
+    int threads = team ? team_size(team, run->plan->threads) : 1;
+    call->chunks = count_chunks(step, threads);
+    if (threads > 1) {
+        call->work.error = NULL;
+        if (team_share(team, run->plan->threads, call->chunks, run_chunk, call))
+            return true;
+        if (run->cancelled)
+            return false;
+        /* A step that failed runs again in order, so that the error names its first element. */
+        call->work.error = run->error;
+    }
+    for (size_t chunk = 0; chunk < call->chunks; chunk++)
+        if (!run_chunk(call, chunk, 0))
+            return false;
+    return true;
+}
+
+static void copy_value(const struct value *type, void *to, const void *from)
+{
+    if (value_size(type))
+        memcpy(to, from, value_size(type));
+}
+
+static bool run_loop(struct run *run, const struct control *control, const struct work *work)
+{
+    const struct node *node = control->node;
+    const void *const *current = (const void *const *)work->out, *const *source = work->in;
+    void *const *next = work->out + node->n_out;
+    uint8_t again = 0;
+    struct frame condition = {work->scratch, current, (void *[]){&again}};
+    struct frame body = {work->scratch, current, next};
+    for (;; source = (const void *const *)next) {
+        for (size_t i = 0; i < node->n_out; i++)
+            copy_value(node->out[i], work->out[i], source[i]);
+        if (!run_program(run, control->programs[0], &condition, NULL))
+            return false;
+        if (!again)
+            return true;
+        if (!may_go_on(run, CHUNK_COST) || !run_program(run, control->programs[1], &body, NULL))
+            return false;
+    }
+}
+
+static bool access_variable(struct run *run, const struct control *control, const struct work *work)
+{
+    const struct value *variable = &control->variable.value;
+    char *written = run->state + control->variable.state_offset, *data = written + VARIABLE_HEADER;
+    if (control->node->op == OP_VARIABLE_WRITE) {
+        *written = true;
+        copy_value(variable, data, work->in[0]);
+        return true;
+    }
+    if (!*written && !variable->data)
+        return FAIL_NODE(control->node, run->error, TOSA_UNPREDICTABLE,
+                         "the variable \"%s\" has no initial value, and is not written yet",
+                         variable->name);
+    copy_value(variable, work->out[0], *written ? data : variable->data);
+    return true;
+}
+
+static bool run_control(struct run *run, const struct control *control, const struct work *work)
+{
+    if (!may_go_on(run, CHUNK_COST))
+        return false;
+    if (control->node->op == OP_WHILE_LOOP)
+        return run_loop(run, control, work);
+    if (control->node->op != OP_COND_IF)
+        return access_variable(run, control, work);
+    struct frame branch = {work->scratch, work->in + 1, work->out};
+    return run_program(run, control->programs[!*(const uint8_t *)work->in[0]], &branch, NULL);
+}
+
+static void *locate(const struct frame *frame, struct place place)
+{
+    switch (place.kind) {
+    case IN_ARENA:
+        return frame->arena + place.offset;
+    case IN_PLAN:
+        return (void *)place.data;
+    case IN_INPUT:
+        return (void *)frame->inputs[place.index];
+    default:
+        return frame->outputs[place.index];
+    }
+}
+
+static bool run_step(struct run *run, const struct program *program, const struct step *step,
+                     const struct frame *frame)
+{
+    void **operands = (void **)frame->arena;
+    for (size_t i = 0; i < step->n_in + step->n_out; i++)
+        operands[i] = locate(frame, step->operands[i]);
+    struct work work = {(const void *const *)operands,
+                        operands + step->n_in,
+                        0,
+                        step->units,
+                        frame->arena + program->scratch,
+                        run->error};
+    return step->kernel ? run_kernel(&(struct call){run, step, work, program->scratch_pitch})
+                        : run_control(run, step->params, &work);
+}
+
+static double now_ms(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
+}
+
+static bool run_program(struct run *run, const struct program *program, const struct frame *frame,
+                        double step_ms[])
+{
+    for (size_t i = 0; i < program->n_steps; i++) {
+        double start = step_ms ? now_ms() : 0;
+        if (!run_step(run, program, &program->steps[i], frame))
+            return false;
+        if (step_ms)
+            step_ms[i] = now_ms() - start;
+    }
+    return true;
+}
+
+bool tosa_run(const tosa_plan *plan, const void *const inputs[], void *const outputs[],
+              const tosa_run_options *options, tosa_error *error)
+{
+    static const tosa_run_options defaults;
+    options = options ? options : &defaults;
+    void *own = options->arena ? NULL : aligned_alloc(TOSA_ALIGNMENT, plan->info.arena_size);
+    struct frame frame = {own ? own : options->arena, inputs, outputs};
+    if (!frame.arena)
+        return FAIL_NO_MEMORY(error);
+
+    struct run run = {plan, options, frame.arena + plan->main->arena_size, .error = error};
+    if (options->state)
+        memcpy(run.state, options->state, plan->state_size);
+    else
+        memset(run.state, 0, plan->state_size);
+    bool done = run_program(&run, plan->main, &frame, options->step_ms);
+    if (done && options->state)
+        memcpy(options->state, run.state, plan->state_size);
+    free(own);
+    return done;
+}

@@ -1,0 +1,2 @@
+include tests/import/flatbuffer/Makefile.inc
+include tests/import/tflite/Makefile.inc
