@@ -1,0 +1,1 @@
+libtosad_la_SOURCES += daemon/picture/picture.h

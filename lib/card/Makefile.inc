@@ -1,0 +1,1 @@
+tosainclude_HEADERS += lib/include/tosa/card.h

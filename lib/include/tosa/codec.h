@@ -73,6 +73,13 @@ TOSA_API tosa_inputs *tosa_inputs_new(const tosa_signature *signature,
                                       const tosa_input_options *options, tosa_error *error);
 TOSA_API void tosa_inputs_free(tosa_inputs *inputs);
 
+/* From now on, each call on `inputs` asks a copy of this guard before it allocates room for values,
+ * and polls it while it reads or converts them. NULL takes the guard away. */
+TOSA_API void tosa_inputs_guard(tosa_inputs *inputs, const tosa_guard *guard);
+
+/* Bytes of values that it holds now, without those that it borrows. */
+TOSA_API size_t tosa_inputs_size(const tosa_inputs *inputs);
+
 /* Adds one input. A NULL name means the first one that has no value yet. An array of rank 1 is
  * also taken as a flat list. */
 TOSA_API bool tosa_inputs_add(tosa_inputs *inputs, const char *name, const tosa_array *array,
@@ -142,6 +149,12 @@ TOSA_API size_t tosa_npy_size(const tosa_tensor *tensor);
 TOSA_API void tosa_npy_write(void *out, const tosa_tensor *tensor);
 TOSA_API size_t tosa_npz_size(size_t count, const tosa_tensor tensors[]);
 TOSA_API void tosa_npz_write(void *out, size_t count, const tosa_tensor tensors[]);
+
+/* Any of the four writers above, under a guard that it polls. It returns the end of what it wrote,
+ * or NULL if it was cancelled. TOSA_JSON_DATA and TOSA_NPY take one tensor. */
+typedef enum tosa_encoding { TOSA_JSON_DATA, TOSA_JSON_TENSORS, TOSA_NPY, TOSA_NPZ } tosa_encoding;
+TOSA_API char *tosa_encode(void *out, tosa_encoding encoding, size_t count,
+                           const tosa_tensor tensors[], const tosa_guard *guard);
 
 #ifdef __cplusplus
 }
