@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#include "base/names.h"
 #include "graph/graph.h"
 
 struct graph_builder {
@@ -16,11 +17,22 @@ struct graph_builder {
     tosa_error *error;
     bool failed;
     const char *spelling, *location; /* of the file's operator at hand, for new nodes; or NULL */
+    struct names missing;            /* see emit_missing */
+    const char **missing_names;
+    size_t n_missing;
 };
 
 /* Returns false. */
 PRINTF_LIKE(3, 4)
 bool emit_fail(struct graph_builder *b, tosa_status status, const char *format, ...);
+
+/* Notes an operator that the file uses and we lack, once however often it is met. The name is
+ * copied. The builder goes on, so that one message can name them all. */
+void emit_missing(struct graph_builder *b, const char *name);
+
+/* Fails the builder if any operator is missing, with their names and then `way_out`, a sentence
+ * without its capital and stop. Returns whether the builder is sound. */
+bool emit_check_missing(struct graph_builder *b, const char *way_out);
 
 /* Passes on what was allocated from the graph's pool, and fails the builder if that is NULL. */
 void *emit_checked(struct graph_builder *b, void *memory);
@@ -28,8 +40,20 @@ void *emit_checked(struct graph_builder *b, void *memory);
 /* Zeroed memory that the graph owns. */
 void *emit_alloc(struct graph_builder *b, size_t count, size_t size);
 
+/* A text that the graph owns, or "" after a failure. */
+PRINTF_LIKE(2, 3) const char *emit_text(struct graph_builder *b, const char *format, ...);
+
 /* Starts a block, and makes it the current one. */
 struct block *emit_block(struct graph_builder *b, const char *name);
+
+/* A value that a node will produce. A rank of -1 leaves its shape to be inferred. */
+struct value *emit_result(struct graph_builder *b, const char *name, tosa_dtype dtype, int rank,
+                          const int64_t shape[]);
+
+/* Adds a variable, and returns its index for `attr.variable`. `data` is its initial value, which
+ * is borrowed and must be aligned; or NULL. */
+size_t emit_variable(struct graph_builder *b, const char *name, tosa_dtype dtype, int rank,
+                     const int64_t shape[], const void *data);
 
 /* These append to the block's inputs and outputs. Names are borrowed. */
 struct value *emit_input(struct graph_builder *b, const char *name, tosa_dtype dtype, int rank,
@@ -46,6 +70,11 @@ struct value *emit_float(struct graph_builder *b, tosa_dtype dtype, int rank, do
 
 /* A constant of the type SHAPE. */
 struct value *emit_shape(struct graph_builder *b, int length, const int64_t entries[]);
+
+/* Appends a node with results from emit_result, and leaves its check to the verifier. */
+struct node *emit_unchecked(struct graph_builder *b, enum op op, const struct attributes *attr,
+                            size_t n_in, struct value *const in[], size_t n_out,
+                            struct value *const out[]);
 
 /* Appends a node of one result, checks it, and returns that result with its shape inferred.
  * `attr` may be NULL. Not for control flow, which only the verifier can check. */

@@ -10,8 +10,8 @@ static bool holds(struct source *source, size_t at, size_t size)
 {
     if (at <= source->size && size <= source->size - at)
         return true;
-    return source_fail_at(
-        source, at, "the file ends after %zu bytes, so it is truncated or damaged", source->size);
+    return source_fail_at(source, at, "the %s ends after %zu bytes, so it is truncated or damaged",
+                          source->start ? "section" : "file", source->size);
 }
 
 static int64_t read_integer(struct source *source, size_t at, tosa_dtype dtype)
@@ -20,7 +20,9 @@ static int64_t read_integer(struct source *source, size_t at, tosa_dtype dtype)
     uint64_t bits = 0;
     if (holds(source, at, size))
         memcpy(&bits, source->bytes + at, size);
-    return dtype == TOSA_INT32 ? (int32_t)bits : (int64_t)bits; /* no narrower field is signed */
+    bool is_signed = dtype == TOSA_INT8 || dtype == TOSA_INT16 || dtype == TOSA_INT32;
+    uint64_t sign = is_signed ? UINT64_C(1) << (8 * size - 1) : 0;
+    return (int64_t)((bits ^ sign) - sign);
 }
 
 static float read_real(struct source *source, size_t at)
@@ -125,7 +127,7 @@ static size_t offset_of(struct source *source, size_t at)
 
 static void locate(const struct source *source, size_t at)
 {
-    error_append(source->error, "offset %zu: ", at);
+    error_append(source->error, "offset %zu: ", size_add(source->start, at));
 }
 
 bool binary_open(struct source *source)
@@ -146,4 +148,20 @@ bool binary_open(struct source *source)
     source->view = &view;
     source->root = open_table(source, 0);
     return !source->failed;
+}
+
+struct table binary_root(struct source *source, const char *fields)
+{
+    binary_open(source);
+    return (struct table){source, source->root, fields};
+}
+
+struct table table_at(struct list list, int64_t index, const char *what, const char *fields)
+{
+    struct source *source = list.source;
+    if (index < 0 || (uint64_t)index >= list.count)
+        source_fail_at(source, list.place, "it refers to %s %lld of %zu, so the file is damaged",
+                       what, (long long)index, list.count);
+    size_t at = list.place + (size_t)index * OFFSET_SIZE;
+    return (struct table){source, source->failed ? 0 : open_table(source, at), fields};
 }

@@ -2,18 +2,9 @@
 #include "import/flatbuffer/reader.h"
 #include "import/import.h"
 
-enum { CREDIT_PER_BYTE = 8, FREE_CREDIT = 4 << 20 };
-
 static bool read_graph(struct graph_builder *b, struct file file, bool (*open)(struct source *))
 {
-    struct reader reader = {
-        .source = {.bytes = file.bytes,
-                   .size = file.size,
-                   .credit = size_add(size_multiply(file.size, CREDIT_PER_BYTE), FREE_CREDIT),
-                   .pool = &b->graph->pool,
-                   .error = b->error},
-        .graph = b->graph,
-    };
+    struct reader reader = {.source = source_new(b, file.bytes, file.size, 0), .graph = b->graph};
     struct source *source = &reader.source;
     if (open(source)) {
         if (read_version(&reader))

@@ -2,11 +2,33 @@
 
 #include <string.h>
 
+enum { CREDIT_PER_BYTE = 8, FREE_CREDIT = 4 << 20, POLL_SHIFT = 16 };
+
+struct source source_new(struct graph_builder *b, const uint8_t *bytes, size_t size, size_t start)
+{
+    return (struct source){.bytes = bytes,
+                           .size = size,
+                           .credit = size_add(size_multiply(size, CREDIT_PER_BYTE), FREE_CREDIT),
+                           .pool = &b->graph->pool,
+                           .error = b->error,
+                           .builder = b,
+                           .start = start};
+}
+
+/* Marks a failure, and says whether it is the first. */
+static bool begin_failure(struct source *source)
+{
+    bool first = !source->failed && !(source->builder && source->builder->failed);
+    source->failed = true;
+    if (source->builder)
+        source->builder->failed = true;
+    return first;
+}
+
 bool source_fail(struct source *source, tosa_status status, const char *format, ...)
 {
-    if (source->failed)
+    if (!begin_failure(source))
         return false;
-    source->failed = true;
     error_set(source->error, status, "%s", "");
     va_list arguments;
     va_start(arguments, format);
@@ -17,11 +39,11 @@ bool source_fail(struct source *source, tosa_status status, const char *format, 
 
 bool source_fail_at(struct source *source, size_t offset, const char *format, ...)
 {
-    if (source->failed)
+    if (!begin_failure(source))
         return false;
-    source_fail(source, TOSA_MALFORMED, "%s at ",
-                source->doubtful ? NOT_A_GRAPH ", or else it is damaged"
-                                 : "the graph cannot be read");
+    error_set(source->error, TOSA_MALFORMED, "%s at ",
+              source->doubtful ? NOT_A_GRAPH ", or else it is damaged"
+                               : "the graph cannot be read");
     source->view->locate(source, offset);
     va_list arguments;
     va_start(arguments, format);
@@ -36,8 +58,10 @@ bool source_charge(struct source *source, size_t bytes)
         return source_fail(source, TOSA_TOO_LARGE,
                            "the graph refers to the same bytes so often that it unfolds past the "
                            "limit for a file of its size");
+    bool polls = (source->credit - bytes) >> POLL_SHIFT != source->credit >> POLL_SHIFT;
     source->credit -= bytes;
-    return true;
+    return !(polls && pool_cancelled(source->pool)) ||
+           source_fail(source, TOSA_CANCELLED, "the work was cancelled");
 }
 
 /* Steps through the names of a table's fields. */
@@ -98,10 +122,15 @@ bool table_has(struct table table, const char *name)
     return find_field(table, name) != 0;
 }
 
-int64_t get_integer(struct table table, const char *name, tosa_dtype dtype)
+int64_t get_integer_or(struct table table, const char *name, tosa_dtype dtype, int64_t fallback)
 {
     size_t place = find_field(table, name);
-    return place ? table.source->view->integer(table.source, place, dtype) : 0;
+    return place ? table.source->view->integer(table.source, place, dtype) : fallback;
+}
+
+int64_t get_integer(struct table table, const char *name, tosa_dtype dtype)
+{
+    return get_integer_or(table, name, dtype, 0);
 }
 
 bool get_bool(struct table table, const char *name)
@@ -109,10 +138,28 @@ bool get_bool(struct table table, const char *name)
     return get_integer(table, name, TOSA_BOOL) != 0;
 }
 
-float get_real(struct table table, const char *name)
+float get_real_or(struct table table, const char *name, float fallback)
 {
     size_t place = find_field(table, name);
-    return place ? table.source->view->real(table.source, place) : 0;
+    return place ? table.source->view->real(table.source, place) : fallback;
+}
+
+float get_real(struct table table, const char *name)
+{
+    return get_real_or(table, name, 0);
+}
+
+double get_double(struct table table, const char *name)
+{
+    int64_t bits = get_integer(table, name, TOSA_INT64);
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+struct span get_reals(struct table table, const char *name)
+{
+    return get_integers(table, name, TOSA_FP32);
 }
 
 struct span get_integers(struct table table, const char *name, tosa_dtype dtype)
@@ -129,6 +176,13 @@ static struct table open_table(struct source *source, size_t place, const char *
 struct table get_table(struct table table, const char *name, const char *fields)
 {
     return open_table(table.source, find_field(table, name), fields);
+}
+
+struct table get_union(struct table table, const char *type_name, int type, const char *fields)
+{
+    struct field field = next_field(look_up(table, type_name));
+    bool holds = get_integer(table, type_name, TOSA_UINT8) == type;
+    return open_table(table.source, holds ? place_of(table, field) : 0, fields);
 }
 
 struct list get_list(struct table table, const char *name)

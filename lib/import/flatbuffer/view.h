@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "base/pool.h"
+#include "graph/builder.h"
 
 struct source {
     const struct view *view;
@@ -20,6 +20,8 @@ struct source {
     struct outline *outline; /* of a text */
     struct pool *pool;       /* holds whatever cannot be borrowed from the bytes */
     tosa_error *error;
+    struct graph_builder *builder; /* fails with the source, and keeps an earlier error; or NULL */
+    size_t start;                  /* of the bytes in their file, for messages */
     bool failed;
     bool doubtful; /* it may be no graph at all */
 };
@@ -32,7 +34,7 @@ struct table {
     const char *fields;
 };
 
-/* A list of tables or strings, which reading consumes. */
+/* A list of tables or strings. The functions named `next_` consume it. */
 struct list {
     struct source *source;
     size_t place, count;
@@ -58,6 +60,12 @@ struct view {
     size_t (*offset)(struct source *source, size_t place);
     void (*locate)(const struct source *source, size_t offset); /* appends it to the error */
 };
+
+/* A source for `size` bytes that lie at the offset `start` of the builder's file. */
+struct source source_new(struct graph_builder *b, const uint8_t *bytes, size_t size, size_t start);
+
+/* Opens a binary FlatBuffer of any schema, and gives its root. */
+struct table binary_root(struct source *source, const char *fields);
 
 /* These two set `view` and `root`. */
 bool binary_open(struct source *source);
@@ -101,6 +109,18 @@ struct span get_integers(struct table table, const char *name, tosa_dtype dtype)
 struct table get_table(struct table table, const char *name, const char *fields);
 struct list get_list(struct table table, const char *name);
 
+/* For a field whose default in the schema is not 0. */
+int64_t get_integer_or(struct table table, const char *name, tosa_dtype dtype, int64_t fallback);
+float get_real_or(struct table table, const char *name, float fallback);
+
+/* These two read only the binary form. */
+double get_double(struct table table, const char *name);
+struct span get_reals(struct table table, const char *name); /* of floats */
+
+/* A union is two fields: a byte for its type, such as "options_type", and its table. Gives the
+ * table if the byte is `type`, and else an absent one. */
+struct table get_union(struct table table, const char *type_name, int type, const char *fields);
+
 /* A name must be UTF-8 without NUL. In a remark, "?" takes the place of what is not. */
 const char *get_name(struct table table, const char *name);
 const char *get_remark(struct table table, const char *name);
@@ -122,6 +142,10 @@ const char *get_choice_text(struct table table, const char *name, tosa_dtype dty
 struct table next_table(struct list *list, const char *fields);
 const char *next_name(struct list *list);
 
+/* Any item of a list in binary form. An index that the list lacks fails the source, with a message
+ * that calls the item `what`, such as "tensor". */
+struct table table_at(struct list list, int64_t index, const char *what, const char *fields);
+
 static inline bool span_is(struct span text, const char *word)
 {
     return text.count == strlen(word) && memcmp(text.data, word, text.count) == 0;
@@ -129,5 +153,6 @@ static inline bool span_is(struct span text, const char *word)
 
 static inline bool list_has_more(const struct list *list)
 {
-    return list->count > 0 && !list->source->failed;
+    const struct source *source = list->source;
+    return list->count > 0 && !source->failed && !(source->builder && source->builder->failed);
 }
