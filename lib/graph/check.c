@@ -200,7 +200,7 @@ static bool check_types(struct check *check, const struct op_row *row)
     for (size_t i = 0; i < node->n_out; i++)
         if (!bind_type(check, node->out[i], row->results[i], types))
             return false;
-    return !row->signatures || check_signature(check, row, types);
+    return !row->signatures || check->any_types || check_signature(check, row, types);
 }
 
 static bool check_operand(struct check *check, size_t operand, char kind)

@@ -18,6 +18,7 @@ struct check {
     tosa_error *error;
     unsigned needs; /* of all the nodes so far */
     bool dynamic;   /* dimensions may stay open */
+    bool any_types; /* operands must agree in type, but need not match a signature */
     /* Verifies a block that the node calls, whose inputs have their shapes by now. */
     bool (*callee)(struct check *check, struct block *block);
 };

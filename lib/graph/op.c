@@ -4,18 +4,56 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "graph/row.h"
+#include "graph/ops/kernel.h"
+
+static const struct family {
+    op_family *rows;
+    enum op_kind kind;
+} families[] = {
+    {&elementwise_ops, ELEMENTWISE_OP},
+    {&layout_ops, LAYOUT_OP},
+    {&convert_ops, ELEMENTWISE_OP},
+    {&dot_ops, DOT_OP},
+    {&reduce_ops, REDUCTION_OP},
+    {&shape_ops, SHAPE_OP},
+    {&pool_ops, POOL_OP},
+    {&gather_ops, OTHER_OP},
+    {&resize_ops, OTHER_OP},
+    {&fft_ops, OTHER_OP},
+    {&control_ops, CONTROL_OP},
+};
+
+static const struct family *family_of(enum op op)
+{
+    const struct family *family = families;
+    while (!(*family->rows)[op])
+        family++;
+    return family;
+}
 
 const struct op_row *op_row(enum op op)
 {
-    static op_family *const families[] = {
-        &elementwise_ops, &convert_ops, &layout_ops, &dot_ops,     &reduce_ops, &pool_ops,
-        &gather_ops,      &resize_ops,  &fft_ops,    &control_ops, &shape_ops,
-    };
-    const struct op_row *row = NULL;
-    for (size_t i = 0; !row; i++)
-        row = (*families[i])[op];
-    return row;
+    return (*family_of(op)->rows)[op];
+}
+
+enum op_kind op_kind(enum op op)
+{
+    return family_of(op)->kind;
+}
+
+bool is_parameter(const struct op_row *row, size_t operand)
+{
+    return strchr("kez", operand_word(row, operand)[1]);
+}
+
+size_t op_broadcast_operands(const struct node *node)
+{
+    if (op_kind(node->op) != ELEMENTWISE_OP)
+        return 0;
+    size_t count = 1;
+    while (count < node->n_in && !is_parameter(op_row(node->op), count))
+        count++;
+    return count;
 }
 
 const char *op_name(enum op op)
@@ -38,6 +76,25 @@ uint64_t op_macs(const struct node *node)
 {
     const struct op_row *row = op_row(node->op);
     return row->macs_each ? size_multiply(value_count(node->out[0]), row->macs_each(node)) : 0;
+}
+
+/* A narrow float is decoded and encoded in software. */
+static double element_cost(const struct value *value)
+{
+    return dtype_is_float(value->dtype) && value->dtype != TOSA_FP32 ? 12 : 2;
+}
+
+double op_cost(const struct node *node)
+{
+    const struct op_row *row = op_row(node->op);
+    double cost = 20 * (double)(1 + node->n_in);
+    if (!node->n_in || !node->n_out)
+        return cost;
+    uint64_t (*count_terms)(const struct node *) =
+        row->terms_each ? row->terms_each : row->macs_each;
+    double terms = count_terms ? (double)count_terms(node) : 1;
+    double each = terms * element_cost(node->in[0]) + element_cost(node->out[0]);
+    return cost + (double)value_count(node->out[0]) * (each + (row->slow ? 30 : 2));
 }
 
 const char *operand_word(const struct op_row *row, size_t operand)
@@ -67,6 +124,27 @@ bool zero_point_allowed(const struct node *node, size_t operand, const void *dat
                      value_label(value).text, zero_point, tosa_dtype_name(dtype));
 }
 
+bool meter_poll(const struct op_call *call)
+{
+    struct meter *meter = call->meter;
+    meter->cancelled = meter->cancelled || (call->cancelled && call->cancelled(call->context));
+    meter->left = meter->cancelled ? 0 : POLL_TERMS;
+    return !meter->cancelled;
+}
+
+/* In pieces, so that a kernel need only count the terms within an element. */
+static bool run_pieces(const struct op_row *row, const struct op_call *call)
+{
+    struct op_call piece = *call;
+    for (; piece.begin < call->end; piece.begin = piece.end) {
+        size_t count = (size_t)min_int(POLL_TERMS, (int64_t)(call->end - piece.begin));
+        piece.end = piece.begin + count;
+        if (!row->kernel(&piece) || !spend(call, count))
+            return false;
+    }
+    return true;
+}
+
 bool op_run(const struct op_call *call)
 {
     const struct node *node = call->node;
@@ -75,7 +153,11 @@ bool op_run(const struct op_call *call)
         if (operand_word(row, i)[1] == 'z' &&
             !zero_point_allowed(node, i, call->in[i], call->error))
             return false;
-    return row->kernel(call);
+    struct op_call metered = *call;
+    metered.meter = &(struct meter){.left = POLL_TERMS};
+    bool done = row->whole ? row->kernel(&metered) : run_pieces(row, &metered);
+    return metered.meter->cancelled ? FAIL(call->error, TOSA_CANCELLED, "the run was cancelled")
+                                    : done;
 }
 
 unsigned dtype_needs(tosa_dtype dtype)

@@ -5,6 +5,22 @@
 
 const char *op_name(enum op op);
 
+enum op_kind {
+    OTHER_OP,
+    ELEMENTWISE_OP, /* CAST, RESCALE and SELECT too */
+    REDUCTION_OP,   /* ARGMAX and ARGMIN too */
+    POOL_OP,
+    DOT_OP,     /* the convolutions and the matrix products */
+    LAYOUT_OP,  /* it rearranges elements, in a way that does not depend on any */
+    CONTROL_OP, /* control flow and variables */
+    SHAPE_OP,
+};
+enum op_kind op_kind(enum op op);
+
+/* How many of an elementwise node's leading operands broadcast, or 0 for another node. The rest are
+ * parameters, such as MUL's shift. */
+size_t op_broadcast_operands(const struct node *node);
+
 /* One call of a reference kernel, on a verified node with no open dimension. */
 struct op_call {
     const struct node *node;
@@ -14,6 +30,11 @@ struct op_call {
     void *scratch;     /* op_scratch_size bytes, aligned */
     bool strict;
     tosa_error *error;
+    /* Polled every millisecond or sooner, whatever the shapes; true ends the call with
+     * TOSA_CANCELLED. May be NULL. */
+    bool (*cancelled)(void *context);
+    void *context;
+    struct meter *meter; /* op_run's own */
 };
 
 /* Runs the reference kernel, which allocates nothing. Control flow and variables have none: they
@@ -22,6 +43,9 @@ bool op_run(const struct op_call *call);
 bool op_splits(const struct node *node);
 size_t op_scratch_size(const struct node *node);
 uint64_t op_macs(const struct node *node);
+
+/* Roughly the longest that the reference kernel takes for the whole node, in nanoseconds. */
+double op_cost(const struct node *node);
 
 /* Sets an error that names the operator, its tensors and its location, and then the cause. */
 PRINTF_LIKE(4, 5)

@@ -79,13 +79,17 @@ struct op_row {
     float_function *on_floats;
     double (*on_float)(double);
     uint64_t (*macs_each)(const struct node *node); /* for one element of the result */
+    /* The most terms that one element takes. If NULL, its MACs, or else one. */
+    uint64_t (*terms_each)(const struct node *node);
     size_t (*scratch_size)(const struct node *node);
     unsigned needs;
     bool whole; /* the kernel does not split */
+    bool slow;  /* each element calls the C library's mathematics */
     bool moves; /* it only moves the elements of type a, whose sign means nothing to it */
 };
 
-/* A family is an array by `enum op`, with NULL for the operators of other families. */
+/* A family is an array by `enum op`, with NULL for the operators of other families. Its operators
+ * are of one kind. */
 #define ROW(op, ...)                                                                               \
     [OP_##op] = &(const struct op_row)                                                             \
     {                                                                                              \
@@ -99,6 +103,9 @@ const struct op_row *op_row(enum op op);
 
 /* The word of `operands` that describes one of a verified node's. */
 const char *operand_word(const struct op_row *row, size_t operand);
+
+/* Whether that word ends in k, e or z. */
+bool is_parameter(const struct op_row *row, size_t operand);
 
 /* The ERROR_IF on an operand whose word ends in z, once its `data` is known. */
 bool zero_point_allowed(const struct node *node, size_t operand, const void *data,

@@ -159,13 +159,66 @@ static bool close_dimensions(tosa_graph *graph, const tosa_tensor inputs[], tosa
     return false;
 }
 
+static bool accept_callee(struct check *check, struct block *block)
+{
+    (void)check, (void)block;
+    return true;
+}
+
+static bool is_listed(const struct block *block, const struct value *value)
+{
+    return value->id < block->n_values && block->values[value->id] == value;
+}
+
+static bool check_defined(const struct block *block, const bool defined[], size_t count,
+                          struct value *const values[], tosa_error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!is_listed(block, values[i]) || !(values[i]->data || defined[values[i]->id]))
+            return FAIL(error, TOSA_INVALID, "%s is read before anything gives it a value",
+                        value_label(values[i]).text);
+    return true;
+}
+
+static bool reverify_nodes(struct check *check, const struct block *block, bool defined[])
+{
+    for (size_t i = 0; i < block->n_nodes; i++) {
+        const struct node *node = check->node = block->nodes[i];
+        if (!check_defined(block, defined, node->n_in, node->in, check->error) ||
+            !check_node(check))
+            return false;
+        for (size_t k = 0; k < node->n_out; k++) {
+            const struct value *out = node->out[k];
+            ERROR_IF(check, !is_listed(block, out) || out->producer != node || defined[out->id],
+                     "%s is not its own result", value_label(out).text);
+            defined[out->id] = true;
+        }
+    }
+    return true;
+}
+
+bool block_verify(tosa_graph *graph, const struct block *block, tosa_error *error)
+{
+    bool *defined = calloc(block->n_values + 1, sizeof *defined);
+    if (!defined)
+        return FAIL_NO_MEMORY(error);
+    for (size_t i = 0; i < block->n_inputs; i++)
+        defined[block->inputs[i]->id] = true;
+    struct check check = {
+        .graph = graph, .error = error, .any_types = true, .callee = accept_callee};
+    bool ok = reverify_nodes(&check, block, defined) &&
+              check_defined(block, defined, block->n_outputs, block->outputs, error);
+    free(defined);
+    return ok;
+}
+
 /* The shapes that they gave are constants by now. */
 static void drop_shape_nodes(struct block *block)
 {
     size_t kept = 0;
     for (size_t i = 0; i < block->n_nodes; i++) {
         struct node *node = block->nodes[i];
-        if (!shape_ops[node->op])
+        if (op_kind(node->op) != SHAPE_OP)
             block->nodes[kept++] = node;
         else if (node->n_out)
             node->out[0]->producer = NULL;

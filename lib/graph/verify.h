@@ -14,6 +14,10 @@ bool graph_verify(tosa_graph *graph, tosa_error *error);
 tosa_graph *graph_specialize(const tosa_graph *graph, const tosa_tensor inputs[],
                              tosa_error *error);
 
+/* Verifies a block of a specialised graph again, after a pass: its order, its producers, and each
+ * node's shapes and attributes. A pass may go beyond TOSA's combinations of types. */
+bool block_verify(tosa_graph *graph, const struct block *block, tosa_error *error);
+
 /* Writes, for each value of the main block by id, the type that users see: unsigned where the file
  * declares it so, where RESCALE writes it so, or for an input that is only read so. Operators that
  * just move elements pass a sign along. */

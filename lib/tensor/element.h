@@ -5,14 +5,59 @@
 
 enum { DTYPE_COUNT = TOSA_SHAPE + 1 };
 
+/* In the header, so that a constant type's traits are constants. */
+static const struct dtype_row {
+    char name[10];
+    uint8_t size, bits; /* in memory, and those that count */
+    enum { SIGNED_INT, UNSIGNED_INT, FLOATING, DIMENSION } kind;
+    uint8_t twin;                         /* the integer of the other sign, or 0 */
+    uint8_t exponent_bits, fraction_bits; /* of a float */
+} dtype_rows[DTYPE_COUNT] = {
+    [TOSA_BOOL] = {"BOOL", 1, 1, .kind = UNSIGNED_INT},
+    [TOSA_INT4] = {"INT4", 1, 4, .kind = SIGNED_INT},
+    [TOSA_INT8] = {"INT8", 1, 8, SIGNED_INT, .twin = TOSA_UINT8},
+    [TOSA_INT16] = {"INT16", 2, 16, SIGNED_INT, .twin = TOSA_UINT16},
+    [TOSA_INT32] = {"INT32", 4, 32, SIGNED_INT, .twin = TOSA_UINT32},
+    [TOSA_INT48] = {"INT48", 8, 48, .kind = SIGNED_INT},
+    [TOSA_INT64] = {"INT64", 8, 64, .kind = SIGNED_INT},
+    [TOSA_UINT8] = {"UINT8", 1, 8, UNSIGNED_INT, .twin = TOSA_INT8},
+    [TOSA_UINT16] = {"UINT16", 2, 16, UNSIGNED_INT, .twin = TOSA_INT16},
+    [TOSA_UINT32] = {"UINT32", 4, 32, UNSIGNED_INT, .twin = TOSA_INT32},
+    [TOSA_FP8E4M3] = {"FP8E4M3", 1, 8, FLOATING, .exponent_bits = 4, .fraction_bits = 3},
+    [TOSA_FP8E5M2] = {"FP8E5M2", 1, 8, FLOATING, .exponent_bits = 5, .fraction_bits = 2},
+    [TOSA_FP16] = {"FP16", 2, 16, FLOATING, .exponent_bits = 5, .fraction_bits = 10},
+    [TOSA_BF16] = {"BF16", 2, 16, FLOATING, .exponent_bits = 8, .fraction_bits = 7},
+    [TOSA_FP32] = {"FP32", 4, 32, FLOATING, .exponent_bits = 8, .fraction_bits = 23},
+    [TOSA_SHAPE] = {"SHAPE", 8, 64, .kind = DIMENSION},
+};
+
+static inline int dtype_width(tosa_dtype dtype)
+{
+    return dtype_rows[dtype].bits;
+}
+
 static inline bool dtype_is_float(tosa_dtype dtype)
 {
-    return dtype >= TOSA_FP8E4M3 && dtype <= TOSA_FP32;
+    return dtype_rows[dtype].kind == FLOATING;
+}
+
+/* Whether it is BOOL or an integer, of at most so many bits. */
+static inline bool dtype_is_int(tosa_dtype dtype, int bits)
+{
+    return (dtype_rows[dtype].kind == SIGNED_INT || dtype_rows[dtype].kind == UNSIGNED_INT) &&
+           dtype_width(dtype) <= bits;
 }
 
 /* The range of a type that is not a float. */
-int64_t dtype_min(tosa_dtype dtype);
-int64_t dtype_max(tosa_dtype dtype);
+static inline int64_t dtype_max(tosa_dtype dtype)
+{
+    return INT64_MAX >> (64 - dtype_width(dtype) - (dtype_rows[dtype].kind == UNSIGNED_INT));
+}
+
+static inline int64_t dtype_min(tosa_dtype dtype)
+{
+    return dtype_rows[dtype].kind == UNSIGNED_INT ? 0 : -dtype_max(dtype) - 1;
+}
 
 /* UINT8 for INT8 and so on, and back; other types stay as they are. */
 tosa_dtype dtype_unsigned(tosa_dtype dtype);
@@ -72,7 +117,7 @@ static inline float load_float(tosa_dtype dtype, const void *data, size_t index)
 {
     if (dtype == TOSA_FP32)
         return ((const float *)data)[index];
-    tosa_dtype bits = dtype >= TOSA_FP16 ? TOSA_UINT16 : TOSA_UINT8;
+    tosa_dtype bits = dtype_width(dtype) == 16 ? TOSA_UINT16 : TOSA_UINT8;
     return narrow_decode(dtype, (uint32_t)load_int(bits, data, index));
 }
 
@@ -83,7 +128,7 @@ static inline void store_float(tosa_dtype dtype, void *data, size_t index, doubl
         ((float *)data)[index] = (float)value;
         return;
     }
-    tosa_dtype bits = dtype >= TOSA_FP16 ? TOSA_UINT16 : TOSA_UINT8;
+    tosa_dtype bits = dtype_width(dtype) == 16 ? TOSA_UINT16 : TOSA_UINT8;
     store_int(bits, data, index, narrow_encode(dtype, value));
 }
 

@@ -75,10 +75,75 @@ CASE(pieces_make_the_whole)
     }
 }
 
+enum { LONG = 1 << 20, LONG_KINDS = 10 };
+
+/* A million terms, in one element of the result or in one loop of a kernel that does not split. */
+static struct value *long_result(int kind)
+{
+    struct value *x = build_input(b, TOSA_FP32, SHAPE(LONG)), *zero = SCALAR(TOSA_FP32, 0);
+    struct value *row = build_reshape(b, x, SHAPE(1, 1, LONG, 1));
+    struct value *line = build_reshape(b, x, SHAPE(1, 1, LONG));
+    struct value *column = build_reshape(b, x, SHAPE(1, LONG, 1));
+    switch (kind) {
+    case 0:
+        return HAVING(INFER(MAX_POOL2D, TOSA_FP32, row), .kernel = {1, LONG}, .stride = {1, 1});
+    case 1:
+        return build_reduce(b, OP_REDUCE_SUM, x, 0);
+    case 2:
+        return build_reduce(b, OP_ARGMAX, x, 0);
+    case 3:
+        return convolve(OP_CONV2D, row, row, zero);
+    case 4:
+        return INFER(MATMUL, TOSA_FP32, line, column, zero, zero);
+    case 5:
+        return INFER(CONCAT, TOSA_FP32, x, x);
+    case 6:
+        return INFER(SCATTER, TOSA_FP32, build_reshape(b, zero, SHAPE(1, 1, 1)),
+                     build_input_in(b, TOSA_INT32, SHAPE(1, LONG), 0, 0), column);
+    case 7:
+        return build_cast(b, x, TOSA_FP16);
+    default:
+        return graph_add_node(b->graph, b->block, OP_RFFT2D, 1, kind == 8 ? &line : &column, 2,
+                              (struct value *[]){unranked(TOSA_FP32), unranked(TOSA_FP32)})
+            ->out[0];
+    }
+}
+
+static bool is_sixteenth_poll(void *polls)
+{
+    return ++*(int *)polls == 16;
+}
+
+CASE(long_work_has_its_price_and_can_be_cancelled)
+{
+    for (int kind = 0; kind < LONG_KINDS; kind++, start_graph()) {
+        struct value *result = long_result(kind);
+        verified(result);
+        const struct node *node = result->producer;
+        assert_true(op_cost(node) >= LONG && op_cost(node) < 500.0 * LONG);
+        const void *in[5];
+        for (size_t i = 0; i < node->n_in; i++)
+            in[i] = data_of(node->in[i]) ? data_of(node->in[i]) : b->inputs[0];
+        void *out[] = {test_malloc(value_size(result)), test_malloc(value_size(result))};
+        void *scratch = test_malloc(op_scratch_size(node));
+        tosa_error error = {0};
+        int polls = 0;
+        assert_false(op_run(&(struct op_call){node, in, out, 0, value_count(result), scratch,
+                                              .error = &error, .cancelled = is_sixteenth_poll,
+                                              .context = &polls}));
+        assert_error(&error, TOSA_CANCELLED, "cancelled");
+        assert_int_equal(polls, 16);
+        test_free(out[0]);
+        test_free(out[1]);
+        test_free(scratch);
+    }
+}
+
 int test_pieces(void)
 {
     const struct CMUnitTest pieces[] = {
         TEST(pieces_make_the_whole),
+        TEST(long_work_has_its_price_and_can_be_cancelled),
     };
     return cmocka_run_group_tests(pieces, NULL, NULL);
 }

@@ -3,20 +3,11 @@
 
 enum { MAX_BROADCAST = 3 };
 
-/* The leading operands broadcast. Any others are parameters, such as MUL's shift. */
-static size_t count_broadcast(const struct node *node)
-{
-    size_t count = 1;
-    while (count < node->n_in && !strchr("kez", operand_word(op_row(node->op), count)[1]))
-        count++;
-    return count;
-}
-
 bool rule_elementwise(struct check *check)
 {
     const struct node *node = check->node;
     struct value result = *node->in[0];
-    for (size_t i = 1, count = count_broadcast(node); i < count; i++) {
+    for (size_t i = 1, count = op_broadcast_operands(node); i < count; i++) {
         const struct value *operand = node->in[i];
         ERROR_IF(check, operand->rank != result.rank,
                  "the shapes %s and %s differ in rank, so they do not broadcast",
@@ -89,7 +80,7 @@ static bool map_floats(const struct op_call *call, const struct op_row *row, str
 bool run_elementwise(const struct op_call *call)
 {
     const struct op_row *op = op_row(call->node->op);
-    size_t second = count_broadcast(call->node) - 1;
+    size_t second = call->node->n_in > 1 && !is_parameter(op, 1);
     struct strides strides[MAX_BROADCAST] = {0}, *a = strides, *b = strides + second;
     bool floats = dtype_is_float(call->node->in[0]->dtype);
     for (struct rows row = broadcast_rows(call, second + 1, strides); row.count; rows_next(&row)) {

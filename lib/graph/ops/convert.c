@@ -80,7 +80,7 @@ static bool rule_rescale(struct check *check)
              "the input and the output cannot both be unsigned");
     ERROR_IF(check,
              (attr->input_unsigned || attr->output_unsigned) &&
-                 (from > TOSA_INT16 || to > TOSA_INT16),
+                 (dtype_width(from) > 16 || dtype_width(to) > 16),
              "an unsigned input or output needs types of 8 or 16 bits, not %s to %s",
              tosa_dtype_name(from), tosa_dtype_name(to));
     check->needs |= attr->rounding == DOUBLE_ROUND    ? EXT_DOUBLEROUND

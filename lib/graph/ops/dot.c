@@ -3,6 +3,7 @@
 
 /* The sum of products of the first two operands, less the last two: their zero points. */
 struct dot {
+    const struct op_call *call;
     tosa_dtype a_type, b_type;
     const void *a, *b;
     int64_t a_zero, b_zero;
@@ -18,7 +19,8 @@ struct terms {
 static struct dot dot_of(const struct op_call *call)
 {
     const struct node *node = call->node;
-    struct dot dot = {.a_type = node->in[0]->dtype,
+    struct dot dot = {.call = call,
+                      .a_type = node->in[0]->dtype,
                       .b_type = node->in[1]->dtype,
                       .a = call->in[0],
                       .b = call->in[1]};
@@ -45,7 +47,7 @@ __attribute__((always_inline)) static inline void add_typed(struct dot *dot, str
     dot->floats = own.floats;
 }
 
-static void dot_add(struct dot *dot, struct terms terms)
+static void add_piece(struct dot *dot, struct terms terms)
 {
     if (dot->a_type == TOSA_INT8)
         add_typed(dot, terms, TOSA_INT8, TOSA_INT8);
@@ -53,6 +55,18 @@ static void dot_add(struct dot *dot, struct terms terms)
         add_typed(dot, terms, TOSA_FP32, TOSA_FP32);
     else
         add_typed(dot, terms, dot->a_type, dot->b_type);
+}
+
+static void dot_add(struct dot *dot, struct terms terms)
+{
+    for (int64_t left = terms.count; left > 0; left -= terms.count) {
+        terms.count = min_int(left, POLL_TERMS);
+        if (!spend(dot->call, (size_t)terms.count))
+            return;
+        add_piece(dot, terms);
+        terms.a += terms.count * terms.a_step;
+        terms.b += terms.count * terms.b_step;
+    }
 }
 
 enum { NO_BIAS = -1 };
@@ -186,7 +200,7 @@ static void add_loops(struct dot *dot, int n_loops, const struct terms *loop, in
 {
     if (n_loops == 1)
         dot_add(dot, (struct terms){loop->count, a, loop->a_step, b, loop->b_step});
-    for (int64_t i = 0; n_loops > 1 && i < loop->count; i++)
+    for (int64_t i = 0; n_loops > 1 && i < loop->count && spend(dot->call, 1); i++)
         add_loops(dot, n_loops - 1, loop + 1, a + i * loop->a_step, b + i * loop->b_step);
 }
 
@@ -221,6 +235,13 @@ static uint64_t transposed_macs(const struct node *node)
 {
     int64_t strides = (int64_t)node->attr.stride[0] * node->attr.stride[1];
     return (uint64_t)divide_up((int64_t)taps_per_element(node), strides);
+}
+
+static uint64_t transposed_terms(const struct node *node)
+{
+    const int64_t *kernel = kernel_shape(node);
+    return (uint64_t)(divide_up(kernel[0], node->attr.stride[0]) *
+                      divide_up(kernel[1], node->attr.stride[1]) * kernel[2]);
 }
 
 /* Matrix products */
@@ -314,7 +335,7 @@ op_family dot_ops = {
                    {{BF16, BF16, F32, F32}, OLD}),
         rule_convolution, run_convolution, .macs_each = taps_per_element),
     ROW(TRANSPOSE_CONV2D, "a4 b4 c1 az bz", "c", convolutions, rule_convolution, run_convolution,
-        .macs_each = transposed_macs),
+        .macs_each = transposed_macs, .terms_each = transposed_terms),
     ROW(MATMUL, "a* b* az bz", "c",
         SIGNATURES({{I8, I8, I32}, PRO_INT}, {{I16, I16, I48}, PRO_INT}, {{E4M3, E4M3, F16}, 0},
                    {{E5M2, E5M2, F16}, 0}, {{F16, F16, F16 | F32}, 0}, {{BF16, BF16, F32}, 0},

@@ -72,15 +72,22 @@ static size_t scatter_scratch_size(const struct node *node)
     return (size_t)node->in[0]->shape[1];
 }
 
+/* Indices that repeat can outnumber the rows. */
+static uint64_t scatter_terms(const struct node *node)
+{
+    return (uint64_t)(1 + divide_up(node->in[1]->shape[1], node->in[0]->shape[1]));
+}
+
 static bool run_scatter(const struct op_call *call)
 {
     const struct value *indices = call->node->in[1];
     const int64_t *shape = call->node->in[0]->shape;
     bool *written = call->scratch;
     copy_elements(call, 0, 0, 0, 1, value_count(call->node->in[0]));
-    for (int64_t batch = 0, at = 0, index; batch < shape[0]; batch++) {
+    for (int64_t batch = 0, at = 0, index; batch < shape[0] && spend(call, (size_t)shape[1]);
+         batch++) {
         memset(written, 0, scatter_scratch_size(call->node));
-        for (int64_t w = 0; w < indices->shape[1]; w++, at++) {
+        for (int64_t w = 0; w < indices->shape[1] && spend(call, 1); w++, at++) {
             if (!read_index(call, (size_t)at, 1, &index))
                 return false;
             if (written[index] && call->strict)
@@ -104,7 +111,8 @@ static const struct signature indexed[] = {
 op_family gather_ops = {
     ROW(GATHER, "a3 b2", "a", indexed, rule_gather, run_gather, .moves = true),
     ROW(SCATTER, "a3 b2 a3", "a", indexed, rule_scatter, run_scatter,
-        .scratch_size = scatter_scratch_size, .whole = true, .moves = true),
+        .scratch_size = scatter_scratch_size, .terms_each = scatter_terms, .whole = true,
+        .moves = true),
     ROW(ROW_GATHER, "a3 b2 ce", "a",
         SIGNATURES({{I1 | INTS | I64 | FP8S | FLOATS, I32 | I64, I32}, 0}), rule_gather, run_gather,
         .needs = DRAFT, .moves = true),

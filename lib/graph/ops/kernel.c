@@ -53,22 +53,32 @@ static inline void copy_strided(char *to, const char *from, int64_t step, size_t
         memcpy(to + i * size, from + (int64_t)(i * size) * step, size);
 }
 
+static void copy_piece(char *to, const char *from, int64_t step, size_t count, size_t size)
+{
+    if (step == 1)
+        memmove(to, from, count * size);
+    else if (size == 1)
+        copy_strided(to, from, step, count, 1);
+    else if (size == 2)
+        copy_strided(to, from, step, count, 2);
+    else if (size == 4)
+        copy_strided(to, from, step, count, 4);
+    else
+        copy_strided(to, from, step, count, 8);
+}
+
 void copy_elements(const struct op_call *call, size_t to, size_t operand, int64_t from,
                    int64_t step, size_t count)
 {
     size_t size = tosa_dtype_size(call->node->out[0]->dtype);
-    char *target = (char *)call->out[0] + to * size;
-    const char *source = (const char *)call->in[operand] + (size_t)from * size;
-    if (step == 1)
-        memmove(target, source, count * size);
-    else if (size == 1)
-        copy_strided(target, source, step, count, 1);
-    else if (size == 2)
-        copy_strided(target, source, step, count, 2);
-    else if (size == 4)
-        copy_strided(target, source, step, count, 4);
-    else
-        copy_strided(target, source, step, count, 8);
+    for (size_t done = 0, piece; done < count; done += piece) {
+        piece = (size_t)min_int((int64_t)(count - done), POLL_TERMS);
+        copy_piece((char *)call->out[0] + (to + done) * size,
+                   (const char *)call->in[operand] + (size_t)(from + (int64_t)done * step) * size,
+                   step, piece, size);
+        if (!spend(call, piece))
+            return;
+    }
 }
 
 bool unpredictable(const struct op_call *call, const struct value *value, size_t element,

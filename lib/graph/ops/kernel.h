@@ -8,6 +8,21 @@
 #include "base/arith.h"
 #include "graph/check.h"
 
+enum { POLL_TERMS = 1 << 14 };
+
+struct meter {
+    int64_t left; /* terms until the next poll */
+    bool cancelled;
+};
+bool meter_poll(const struct op_call *call);
+
+/* Counts work, in every loop that the shapes can make long. Once it has returned false it always
+ * does, and op_run fails whatever the kernel then writes or returns: so a loop need only end. */
+static inline bool spend(const struct op_call *call, size_t terms)
+{
+    return (call->meter->left -= (int64_t)terms) > 0 || meter_poll(call);
+}
+
 /* Goes through a call's elements, a piece of the innermost axis at a time:
  * `for (struct rows row = rows_of(call); row.count; rows_next(&row))`. */
 struct rows {

@@ -34,7 +34,7 @@ bool run_concat(const struct op_call *call)
     size_t pitch = value_count(node->out[0]) / outer;
     for (size_t i = 0, to = 0; i < node->n_in; i++) {
         size_t count = value_count(node->in[i]) / outer;
-        for (size_t line = 0; line < outer; line++)
+        for (size_t line = 0; line < outer && spend(call, 1); line++)
             copy_elements(call, line * pitch + to, i, (int64_t)(line * count), 1, count);
         to += count;
     }

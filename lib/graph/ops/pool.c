@@ -55,10 +55,17 @@ static struct window window_at(const struct node *node, const struct rows *row)
                            shape[2] * shape[3], shape[3]};
 }
 
+static uint64_t count_taps(const struct node *node)
+{
+    const int64_t *shape = node->in[0]->shape;
+    return (uint64_t)(min_int(node->attr.kernel[0], shape[1]) *
+                      min_int(node->attr.kernel[1], shape[2]));
+}
+
 #define FOR_EACH_TAP(at, window)                                                                   \
-    for (size_t y = 0; y < (window)->height; y++)                                                  \
-        for (size_t x = 0, (at) = (window)->first + y * (window)->y_step; x < (window)->width;     \
-             x++, (at) += (window)->x_step)
+    for (size_t y = 0; y < (window)->height && spend(call, 1); y++)                                \
+        for (size_t x = 0, (at) = (window)->first + y * (window)->y_step;                          \
+             x < (window)->width && spend(call, 1); x++, (at) += (window)->x_step)
 
 static bool int_max_pool(const struct op_call *call, const struct window *window, size_t to)
 {
@@ -149,11 +156,13 @@ static const struct signature averages[] = {
     {{0}, 0},
 };
 
+#define POOL(...) ROW(__VA_ARGS__, .terms_each = count_taps)
+
 op_family pool_ops = {
-    ROW(AVG_POOL2D, "a4 az az", "a", averages, rule_pool, run_average_pool),
-    ROW(MAX_POOL2D, "a4", "a", maxima, rule_pool, run_max_pool),
-    ROW(AVG_POOL2D_ADAPTIVE, "a4 az az s1 s1 s1", "a", averages, rule_adaptive_pool,
-        run_average_pool, .needs = DRAFT),
-    ROW(MAX_POOL2D_ADAPTIVE, "a4 s1 s1 s1", "a", maxima, rule_adaptive_pool, run_max_pool,
-        .needs = DRAFT),
+    POOL(AVG_POOL2D, "a4 az az", "a", averages, rule_pool, run_average_pool),
+    POOL(MAX_POOL2D, "a4", "a", maxima, rule_pool, run_max_pool),
+    POOL(AVG_POOL2D_ADAPTIVE, "a4 az az s1 s1 s1", "a", averages, rule_adaptive_pool,
+         run_average_pool, .needs = DRAFT),
+    POOL(MAX_POOL2D_ADAPTIVE, "a4 s1 s1 s1", "a", maxima, rule_adaptive_pool, run_max_pool,
+         .needs = DRAFT),
 };

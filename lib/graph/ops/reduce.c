@@ -50,7 +50,7 @@ static bool fold_ints(const struct op_call *call, struct line line, size_t to)
     int_function *function = op_row(call->node->op)->on_ints;
     struct operation operation = {.call = call};
     int64_t result = operand_int(call, 0, line.first);
-    for (size_t i = 0; i < line.count; i++)
+    for (size_t i = 0; i < line.count && spend(call, 1); i++)
         result = function(&operation, result, operand_int(call, 0, line.first + i * line.step));
     result_int(call, to, result);
     return true;
@@ -61,7 +61,7 @@ static bool fold_floats(const struct op_call *call, struct line line, size_t to)
     float_function *function = op_row(call->node->op)->on_floats;
     struct operation operation = {.call = call};
     double result = operand_float(call, 0, line.first);
-    for (size_t i = 1; i < line.count; i++)
+    for (size_t i = 1; i < line.count && spend(call, 1); i++)
         result = function(&operation, result, operand_float(call, 0, line.first + i * line.step));
     result_float(call, to, result);
     return true;
@@ -73,7 +73,7 @@ static bool sum_ints(const struct op_call *call, struct line line, size_t to)
     const struct value *out = call->node->out[0];
     struct sum sum = {.max = dtype_max(out->dtype)};
     int64_t wraps = 0;
-    for (size_t i = 0; i < line.count; i++) {
+    for (size_t i = 0; i < line.count && spend(call, 1); i++) {
         int64_t term = operand_int(call, 0, line.first + i * line.step);
         if (__builtin_add_overflow(sum.total, term, &sum.total))
             wraps += term > 0 ? 1 : -1;
@@ -92,7 +92,7 @@ static bool search_ints(const struct op_call *call, struct line line, size_t to)
     struct operation operation = {.call = call};
     int64_t best = operand_int(call, 0, line.first);
     size_t found = 0;
-    for (size_t i = 1; i < line.count; i++) {
+    for (size_t i = 1; i < line.count && spend(call, 1); i++) {
         int64_t next = function(&operation, best, operand_int(call, 0, line.first + i * line.step));
         found = next != best ? i : found;
         best = next;
@@ -107,7 +107,7 @@ static bool search_floats(const struct op_call *call, struct line line, size_t t
     struct operation operation = {.call = call};
     double best = operand_float(call, 0, line.first);
     size_t found = 0;
-    for (size_t i = 1; i < line.count; i++) {
+    for (size_t i = 1; i < line.count && spend(call, 1); i++) {
         double next =
             function(&operation, best, operand_float(call, 0, line.first + i * line.step));
         found = next != best && !(isnan(next) && isnan(best)) ? i : found;
@@ -141,16 +141,23 @@ static const struct signature searches[] = {
     {{0}, 0},
 };
 
+static uint64_t line_length(const struct node *node)
+{
+    return (uint64_t)node->in[0]->shape[node->attr.axis];
+}
+
+#define REDUCTION(...) ROW(__VA_ARGS__, .terms_each = line_length)
+
 op_family reduce_ops = {
-    ROW(ARGMAX, "a+", "b", searches, rule_search, run_search, int_maximum, float_maximum),
-    ROW(ARGMIN, "a+", "b", searches, rule_search, run_search, int_minimum, float_minimum,
-        .needs = EXT_ARGMIN | DRAFT),
-    ROW(REDUCE_ALL, "a+", "a", bools, rule_reduce, run_reduce, int_and),
-    ROW(REDUCE_ANY, "a+", "a", bools, rule_reduce, run_reduce, int_or),
-    ROW(REDUCE_MAX, "a+", "a", extremes, rule_reduce, run_reduce, int_maximum, float_maximum),
-    ROW(REDUCE_MIN, "a+", "a", extremes, rule_reduce, run_reduce, int_minimum, float_minimum),
-    ROW(REDUCE_PRODUCT, "a+", "a", SIGNATURES({{FLOATS}, 0}), rule_reduce, run_reduce,
-        .on_floats = float_multiply),
-    ROW(REDUCE_SUM, "a+", "a", SIGNATURES({{I32 | I64 | FLOATS}, PRO_INT}), rule_reduce, run_sum,
-        .on_floats = float_add),
+    REDUCTION(ARGMAX, "a+", "b", searches, rule_search, run_search, int_maximum, float_maximum),
+    REDUCTION(ARGMIN, "a+", "b", searches, rule_search, run_search, int_minimum, float_minimum,
+              .needs = EXT_ARGMIN | DRAFT),
+    REDUCTION(REDUCE_ALL, "a+", "a", bools, rule_reduce, run_reduce, int_and),
+    REDUCTION(REDUCE_ANY, "a+", "a", bools, rule_reduce, run_reduce, int_or),
+    REDUCTION(REDUCE_MAX, "a+", "a", extremes, rule_reduce, run_reduce, int_maximum, float_maximum),
+    REDUCTION(REDUCE_MIN, "a+", "a", extremes, rule_reduce, run_reduce, int_minimum, float_minimum),
+    REDUCTION(REDUCE_PRODUCT, "a+", "a", SIGNATURES({{FLOATS}, 0}), rule_reduce, run_reduce,
+              .on_floats = float_multiply),
+    REDUCTION(REDUCE_SUM, "a+", "a", SIGNATURES({{I32 | I64 | FLOATS}, PRO_INT}), rule_reduce,
+              run_sum, .on_floats = float_add),
 };

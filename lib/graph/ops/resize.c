@@ -60,6 +60,11 @@ static struct neighbours neighbours_at(const struct op_call *call, int axis, int
     return (struct neighbours){{max_int(next - 1, 0), min_int(next, last)}, {n - rest, rest}};
 }
 
+static uint64_t count_neighbours(const struct node *node)
+{
+    return node->attr.bilinear ? 4 : 1;
+}
+
 static void interpolate(const struct op_call *call, const struct rows *row, const int64_t from[4],
                         const int64_t weight[4])
 {
@@ -104,5 +109,5 @@ op_family resize_ops = {
         SIGNATURES({{I8, I8 | I32}, PRO_INT}, {{I16, I16 | I48}, PRO_INT | EXT_INT16},
                    {{F16, F16}, 0}, {{BF16, BF16}, 0}, {{F32, F32}, 0}, {{E4M3, E4M3}, DRAFT},
                    {{E5M2, E5M2}, DRAFT}),
-        rule_resize, run_resize, .moves = true),
+        rule_resize, run_resize, .terms_each = count_neighbours, .moves = true),
 };

@@ -169,7 +169,7 @@ static struct expression *int_cast(struct writer *w, struct expression *x)
         return APPLY(w, to_float, x);
     if (to == TOSA_BOOL)
         return negation(w, APPLY(w, equal, x, scalar(w, 0)));
-    return to < TOSA_INT32 && may_overflow(w) ? sign_extended(w, x, to) : x;
+    return dtype_width(to) < 32 && may_overflow(w) ? sign_extended(w, x, to) : x;
 }
 
 static struct expression *on_ints(struct writer *w, struct expression *x, struct expression *y)
@@ -264,7 +264,7 @@ static struct expression *search(struct writer *w, struct expression *x, size_t 
     struct expression *back = leaf(
         w, STAGE_load_32, add_constant(w->c, TOSA_INT32, 1, &(int64_t){(int64_t)columns}, numbers),
         (struct walk){columns, .rank = 1});
-    bool packs = node->in[0]->dtype <= TOSA_INT16 && columns <= 1 << 15;
+    bool packs = dtype_is_int(node->in[0]->dtype, 16) && columns <= 1 << 15;
     if (packs) {
         x = APPLY(w, add, APPLY(w, shift_left, x, scalar(w, 15)), back);
     } else {
@@ -300,7 +300,7 @@ static struct term operate(struct writer *w, const struct term in[])
     if (folded_count(node) > 1)
         return reduction(w, in[0]);
     if (node->op == OP_RESHAPE || is_reduction(node) ||
-        (node->op == OP_CAST && !floats && to != TOSA_BOOL && to <= TOSA_INT32 &&
+        (node->op == OP_CAST && !floats && to != TOSA_BOOL && dtype_is_int(to, 32) &&
          !node->attr.input_unsigned && !may_overflow(w)))
         return in[0];
     if (node->op == OP_RESCALE)
@@ -366,7 +366,7 @@ static struct term express_node(struct progress *p, const struct node *node)
     if (!w->narrowed && (out->dtype == TOSA_FP16 || out->dtype == TOSA_BF16))
         result.e =
             apply(w, out->dtype == TOSA_FP16 ? STAGE_round_f16 : STAGE_round_bf16, result.e, NULL);
-    return out->dtype <= TOSA_INT32 ? settled(w, result, facts(w->c, out)->range) : result;
+    return dtype_is_int(out->dtype, 32) ? settled(w, result, facts(w->c, out)->range) : result;
 }
 
 struct expression *express(struct compiler *c, const struct region *region,

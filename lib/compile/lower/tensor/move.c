@@ -157,7 +157,7 @@ static size_t list_moves(const struct node *node, struct move moves[])
 
 bool lower_move(struct compiler *c, const struct node *node)
 {
-    if (node->op < OP_CONCAT || node->op > OP_TRANSPOSE || node->op == OP_RESHAPE)
+    if (op_kind(node->op) != LAYOUT_OP || node->op == OP_RESHAPE || node->op == OP_IDENTITY)
         return false;
     struct move *moves = temporary(c, node->n_in + MAX_MOVE_RANK, sizeof *moves);
     if (!moves)

@@ -23,9 +23,9 @@ static struct value *summed_value(const struct compiler *c, const struct node *n
                                   struct pooling *p)
 {
     const struct node *rescale = node->op == OP_REDUCE_SUM ? absorbable(c, node->in[0]) : NULL;
-    if (p->checks || !rescale || rescale->op != OP_RESCALE || rescale->in[0]->dtype > TOSA_INT16 ||
-        !has_uniform_parameters(rescale) || constant_int(rescale->in[1], 0) != 1 << 30 ||
-        constant_int(rescale->in[2], 0) != 30)
+    if (p->checks || !rescale || rescale->op != OP_RESCALE ||
+        dtype_width(rescale->in[0]->dtype) > 16 || !has_uniform_parameters(rescale) ||
+        constant_int(rescale->in[1], 0) != 1 << 30 || constant_int(rescale->in[2], 0) != 30)
         return node->in[0];
     p->from = rescale->in[0]->dtype;
     p->output_zp = (int32_t)(-rescale_zero_point(rescale, INPUT_SIDE) * p->y.size);
@@ -63,9 +63,7 @@ static bool describe_pool(const struct node *node, struct pooling *p)
 
 bool lower_pool(struct compiler *c, const struct node *node)
 {
-    enum op op = node->op;
-    bool pools = op == OP_AVG_POOL2D || op == OP_MAX_POOL2D || op == OP_AVG_POOL2D_ADAPTIVE ||
-                 op == OP_MAX_POOL2D_ADAPTIVE;
+    bool pools = op_kind(node->op) == POOL_OP;
     if ((!pools && !is_reduction(node)) || !rides_lanes(node->in[0]->dtype))
         return false;
     struct pooling p = {node->in[0]->dtype, node->out[0]->dtype, .fold = fold_of(node)};

@@ -18,12 +18,6 @@ bool rides_lanes(tosa_dtype dtype)
     return 1U << dtype & (I1 | INTS | FLOATS);
 }
 
-bool is_reduction(const struct node *node)
-{
-    return (node->op >= OP_REDUCE_ALL && node->op <= OP_REDUCE_SUM) || node->op == OP_ARGMAX ||
-           node->op == OP_ARGMIN;
-}
-
 enum fold fold_of(const struct node *node)
 {
     enum op op = node->op;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compile/lower/lower.h"
+#include "graph/op.h"
 #include "kernels/tensor/arithmetic.h"
 
 lower_fn lower_tensor;
@@ -17,8 +18,10 @@ static inline const struct node *absorbable(const struct compiler *c, const stru
 /* Whether the kernels have the type in 32-bit lanes. */
 bool rides_lanes(tosa_dtype dtype);
 
-/* REDUCE_SUM and its like, ARGMAX and ARGMIN. */
-bool is_reduction(const struct node *node);
+static inline bool is_reduction(const struct node *node)
+{
+    return op_kind(node->op) == REDUCTION_OP;
+}
 
 /* What a reduction or a pool folds by. */
 enum fold fold_of(const struct node *node);
