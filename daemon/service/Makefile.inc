@@ -22,6 +22,7 @@ libtosad_la_SOURCES += \
 	daemon/service/metrics.c \
 	daemon/service/metrics.h \
 	daemon/service/need.c \
+	daemon/service/pending.c \
 	daemon/service/run.c \
 	daemon/service/run.h \
 	daemon/service/scheduler.c \

@@ -22,7 +22,11 @@ bool run_decode(struct run *run)
                                   .memory_limit = memory - MIN(run->request.body_size, memory / 2)};
     tosa_error cause;
     run->inputs = tosa_inputs_new(&model->signature, &options, &cause);
-    if (run->inputs && !run->request.decode(job->context, model, run->inputs, &job->error))
+    struct service_reading reading = {model, run->inputs, &(tosa_guard){cancelled, NULL, run},
+                                      100000000};
+    if (run->inputs && !(run->request.read_inputs
+                             ? run->request.read_inputs(job->context, &reading, &job->error)
+                             : run->request.decode(job->context, model, run->inputs, &job->error)))
         job->failed = true;
     else if (!run->inputs || !tosa_inputs_finish(run->inputs, &cause))
         job->failed = !service_fail_tosa(&job->error, &cause);
@@ -47,6 +51,8 @@ static void encode(struct run *run)
     }
     struct service_result result = {
         .model = job->model->description,
+        .guard = &(tosa_guard){cancelled, NULL, run},
+        .samples = run->samples,
         .n_outputs = info->signature.n_outputs,
         .outputs = run->outputs,
         .n_steps = run->request.profile ? info->n_steps : 0,

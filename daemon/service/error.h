@@ -6,15 +6,18 @@
 /* The numbers are HTTP's. */
 enum service_status {
     SERVICE_BAD_REQUEST = 400,
+    SERVICE_READ_ONLY = 403, /* the store cannot be changed */
     SERVICE_NOT_FOUND = 404,
     SERVICE_CONFLICT = 409,
     SERVICE_TOO_LARGE = 413,
     SERVICE_UNPROCESSABLE = 422,
+    SERVICE_UNLOADED = 424, /* the model is not ready until it is loaded again */
     SERVICE_CANCELLED = 499,
     SERVICE_INTERNAL = 500,
     SERVICE_BUSY = 503, /* worth trying again shortly */
     SERVICE_DEADLINE = 504,
     SERVICE_STORE_FULL = 507,
+    SERVICE_STATUSES = 600, /* a protocol numbers its own kinds from here */
 };
 
 struct service_error {
