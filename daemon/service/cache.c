@@ -12,7 +12,7 @@ enum { QUICK_BUILD_SIZE = 1 << 20 }; /* a graph this small compiles in milliseco
 
 void cache_init(struct cache *cache, const struct service_config *config,
                 struct scheduler *scheduler, struct metrics *metrics,
-                void (*wake)(struct link *waiters))
+                void (*wake)(struct list *waiters))
 {
     /* One heap, so that any thread reuses what another freed. Bodies of a common size come from it
      * without page faults; cache_trim gives it back. */
@@ -123,7 +123,7 @@ static void take_from_spares(struct cache *cache, struct arena *arena)
 
 static bool free_oldest_arena(struct cache *cache)
 {
-    struct link *oldest = list_pop(&cache->arenas);
+    struct list *oldest = list_pop(&cache->arenas);
     if (!oldest)
         return false;
     struct arena *arena = CONTAINER_OF(oldest, struct arena, link);
@@ -137,7 +137,7 @@ static bool free_oldest_arena(struct cache *cache)
 
 static bool free_oldest_plan(struct cache *cache)
 {
-    struct link *oldest = list_pop(&cache->idle);
+    struct list *oldest = list_pop(&cache->idle);
     if (!oldest)
         return false;
     struct plan *plan = CONTAINER_OF(oldest, struct plan, in_idle);
@@ -195,7 +195,7 @@ void cache_set_present(struct cache *cache, struct model *model, bool present)
         return;
     }
     model->references++;
-    for (struct link *each = model->plans.next, *next; each != &model->plans; each = next) {
+    for (struct list *each = model->plans.next, *next; each != &model->plans; each = next) {
         struct plan *plan = CONTAINER_OF(each, struct plan, in_model);
         next = each->next;
         if (!list_empty(&plan->in_idle)) {

@@ -22,11 +22,11 @@ struct cache {
     const struct service_config *config;
     struct scheduler *scheduler;
     struct metrics *metrics;
-    void (*wake)(struct link *waiters); /* when a plan is built, or is not */
+    void (*wake)(struct list *waiters); /* when a plan is built, or is not */
 
     void *models;       /* a tree by id */
-    struct link idle;   /* plans that nobody holds, the oldest first */
-    struct link arenas; /* that no plan has, the oldest first */
+    struct list idle;   /* plans that nobody holds, the oldest first */
+    struct list arenas; /* that no plan has, the oldest first */
     size_t n_plans, n_arenas;
     size_t used, uses[MEMORY_USES];
     size_t evictable; /* the part of `used` that is idle plans and spare arenas */
@@ -39,7 +39,7 @@ struct model {
     struct graph_file file;
     struct service_model *description; /* NULL until a plan has been built */
     struct service_statistics statistics;
-    struct link plans;
+    struct list plans;
     size_t references;
     size_t runs;  /* in flight */
     bool present; /* in the store or on the command line, as last seen; if not, no plan is kept */
@@ -49,7 +49,7 @@ struct model {
 struct plan {
     struct model *model;
     bool built, failed;
-    struct link waiters;       /* until it is built */
+    struct list waiters;       /* until it is built */
     const tosa_plan *compiled; /* NULL for a dynamic graph without shapes */
     const tosa_plan_info *info;
     struct lane lane; /* whose seats are arenas */
@@ -57,7 +57,7 @@ struct plan {
     struct service_error error;
 
     struct cache *cache;
-    struct link in_model, in_idle;
+    struct list in_model, in_idle;
     size_t references, n_arenas;
     size_t size, own_size; /* in the budget; and the part of that which is this bookkeeping */
     struct build build;
@@ -65,14 +65,14 @@ struct plan {
 };
 
 struct arena {
-    struct link link;
+    struct list link;
     size_t size;
     _Alignas(TOSA_ALIGNMENT) char data[];
 };
 
 void cache_init(struct cache *cache, const struct service_config *config,
                 struct scheduler *scheduler, struct metrics *metrics,
-                void (*wake)(struct link *waiters));
+                void (*wake)(struct list *waiters));
 
 /* The budget */
 

@@ -10,7 +10,7 @@ enum {
     QUIET_TICKS = 3, /* without a job, before spare memory goes back to the system */
 };
 
-static struct service_job *waiting_job(struct link *link)
+static struct service_job *waiting_job(struct list *link)
 {
     return CONTAINER_OF(link, struct service_job, wait);
 }
@@ -29,7 +29,7 @@ static void close_handles(struct service *service)
 
 static void withdraw_tasks(struct service_job *job)
 {
-    for (struct link *each = job->tasks.next, *next; each != &job->tasks; each = next) {
+    for (struct list *each = job->tasks.next, *next; each != &job->tasks; each = next) {
         struct job_task *task = CONTAINER_OF(each, struct job_task, link);
         next = each->next;
         if (scheduler_withdraw(&job->service->scheduler, &task->task)) {
@@ -133,10 +133,10 @@ void service_cancel(struct service_job *job)
 /* Aborts the jobs whose deadline is before `time_ms`; UINT64_MAX takes those without one too. */
 static void abort_due(struct service *service, uint64_t time_ms, int status)
 {
-    struct link jobs; /* one at a time from a list of its own, because `done` may end any other */
+    struct list jobs; /* one at a time from a list of its own, because `done` may end any other */
     list_init(&jobs);
     list_move_all(&jobs, &service->jobs);
-    for (struct link *link; (link = list_pop(&jobs));) {
+    for (struct list *link; (link = list_pop(&jobs));) {
         struct service_job *job = CONTAINER_OF(link, struct service_job, link);
         list_append(&service->jobs, link);
         if (job->deadline_ms <= time_ms)
@@ -214,12 +214,12 @@ static void on_step(uv_idle_t *stepper)
 {
     struct service *service = CONTAINER_OF(stepper, struct service, stepper);
     uv_idle_stop(stepper);
-    struct link starved;
+    struct list starved;
     list_init(&starved);
     list_move_all(&starved, &service->starved);
-    for (struct link *link; (link = list_pop(&service->woken));)
+    for (struct list *link; (link = list_pop(&service->woken));)
         resume(waiting_job(link));
-    for (struct link *link; (link = list_pop(&starved));) {
+    for (struct list *link; (link = list_pop(&starved));) {
         struct service_job *job = waiting_job(link);
         job->hopeless = !service->scheduler.outstanding && list_empty(&service->woken);
         advance(job);
@@ -232,9 +232,9 @@ void job_wake(struct service_job *job)
     uv_idle_start(&job->service->stepper, on_step);
 }
 
-void jobs_wake(struct link *waiters)
+void jobs_wake(struct list *waiters)
 {
-    for (struct link *link; (link = list_pop(waiters));)
+    for (struct list *link; (link = list_pop(waiters));)
         job_wake(waiting_job(link));
 }
 

@@ -19,9 +19,9 @@ struct service {
     struct metrics metrics;
     struct lane disk, hashing, listing, reloading, offloading;
 
-    struct link jobs;
-    struct link woken;   /* jobs to take a step at the loop's next turn */
-    struct link starved; /* jobs that wait for memory */
+    struct list jobs;
+    struct list woken;   /* jobs to take a step at the loop's next turn */
+    struct list starved; /* jobs that wait for memory */
     size_t n_jobs;
     size_t n_chores, n_offloads; /* the queues of the jobs that are not runs */
     uv_idle_t stepper;
@@ -34,7 +34,7 @@ struct service {
 struct job_task {
     struct task task;
     struct service_job *job;
-    struct link link;
+    struct list link;
     bool background; /* the job goes on without it, but does not end before it */
 };
 
@@ -55,7 +55,7 @@ struct service_job {
     uint64_t timeout_ms, deadline_ms, starved_ms;
     atomic_int aborted; /* the status to end with, or 0; its tasks poll this */
 
-    struct link link, wait, tasks;
+    struct list link, wait, tasks;
     size_t awaited; /* tasks that are not in the background */
     bool lender;    /* a build reads its bytes, so it has to wait for that */
     bool hopeless;  /* nothing is under way that could free memory for it */
@@ -67,7 +67,7 @@ struct service_job {
 };
 
 void jobs_init(struct service *service);
-void jobs_wake(struct link *waiters);
+void jobs_wake(struct list *waiters);
 void jobs_retry_starved(struct service *service);
 
 /* Gives freed memory back to the system in a moment, once the protocol has freed its part too. */

@@ -4,32 +4,32 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct link {
-    struct link *next, *previous;
+struct list {
+    struct list *next, *previous;
 };
 
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
-#define LIST_EACH(each, list)                                                                      \
-    for (struct link * (each) = (list)->next; (each) != (list); (each) = (each)->next)
+#define LIST_EACH(each, head)                                                                      \
+    for (struct list * (each) = (head)->next; (each) != (head); (each) = (each)->next)
 
-static inline void list_init(struct link *list)
+static inline void list_init(struct list *list)
 {
     list->next = list->previous = list;
 }
 
-static inline bool list_empty(const struct link *list)
+static inline bool list_empty(const struct list *list)
 {
     return list->next == list;
 }
 
-static inline void list_append(struct link *list, struct link *link)
+static inline void list_append(struct list *list, struct list *link)
 {
-    *link = (struct link){.next = list, .previous = list->previous};
+    *link = (struct list){.next = list, .previous = list->previous};
     link->previous->next = link;
     list->previous = link;
 }
 
-static inline void list_remove(struct link *link)
+static inline void list_remove(struct list *link)
 {
     link->previous->next = link->next;
     link->next->previous = link->previous;
@@ -37,9 +37,9 @@ static inline void list_remove(struct link *link)
 }
 
 /* Removes the first link and returns it, or NULL. */
-static inline struct link *list_pop(struct link *list)
+static inline struct list *list_pop(struct list *list)
 {
-    struct link *first = list->next;
+    struct list *first = list->next;
     if (first == list)
         return NULL;
     list->next = first->next;
@@ -48,8 +48,8 @@ static inline struct link *list_pop(struct link *list)
     return first;
 }
 
-static inline void list_move_all(struct link *to, struct link *from)
+static inline void list_move_all(struct list *to, struct list *from)
 {
-    for (struct link *link; (link = list_pop(from));)
+    for (struct list *link; (link = list_pop(from));)
         list_append(to, link);
 }

@@ -256,7 +256,7 @@ static void leave_session(struct run *run)
         run->session->state = run->state;
         run->state = NULL;
     }
-    struct link *turn = sessions_leave(&run->job.service->sessions, run->session, &run->turn);
+    struct list *turn = sessions_leave(&run->job.service->sessions, run->session, &run->turn);
     struct run *next = turn ? CONTAINER_OF(turn, struct run, turn) : NULL;
     if (next && next->awaits_turn) {
         next->awaits_turn = false;

@@ -10,7 +10,7 @@ struct run {
     struct service_request request; /* without its strings */
     struct variant *variant;        /* NULL for the default */
     struct session *session;
-    struct link turn;
+    struct list turn;
     bool awaits_turn, left_loop;
 
     tosa_inputs *inputs;

@@ -16,7 +16,7 @@ struct crew {
 /* One request to libuv's pool: a thread that works until no task can start, or else a helper. */
 struct shift {
     uv_work_t request;
-    struct link link; /* in `free_shifts` or `helping` */
+    struct list link; /* in `free_shifts` or `helping` */
     struct scheduler *scheduler;
     struct task *task;
     struct crew *crew;
@@ -226,12 +226,12 @@ static void dispatch(struct scheduler *scheduler)
 
 static void finish_tasks(struct scheduler *scheduler)
 {
-    struct link finished;
+    struct list finished;
     list_init(&finished);
     uv_mutex_lock(&scheduler->lock);
     list_move_all(&finished, &scheduler->finished);
     uv_mutex_unlock(&scheduler->lock);
-    for (struct link *link; (link = list_pop(&finished));) {
+    for (struct list *link; (link = list_pop(&finished));) {
         struct task *task = CONTAINER_OF(link, struct task, link);
         release_crew(task->crew);
         task->crew = NULL;
@@ -266,7 +266,7 @@ void scheduler_submit(struct scheduler *scheduler, struct task *task)
     dispatch(scheduler);
 }
 
-void scheduler_add_seat(struct scheduler *scheduler, struct lane *lane, struct link *seat)
+void scheduler_add_seat(struct scheduler *scheduler, struct lane *lane, struct list *seat)
 {
     uv_mutex_lock(&scheduler->lock);
     list_append(&lane->seats, seat);

@@ -23,9 +23,9 @@ enum lane_kind {
 };
 
 struct lane {
-    struct link link; /* in the scheduler, while it has tasks waiting */
-    struct link tasks;
-    struct link seats; /* that no task has; see scheduler_add_seat */
+    struct list link; /* in the scheduler, while it has tasks waiting */
+    struct list tasks;
+    struct list seats; /* that no task has; see scheduler_add_seat */
     size_t running;
     enum lane_kind kind;
 };
@@ -39,10 +39,10 @@ struct task {
     size_t helpers;  /* idle workers that it could use */
 
     /* For `work`: */
-    struct link *seat;
+    struct list *seat;
     tosa_team *team; /* where the helpers are, or NULL if it got none */
 
-    struct link link;
+    struct list link;
     struct crew *crew;
     bool waiting;
 };
@@ -55,10 +55,10 @@ struct scheduler {
     void (*progress)(struct scheduler *scheduler); /* called after tasks have finished */
     uv_async_t signal;
     struct shift *shifts;
-    struct link free_shifts;
+    struct list free_shifts;
 
     uv_mutex_t lock; /* guards what follows, and the lanes */
-    struct link lanes, finished, helping;
+    struct list lanes, finished, helping;
     atomic_size_t running; /* which the metrics read without it */
     size_t running_slow, helpers;
     bool closed;
@@ -75,7 +75,7 @@ void lane_init(struct lane *lane, enum lane_kind kind);
 
 /* A seat is something that a task needs to itself while it works, such as an arena. The seats of a
  * lane that has no tasks may be taken back from its list. */
-void scheduler_add_seat(struct scheduler *scheduler, struct lane *lane, struct link *seat);
+void scheduler_add_seat(struct scheduler *scheduler, struct lane *lane, struct list *seat);
 
 void scheduler_submit(struct scheduler *scheduler, struct task *task);
 

@@ -50,7 +50,7 @@ static void touch(struct sessions *sessions, struct session *session)
 void sessions_expire(struct sessions *sessions)
 {
     uint64_t now = uv_now(sessions->loop), idle_ms = sessions->cache->config->session_idle_ms;
-    for (struct link *each = sessions->open.next, *next; each != &sessions->open; each = next) {
+    for (struct list *each = sessions->open.next, *next; each != &sessions->open; each = next) {
         struct session *session = CONTAINER_OF(each, struct session, link);
         next = each->next;
         if (now - session->used_ms <= idle_ms)
@@ -62,7 +62,7 @@ void sessions_expire(struct sessions *sessions)
 
 void sessions_end_all(struct sessions *sessions, const struct model *model)
 {
-    for (struct link *each = sessions->open.next, *next; each != &sessions->open; each = next) {
+    for (struct list *each = sessions->open.next, *next; each != &sessions->open; each = next) {
         struct session *session = CONTAINER_OF(each, struct session, link);
         next = each->next;
         if (!model || session->model == model)
@@ -165,11 +165,11 @@ bool sessions_provide(struct sessions *sessions, struct session *session,
     return false;
 }
 
-struct link *sessions_leave(struct sessions *sessions, struct session *session, struct link *turn)
+struct list *sessions_leave(struct sessions *sessions, struct session *session, struct list *turn)
 {
     bool was_first = session->turns.next == turn;
     list_remove(turn);
-    struct link *next = was_first && !list_empty(&session->turns) ? session->turns.next : NULL;
+    struct list *next = was_first && !list_empty(&session->turns) ? session->turns.next : NULL;
     if (list_empty(&session->link))
         free_if_unused(sessions, session);
     else

@@ -7,8 +7,8 @@ struct session {
     struct model *model;
     char name[SERVICE_MAX_NAME + 1];
     void *state;       /* NULL until sessions_provide */
-    struct link turns; /* of the runs in flight, in order; the first may compute */
-    struct link link;  /* in `open` until it ends; it lasts until its runs have ended too */
+    struct list turns; /* of the runs in flight, in order; the first may compute */
+    struct list link;  /* in `open` until it ends; it lasts until its runs have ended too */
     uint64_t used_ms;
     size_t size;
 };
@@ -17,7 +17,7 @@ struct sessions {
     struct cache *cache;
     uv_loop_t *loop;
     void *tree;
-    struct link open; /* the least recently used first */
+    struct list open; /* the least recently used first */
     size_t count;
 };
 
@@ -36,7 +36,7 @@ bool sessions_provide(struct sessions *sessions, struct session *session,
 void sessions_end(struct sessions *sessions, struct session *session);
 
 /* Takes a run out of `turns`. Returns the turn that has become the first, if any has. */
-struct link *sessions_leave(struct sessions *sessions, struct session *session, struct link *turn);
+struct list *sessions_leave(struct sessions *sessions, struct session *session, struct list *turn);
 
 /* Ends the sessions that have been idle too long; and those of one model, or all for NULL. */
 void sessions_expire(struct sessions *sessions);
