@@ -34,6 +34,12 @@ static inline int64_t round_up(int64_t a, int64_t b)
     return divide_up(a, b) * b;
 }
 
+static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 32;
+}
+
 /* Sizes saturate at SIZE_MAX, which no limit admits and no allocation grants. */
 static inline size_t size_add(size_t a, size_t b)
 {

@@ -40,6 +40,15 @@ static bool may_grow(struct pool *pool, size_t size)
     return false;
 }
 
+bool pool_claim(struct pool *pool)
+{
+    size_t held = pool->size;
+    pool->size = 0;
+    bool granted = may_grow(pool, held);
+    pool->size = held;
+    return granted;
+}
+
 /* Bytes that only alignment needs are never touched, so they do not count. */
 static char *add_chunk(struct pool *pool, size_t size, size_t alignment)
 {
@@ -65,9 +74,13 @@ static bool share_chunk(struct pool *pool, size_t size, size_t alignment)
 bool pool_expect(struct pool *pool, size_t size)
 {
     size -= size % HUGE_PAGE;
-    if (size && share_chunk(pool, size, HUGE_PAGE))
+    if (size && !share_chunk(pool, size, HUGE_PAGE))
+        return false;
+#ifdef MADV_HUGEPAGE
+    if (size)
         madvise(pool->next, size, MADV_HUGEPAGE);
-    return !size || pool->next;
+#endif
+    return true;
 }
 
 void *pool_alloc(struct pool *pool, size_t count, size_t size)

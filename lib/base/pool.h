@@ -32,6 +32,9 @@ bool pool_expect(struct pool *pool, size_t size);
  * count of 0. Returns the array, perhaps moved, or NULL. */
 void *pool_grow(struct pool *pool, void *items, size_t count, size_t item_size);
 
+/* Asks a new guard for what the pool holds already. */
+bool pool_claim(struct pool *pool);
+
 /* Polls the guard, for work that allocates nothing. After true, treat it as a failed allocation. */
 bool pool_cancelled(struct pool *pool);
 

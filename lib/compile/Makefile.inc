@@ -2,6 +2,7 @@ libtosa_core_la_SOURCES += \
     lib/compile/arena.c lib/compile/arena.h \
     lib/compile/compile.c \
     lib/compile/compiler.c lib/compile/compiler.h \
+    lib/compile/constants.c \
     lib/compile/place.c \
     lib/compile/plan.h \
     lib/compile/signature.c lib/compile/signature.h \

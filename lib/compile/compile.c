@@ -11,14 +11,14 @@
 
 enum { MAX_THREADS = 64 };
 
-/* The plan is going to hold each constant that is still in use, in some form. */
+/* The first plan is going to put each constant that is still in use in the cache, in some form. */
 static void expect_constants(struct compiler *c)
 {
     size_t total = 0;
-    for (size_t i = 0; i < c->block->n_values; i++)
-        if (c->block->values[i]->data && c->facts[i].uses)
+    for (size_t i = 0; c->is_first && i < c->block->n_values; i++)
+        if (is_constant(c, c->block->values[i]) && c->facts[i].uses)
             total = size_add(total, value_size(c->block->values[i]));
-    if (!pool_expect(&c->plan->pool, total))
+    if (!pool_expect(&c->cache->pool, total))
         checked(c, NULL);
 }
 
@@ -27,13 +27,13 @@ static void optimise(struct compiler *c)
     static void (*const passes[])(struct compiler *) = {
         widen_floats,
         /* Shared weights are folded once, and the next pass needs them constant. */
-        share_duplicates,
+        merge_common_subexpressions,
         fold_constants,
         expand_convolutions,
         simplify_layout,
         /* Again, for what those two added and uncovered. */
         fold_constants,
-        share_duplicates,
+        merge_common_subexpressions,
         find_ranges,
         tabulate_chains,
         expect_constants,
@@ -50,9 +50,12 @@ static bool start_facts(struct compiler *c)
     while (capacity < c->block->n_values)
         capacity *= 2;
     c->facts = temporary(c, capacity, sizeof *c->facts);
+    const struct block *original = c->original->blocks[c->block->id];
     for (size_t i = 0; c->facts && i < c->block->n_values; i++) {
-        tosa_dtype dtype = c->block->values[i]->dtype;
-        c->facts[i].range = (struct range){dtype_min(dtype), dtype_max(dtype)};
+        const struct value *value = c->block->values[i];
+        c->facts[i].range = (struct range){dtype_min(value->dtype), dtype_max(value->dtype)};
+        c->facts[i].original = i < original->n_values && original->values[i]->data;
+        c->facts[i].follows_shapes = value->data && !c->facts[i].original;
     }
     return c->facts;
 }
@@ -78,9 +81,11 @@ const struct program *compile_block(struct compiler *outer, struct block *block)
         return outer->programs[block->id];
     struct compiler c = *outer;
     c.block = block;
-    c.n_drafts = 0;
+    c.n_drafts = c.n_sinks = 0;
     c.drafts = NULL;
-    if (start_facts(&c))
+    if (start_facts(&c) && c.options->strict)
+        find_sinks(&c);
+    if (!c.failed)
         drop_dead_nodes(&c);
     if (!c.options->plain)
         optimise(&c);
@@ -107,12 +112,16 @@ static bool finish(const struct compiler *c)
     tosa_plan_info *info = &plan->info;
     plan->state_size = c->graph->info.state_size;
     info->isa = level_name(c->level);
-    info->size = sizeof *plan + plan->pool.size;
-    info->arena_size = size_add(plan->main->arena_size, size_aligned(plan->state_size));
+    info->size = sizeof *plan + plan->pool.size + plan->cache.pool.size;
+    plan->batch_area = size_add(plan->main->arena_size, size_aligned(plan->state_size));
+    size_t n_buffers = info->signature.n_inputs + info->signature.n_outputs;
+    info->arena_size = size_add(plan->batch_area, size_aligned(n_buffers * sizeof(void *) +
+                                                               info->n_steps * sizeof(double)));
     info->cost_us = plan->main->cost / 1000;
 
     size_t limit = c->options->memory_limit ? c->options->memory_limit : PTRDIFF_MAX;
-    size_t needed = size_add(size_add(info->size, info->arena_size),
+    size_t held = info->size + (c->cache == &plan->cache ? 0 : c->cache->pool.size);
+    size_t needed = size_add(size_add(held, info->arena_size),
                              total_size(info->signature.n_outputs, info->signature.outputs));
     return needed <= limit ||
            FAIL(c->error, TOSA_TOO_LARGE, "the graph needs %zu bytes, more than the limit of %zu",
@@ -122,7 +131,6 @@ static bool finish(const struct compiler *c)
 static bool build_plan(struct compiler *c)
 {
     c->plan->threads = clamp_int(c->options->threads, 1, MAX_THREADS);
-    c->plan->pool.limit = c->graph->pool.limit = c->options->memory_limit;
     c->programs = temporary(c, c->graph->n_blocks, sizeof *c->programs);
     if (!c->programs || !choose_signature(c))
         return false;
@@ -130,11 +138,23 @@ static bool build_plan(struct compiler *c)
     return c->plan->main && finish(c);
 }
 
-tosa_plan *tosa_compile(const tosa_graph *graph, const tosa_compile_options *options,
+static void bound_pools(const struct compiler *c, size_t limit, const tosa_guard *guard)
+{
+    struct pool *pools[] = {&c->graph->pool, &c->plan->pool, &c->plan->cache.pool, &c->cache->pool};
+    for (size_t i = 0; i < COUNT_OF(pools); i++) {
+        pools[i]->limit = limit;
+        pools[i]->guard = guard;
+        pools[i]->refusal = TOSA_OK;
+    }
+}
+
+tosa_plan *compile_plan(const tosa_graph *graph, struct cache *cache,
+                        const tosa_compile_options *options, const tosa_guard *guard,
                         tosa_error *error)
 {
     static const tosa_compile_options defaults;
-    struct compiler c = {.options = options ? options : &defaults, .error = error};
+    struct compiler c = {
+        .original = graph, .options = options ? options : &defaults, .error = error};
     if (!level_choose(c.options->isa, &c.level)) {
         error_set(error, TOSA_BAD_INPUT,
                   "there is no ISA level \"%s\"; they are portable, avx2, avx512 and neon",
@@ -145,12 +165,25 @@ tosa_plan *tosa_compile(const tosa_graph *graph, const tosa_compile_options *opt
     if (!c.graph)
         return NULL;
     c.plan = calloc(1, sizeof *c.plan);
-    bool built = c.plan ? build_plan(&c) : FAIL_NO_MEMORY(error);
+    bool built = c.plan || FAIL_NO_MEMORY(error);
+    if (built) {
+        c.cache = cache ? cache : &c.plan->cache;
+        c.is_first = c.cache->n_entries == 0;
+        bound_pools(&c, c.options->memory_limit, guard);
+        built = pool_claim(&c.graph->pool) ? build_plan(&c) : FAIL_POOL(&c.graph->pool, error);
+        bound_pools(&c, 0, NULL);
+    }
     tosa_graph_free(c.graph);
     if (built)
         return c.plan;
     tosa_plan_free(c.plan);
     return NULL;
+}
+
+tosa_plan *tosa_compile(const tosa_graph *graph, const tosa_compile_options *options,
+                        tosa_error *error)
+{
+    return compile_plan(graph, NULL, options, NULL, error);
 }
 
 const tosa_plan_info *tosa_plan_describe(const tosa_plan *plan)
@@ -160,7 +193,9 @@ const tosa_plan_info *tosa_plan_describe(const tosa_plan *plan)
 
 void tosa_plan_free(tosa_plan *plan)
 {
-    if (plan)
-        pool_free(&plan->pool);
+    if (!plan)
+        return;
+    pool_free(&plan->pool);
+    pool_free(&plan->cache.pool);
     free(plan);
 }

@@ -3,13 +3,26 @@
 
 #include <string.h>
 
+#include "base/arith.h"
+
 void *checked(struct compiler *c, void *memory)
 {
-    if (!memory && !c->failed) {
-        c->failed = true;
-        pool_explain(c->plan->pool.refusal ? &c->plan->pool : &c->graph->pool, c->error);
-    }
-    return memory;
+    if (memory || c->failed)
+        return memory;
+    c->failed = true;
+    const struct pool *pools[] = {&c->plan->pool, &c->plan->cache.pool, &c->cache->pool};
+    const struct pool *cause = &c->graph->pool;
+    for (size_t i = 0; i < COUNT_OF(pools); i++)
+        cause = pools[i]->refusal ? pools[i] : cause;
+    pool_explain(cause, c->error);
+    return NULL;
+}
+
+bool may_go_on(struct compiler *c)
+{
+    if (pool_cancelled(&c->graph->pool))
+        checked(c, NULL);
+    return !c->failed;
 }
 
 void *temporary(struct compiler *c, size_t count, size_t size)
@@ -30,14 +43,6 @@ void *lasting_copy(struct compiler *c, const void *bytes, size_t size)
 const char *lasting_string(struct compiler *c, const char *text)
 {
     return text ? lasting_copy(c, text, strlen(text) + 1) : NULL;
-}
-
-const void *lasting_data(struct compiler *c, const struct value *constant)
-{
-    struct facts *known = facts(c, constant);
-    if (!known->kept)
-        known->kept = lasting_copy(c, constant->data, value_size(constant));
-    return known->kept;
 }
 
 static struct value **lasting_values(struct compiler *c, size_t count, struct value *const list[])

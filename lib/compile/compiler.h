@@ -23,7 +23,10 @@ struct facts {
     struct layer *layer;       /* the fused convolution or product that ends in it, or NULL */
     bool needed;               /* by a step or an output, so lowering must compute it */
     struct value *viewed;      /* the value whose bytes it shares, or NULL */
-    const void *kept;          /* the plan's copy of a constant */
+    bool original;             /* a constant of the model's own graph */
+    bool follows_shapes;       /* a constant that depends on the shapes of this plan's inputs */
+    struct source *source;     /* of a constant; see constants.c */
+    size_t recipe_uses;        /* by the recipes of other constants */
     struct packing *packing;   /* of a layer's weights */
     const struct node *visit;  /* a mark for one walk over producers: the node that began it */
 };
@@ -44,7 +47,10 @@ struct draft {
 
 struct compiler {
     tosa_graph *graph; /* a copy to rewrite, whose pool holds all that ends with the compilation */
+    const tosa_graph *original;
     tosa_plan *plan;
+    struct cache *cache; /* the model's; or the plan's own, if it has no model */
+    bool is_first;       /* to use the cache */
     const tosa_compile_options *options;
     enum level level;
     const struct program **programs; /* by block, once compiled */
@@ -55,6 +61,10 @@ struct compiler {
     struct facts *facts; /* by value; it moves when a value is added */
     size_t n_drafts;
     struct draft *drafts;
+    size_t n_sinks;
+    struct value **sinks; /* results that nothing reads, but whose REQUIREs a strict run checks */
+    char *scratch;        /* for the elements of constants that have none */
+    size_t scratch_size;
 };
 
 static inline struct facts *facts(const struct compiler *c, const struct value *value)
@@ -80,8 +90,26 @@ const char *lasting_string(struct compiler *c, const char *text);
 /* The plan's copy of a node, without its constants: enough for node_error. */
 struct node *lasting_node(struct compiler *c, const struct node *node);
 
-/* The plan's one copy of a constant's data. */
+/* Whether a value is a constant. A large one that was folded has no `data`, and no producer. */
+static inline bool is_constant(const struct compiler *c, const struct value *value)
+{
+    return value->data || facts(c, value)->source;
+}
+
+/* The way to read and pack any constant, once for all plans; NULL for a value that is none. */
+struct constant *constant_of(struct compiler *c, const struct value *value);
+
+/* The one copy of a constant's elements that plans may point to. */
 const void *lasting_data(struct compiler *c, const struct value *constant);
+
+/* The same for bytes of the model's own graph that belong to no value of the block. */
+const void *lasting_original(struct compiler *c, const void *data, size_t size);
+
+/* Makes constants of the results of a node whose operands all are. False if a REQUIRE fails. */
+bool fold_node(struct compiler *c, const struct node *node);
+
+/* False if the compilation has failed, or is cancelled now. Long loops ask. */
+bool may_go_on(struct compiler *c);
 
 /* Passes `memory` on, and fails the compilation if it is NULL. */
 void *checked(struct compiler *c, void *memory);

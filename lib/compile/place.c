@@ -45,7 +45,7 @@ static void fix_edges(struct placer *p)
         fix(&p->homes[c->block->inputs[i]->id], IN_INPUT, i);
     for (size_t i = 0; i < c->block->n_outputs; i++) {
         struct value *output = c->block->outputs[i], *target = owner(c, output);
-        if (target->data || p->homes[target->id].fixed) {
+        if (is_constant(c, target) || p->homes[target->id].fixed) {
             target = add_buffer(c, value_size(output));
             if (!target)
                 return;
@@ -77,7 +77,7 @@ static size_t find_lives(struct placer *p)
 static struct place place_operand(struct placer *p, const struct value *value, bool written)
 {
     struct home *home = &p->homes[value->id];
-    if (value->data && !written)
+    if (is_constant(p->c, value) && !written)
         return (struct place){IN_PLAN, .data = lasting_data(p->c, value)};
     if (written && !home->fixed)
         home->place.offset = arena_take(&p->arena, size_aligned(value_size(value)));
@@ -90,7 +90,7 @@ static void release_operands(struct placer *p, size_t index)
     for (size_t k = 0; k < draft->n_in + draft->n_out; k++) {
         const struct value *value = operand(p, draft, k);
         struct home *home = &p->homes[value->id];
-        if (!value->data && !home->fixed && home->last_step == index) {
+        if (!is_constant(p->c, value) && !home->fixed && home->last_step == index) {
             arena_give_back(&p->arena, home->place.offset, size_aligned(value_size(value)));
             home->last_step = SIZE_MAX;
         }
@@ -111,15 +111,18 @@ static struct step place_step(struct placer *p, size_t index)
 
 static void place_scratch(const struct placer *p, struct program *program)
 {
-    size_t alone = 0; /* the most that a step on one thread needs */
+    tosa_plan_info *info = &p->c->plan->info;
+    size_t most = 0;
     for (size_t i = 0; i < program->n_steps; i++) {
-        size_t *most = step_is_shared(&program->steps[i]) ? &program->scratch_pitch : &alone;
         size_t size = size_aligned(p->c->drafts[i].scratch_size);
-        *most = size > *most ? size : *most;
+        most = size > most ? size : most;
+        if (step_is_shared(&program->steps[i]) && p->c->plan->threads > 1) {
+            info->shareable = true;
+            info->scratch_size = size > info->scratch_size ? size : info->scratch_size;
+        }
     }
-    size_t shared = size_multiply(program->scratch_pitch, p->c->plan->threads);
     program->scratch = p->arena.size;
-    program->arena_size = size_add(p->arena.size, shared > alone ? shared : alone);
+    program->arena_size = size_add(p->arena.size, most);
 }
 
 struct program *place_operands(struct compiler *c)

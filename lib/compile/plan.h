@@ -1,6 +1,7 @@
 /* A compiled graph: immutable, and all that a run needs. */
 #pragma once
 
+#include "base/cache.h"
 #include "graph/graph.h"
 #include "kernels/kernel.h"
 
@@ -26,11 +27,11 @@ struct step {
 };
 
 /* One block. Its arena holds the pointers to any one step's operands, then the values, and then
- * each thread's scratch memory, which so stays in that thread's cache. */
+ * the scratch memory of the thread that runs it. A helper brings its own. */
 struct program {
     size_t n_steps;
     struct step *steps;
-    size_t scratch, scratch_pitch; /* offsets: of the first thread's, and from one to the next */
+    size_t scratch; /* its offset */
     size_t arena_size;
     double cost;
 };
@@ -43,15 +44,24 @@ struct control {
 
 struct tosa_plan {
     struct pool pool;
+    struct cache cache; /* of the constants that no other plan can use */
     const struct program *main;
     int threads;
     size_t state_size; /* a run works on a copy of the state, behind the main program's arena */
+    size_t batch_area; /* the offset in the arena of a batch's pointers and times, behind that */
     tosa_plan_info info;
 };
+
+/* Compiles with the weights in `cache`, which the plan then borrows; or with NULL, in its own. */
+tosa_plan *compile_plan(const tosa_graph *graph, struct cache *cache,
+                        const tosa_compile_options *options, const tosa_guard *guard,
+                        tosa_error *error);
 
 /* A step cheaper than this stays on one thread: moving its data between caches, which may be on
  * different dies, would cost more than a second thread saves. */
 enum { SHARED_COST = 15000 };
+
+enum { POLL_COST = 200000 }; /* nanoseconds of work between two questions whether to go on */
 
 static inline bool step_is_shared(const struct step *step)
 {

@@ -10,7 +10,6 @@
 #include "runtime/team.h"
 
 enum {
-    POLL_COST = 200000, /* nanoseconds of work between two questions whether to go on */
     CHUNK_COST = 15000, /* of the pieces that threads share, unless that gives too many */
     CHUNKS_PER_THREAD = 4,
 };
@@ -36,7 +35,7 @@ struct call {
     struct run *run;
     const struct step *step;
     struct work work;
-    size_t scratch_pitch, chunks;
+    size_t chunks;
 };
 
 static bool run_program(struct run *run, const struct program *program, const struct frame *frame,
@@ -58,16 +57,17 @@ static size_t first_unit(const struct call *call, size_t chunk)
     return units / call->chunks * chunk + (chunk < extra ? chunk : extra);
 }
 
-static bool run_chunk(void *context, size_t chunk, int seat)
+static bool run_chunk(void *context, size_t chunk, void *helper_scratch)
 {
     const struct call *call = context;
     const struct step *step = call->step;
-    if (seat == 0 && !may_go_on(call->run, step->cost / (double)call->chunks))
+    if (!helper_scratch && !may_go_on(call->run, step->cost / (double)call->chunks))
         return false;
     struct work work = call->work;
     work.begin = first_unit(call, chunk);
     work.end = first_unit(call, chunk + 1);
-    work.scratch = (char *)work.scratch + (size_t)seat * call->scratch_pitch;
+    if (helper_scratch)
+        work.scratch = helper_scratch;
     return step->kernel(step->params, &work);
 }
 
@@ -87,11 +87,11 @@ static bool run_kernel(struct call *call)
         return may_go_on(run, step->cost) && step->kernel(step->params, &call->work);
 
     tosa_team *team = run->options->team;
-    int threads = team ? team_size(team, run->plan->threads) : 1;
+    int threads = team ? team_lead(team, run->plan->threads) : 1;
     call->chunks = count_chunks(step, threads);
     if (threads > 1) {
         call->work.error = NULL;
-        if (team_share(team, run->plan->threads, call->chunks, run_chunk, call))
+        if (team_share(team, call->chunks, run->plan->info.scratch_size, run_chunk, call))
             return true;
         if (run->cancelled)
             return false;
@@ -99,7 +99,7 @@ static bool run_kernel(struct call *call)
         call->work.error = run->error;
     }
     for (size_t chunk = 0; chunk < call->chunks; chunk++)
-        if (!run_chunk(call, chunk, 0))
+        if (!run_chunk(call, chunk, NULL))
             return false;
     return true;
 }
@@ -185,7 +185,7 @@ static bool run_step(struct run *run, const struct program *program, const struc
                         step->units,
                         frame->arena + program->scratch,
                         run->error};
-    return step->kernel ? run_kernel(&(struct call){run, step, work, program->scratch_pitch})
+    return step->kernel ? run_kernel(&(struct call){run, step, work})
                         : run_control(run, step->params, &work);
 }
 

@@ -1,7 +1,7 @@
 /*
- * Threads that share a step. Each seat is dealt a run of consecutive chunks, so that a thread meets
- * the same part of a tensor from step to step, and finds it in its own cache. Whoever runs out
- * takes from the others, so a helper may leave or stall at any time.
+ * Each worker gets a queue of consecutive chunks, so that it meets the same part of a tensor from
+ * step to step, and finds it in its own cache. Whoever runs out steals from the others, so a helper
+ * may leave or stall at any time.
  */
 #include "runtime/team.h"
 
@@ -10,9 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SEATS = 64, SPINS_PER_YIELD = 2048 };
+#include "base/arith.h"
 
-struct hand {
+enum { MAX_WORKERS = 64, LEADER = 0, SPINS_PER_YIELD = 2048 };
+
+struct queue {
     _Alignas(TOSA_ALIGNMENT) atomic_size_t left; /* chunks that nobody has claimed */
     size_t end;
 };
@@ -20,18 +22,25 @@ struct hand {
 struct job {
     chunk_fn *work;
     void *context;
-    uint64_t dealt; /* a bit per seat that got a hand */
+    size_t scratch_size;
+    uint64_t workers; /* a bit for each that has a queue */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each line has its own writers. */
 struct tosa_team {
-    _Atomic uint64_t seated; /* a bit per helper */
+    _Atomic uint64_t helpers; /* a bit for each */
     /* A thread reads `job` only while it holds an unfinished chunk, which keeps it from changing.
      */
     _Alignas(TOSA_ALIGNMENT) struct job job;
-    atomic_bool failed;
+    atomic_bool led, failed;
     _Alignas(TOSA_ALIGNMENT) atomic_size_t unfinished;
-    struct hand hands[SEATS];
+    struct queue queues[MAX_WORKERS];
+};
+
+struct worker {
+    int number;
+    void *scratch;
+    size_t scratch_size; /* SIZE_MAX if it is lent, and so large enough */
 };
 
 tosa_team *tosa_team_new(void)
@@ -45,7 +54,7 @@ void tosa_team_free(tosa_team *team)
     free(team);
 }
 
-static void wait_a_little(unsigned *spins)
+void wait_a_little(unsigned *spins)
 {
     if (++*spins % SPINS_PER_YIELD == 0)
         sched_yield();
@@ -56,92 +65,120 @@ static void wait_a_little(unsigned *spins)
 #endif
 }
 
-static bool claim(struct hand *hand, size_t *chunk)
+static bool claim(struct queue *queue, size_t *chunk)
 {
-    size_t left = atomic_load_explicit(&hand->left, memory_order_relaxed);
+    size_t left = atomic_load_explicit(&queue->left, memory_order_relaxed);
     while (left)
-        if (atomic_compare_exchange_weak(&hand->left, &left, left - 1)) {
-            *chunk = hand->end - left;
+        if (atomic_compare_exchange_weak(&queue->left, &left, left - 1)) {
+            *chunk = queue->end - left;
             return true;
         }
     return false;
 }
 
-static bool claim_any(tosa_team *team, int seat, size_t *chunk)
+static bool claim_any(tosa_team *team, const struct worker *worker, size_t *chunk)
 {
-    if (claim(&team->hands[seat], chunk))
+    if (claim(&team->queues[worker->number], chunk))
         return true;
-    for (uint64_t rest = team->job.dealt; rest; rest &= rest - 1)
-        if (claim(&team->hands[__builtin_ctzll(rest)], chunk))
+    for (uint64_t rest = team->job.workers; rest; rest &= rest - 1)
+        if (claim(&team->queues[__builtin_ctzll(rest)], chunk))
             return true;
     return false;
 }
 
-/* Does `chunk`, which this thread has claimed, and then all that it can claim. */
-static void work_from(tosa_team *team, int seat, size_t chunk)
+static bool find_scratch(struct worker *worker, size_t size)
 {
+    if (worker->number == LEADER || size < worker->scratch_size)
+        return true;
+    free(worker->scratch);
+    worker->scratch = aligned_alloc(TOSA_ALIGNMENT, size_aligned(size + 1));
+    worker->scratch_size = worker->scratch ? size + 1 : 0;
+    return worker->scratch;
+}
+
+/* Does `chunk`, which this thread has claimed, and then all that it can claim. */
+static void work_from(tosa_team *team, struct worker *worker, size_t chunk)
+{
+    const struct job *job = &team->job;
     size_t done = 0;
     do {
-        if (!atomic_load(&team->failed) && !team->job.work(team->job.context, chunk, seat))
+        if (!atomic_load(&team->failed) && !(find_scratch(worker, job->scratch_size) &&
+                                             job->work(job->context, chunk, worker->scratch)))
             atomic_store(&team->failed, true);
         done++;
-    } while (claim_any(team, seat, &chunk));
+    } while (claim_any(team, worker, &chunk));
     atomic_fetch_sub(&team->unfinished, done);
 }
 
-static uint64_t present(const tosa_team *team, int seats)
+int team_lead(tosa_team *team, int most)
 {
-    return (atomic_load(&team->seated) | 1) & UINT64_MAX >> (SEATS - seats);
+    uint64_t workers = (atomic_load(&team->helpers) | 1) & UINT64_MAX >> (MAX_WORKERS - most);
+    if (workers == 1 || atomic_exchange(&team->led, true))
+        return 1;
+    team->job.workers = workers;
+    return __builtin_popcountll(workers);
 }
 
-int team_size(const tosa_team *team, int seats)
+bool team_share(tosa_team *team, size_t chunks, size_t scratch_size, chunk_fn *work, void *context)
 {
-    return __builtin_popcountll(present(team, seats));
-}
-
-bool team_share(tosa_team *team, int seats, size_t chunks, chunk_fn *work, void *context)
-{
-    team->job = (struct job){work, context, present(team, seats)};
+    team->job = (struct job){work, context, scratch_size, team->job.workers};
     atomic_store_explicit(&team->failed, false, memory_order_relaxed);
     atomic_store_explicit(&team->unfinished, chunks, memory_order_relaxed);
 
-    size_t players = (size_t)__builtin_popcountll(team->job.dealt), begin = 0, dealt = 0;
-    for (uint64_t rest = team->job.dealt; rest; rest &= rest - 1) {
-        struct hand *hand = &team->hands[__builtin_ctzll(rest)];
-        size_t end = (chunks * ++dealt + players - 1) / players;
-        hand->end = end;
-        atomic_store_explicit(&hand->left, end - begin, memory_order_release);
+    size_t count = (size_t)__builtin_popcountll(team->job.workers), begin = 0, filled = 0;
+    for (uint64_t rest = team->job.workers; rest; rest &= rest - 1) {
+        struct queue *queue = &team->queues[__builtin_ctzll(rest)];
+        size_t end = (chunks * ++filled + count - 1) / count;
+        queue->end = end;
+        atomic_store_explicit(&queue->left, end - begin, memory_order_release);
         begin = end;
     }
 
     size_t chunk;
-    if (claim_any(team, 0, &chunk))
-        work_from(team, 0, chunk);
+    struct worker leader = {LEADER};
+    if (claim_any(team, &leader, &chunk))
+        work_from(team, &leader, chunk);
     for (unsigned spins = 0; atomic_load(&team->unfinished);)
         wait_a_little(&spins);
-    return !atomic_load(&team->failed);
+    bool done = !atomic_load(&team->failed);
+    atomic_store_explicit(&team->led, false, memory_order_release);
+    return done;
 }
 
-/* Returns 0 if every seat is taken. */
-static int take_seat(tosa_team *team)
+/* Returns LEADER if the team is full. */
+static int join(tosa_team *team)
 {
-    for (int seat = 1; seat < SEATS; seat++)
-        if (!(atomic_fetch_or(&team->seated, UINT64_C(1) << seat) >> seat & 1))
-            return seat;
-    return 0;
+    for (int number = 1; number < MAX_WORKERS; number++)
+        if (!(atomic_fetch_or(&team->helpers, UINT64_C(1) << number) >> number & 1))
+            return number;
+    return LEADER;
 }
 
-void tosa_team_help(tosa_team *team, bool (*stay)(void *context), void *context)
+static void help(tosa_team *team, struct worker *worker, bool (*stay)(void *), void *context)
 {
-    int seat = take_seat(team);
+    worker->number = join(team);
     for (unsigned spins = 0; stay(context);) {
         size_t chunk;
-        if (seat && claim(&team->hands[seat], &chunk)) {
-            work_from(team, seat, chunk);
+        if (worker->number != LEADER && claim(&team->queues[worker->number], &chunk)) {
+            work_from(team, worker, chunk);
             spins = 0;
         } else {
             wait_a_little(&spins);
         }
     }
-    atomic_fetch_and(&team->seated, ~(UINT64_C(1) << seat));
+    atomic_fetch_and(&team->helpers, ~(UINT64_C(1) << worker->number));
+}
+
+void team_help_with(tosa_team *team, void *scratch, bool (*stay)(void *context), void *context)
+{
+    /* A plan that needs no scratch may be given none, but only the leader's is NULL. */
+    struct worker worker = {.scratch = scratch ? scratch : team, .scratch_size = SIZE_MAX};
+    help(team, &worker, stay, context);
+}
+
+void tosa_team_help(tosa_team *team, bool (*stay)(void *context), void *context)
+{
+    struct worker worker = {0};
+    help(team, &worker, stay, context);
+    free(worker.scratch);
 }

@@ -1,13 +1,21 @@
+/* Threads that share the steps of a run: one leads, and the others help. */
 #pragma once
 
 #include <tosa/tosa.h>
 
-/* Does one of a job's chunks, on the thread at `seat`. The caller of team_share sits at 0. */
-typedef bool chunk_fn(void *context, size_t chunk, int seat);
+/* Does one of a job's chunks. `scratch` is the helper's own, and NULL on the leader's thread. */
+typedef bool chunk_fn(void *context, size_t chunk, void *scratch);
 
-/* How many threads would share a job now, the caller included. Seats from `seats` up stay out. */
-int team_size(const tosa_team *team, int seats);
+/* How many threads, up to `most`, would share a job now, the caller included. If that is more than
+ * one, the caller has become the team's leader, and must call team_share. */
+int team_lead(tosa_team *team, int most);
 
-/* Does each chunk once, and returns when all have ended. After a chunk fails the others are
- * skipped, and the result is false. */
-bool team_share(tosa_team *team, int seats, size_t chunks, chunk_fn *work, void *context);
+/* Does each chunk once, returns when all have ended, and gives up the lead. After a chunk fails the
+ * others are skipped, and the result is false. */
+bool team_share(tosa_team *team, size_t chunks, size_t scratch_size, chunk_fn *work, void *context);
+
+/* As tosa_team_help, with scratch memory that is large enough for every job. */
+void team_help_with(tosa_team *team, void *scratch, bool (*stay)(void *context), void *context);
+
+/* For a loop that spins. `spins` starts at 0. */
+void wait_a_little(unsigned *spins);

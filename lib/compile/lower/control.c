@@ -34,14 +34,11 @@ static void plan_loop(struct compiler *c, const struct node *node, struct draft 
 static void plan_variable(struct compiler *c, const struct node *node, struct control *control,
                           struct draft *draft)
 {
-    struct variable *variable = &c->graph->variables[node->attr.variable];
-    struct value *value = &variable->value;
-    /* The first reader moves the initial value into the plan, and `id` then says so. */
-    if (value->data && value->id != SIZE_MAX) {
-        value->data = lasting_copy(c, value->data, value_size(value));
-        value->id = SIZE_MAX;
-    }
+    const struct variable *variable = &c->graph->variables[node->attr.variable];
+    const struct value *value = &variable->value;
     control->variable = *variable;
+    if (value->data)
+        control->variable.value.data = lasting_original(c, value->data, value_size(value));
     control->variable.value.name = lasting_string(c, value->name);
     draft->cost = (double)value_size(value) / 16;
 }
@@ -54,6 +51,7 @@ bool lower_control(struct compiler *c, const struct node *node)
     struct control control = {.node = lasting_node(c, node)};
     struct draft draft = {nests ? "control" : "variable", .n_in = node->n_in, .in = node->in,
                           .n_out = node->n_out, .out = node->out};
+    c->plan->info.branches |= nests;
     if (nests)
         plan_blocks(c, node, &control, &draft);
     else

@@ -130,7 +130,9 @@ void lower_block(struct compiler *c)
     const struct block *block = c->block;
     for (size_t i = 0; i < block->n_outputs; i++)
         facts(c, block->outputs[i])->needed = true;
-    for (size_t i = block->n_nodes; i-- > 0 && !c->failed;) {
+    for (size_t i = 0; i < c->n_sinks; i++)
+        facts(c, c->sinks[i])->needed = true;
+    for (size_t i = block->n_nodes; i-- > 0 && may_go_on(c);) {
         size_t first = c->n_drafts;
         if (is_needed(c, block->nodes[i]))
             lower_node(c, block->nodes[i]);

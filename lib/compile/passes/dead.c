@@ -26,6 +26,8 @@ void drop_dead_nodes(struct compiler *c)
     }
     for (size_t i = 0; i < block->n_outputs; i++)
         facts(c, block->outputs[i])->uses++;
+    for (size_t i = 0; i < c->n_sinks; i++)
+        facts(c, c->sinks[i])->uses++;
 
     size_t first = block->n_nodes;
     for (size_t i = block->n_nodes; i-- > 0;) {
@@ -43,4 +45,19 @@ void drop_dead_nodes(struct compiler *c)
     block->n_nodes -= first;
     if (first)
         memmove(block->nodes, block->nodes + first, block->n_nodes * sizeof *block->nodes);
+}
+
+void find_sinks(struct compiler *c)
+{
+    const struct block *block = c->block;
+    c->sinks = temporary(c, block->n_nodes, sizeof *c->sinks);
+    for (size_t i = 0; i < block->n_outputs; i++)
+        facts(c, block->outputs[i])->uses++;
+    for (size_t i = block->n_nodes; c->sinks && i-- > 0;) {
+        const struct node *node = block->nodes[i];
+        if (!is_live(c, node) && node->n_out && node->op != OP_VARIABLE_READ)
+            c->sinks[c->n_sinks++] = node->out[0];
+        for (size_t k = 0; k < node->n_in; k++)
+            facts(c, node->in[k])->uses++;
+    }
 }

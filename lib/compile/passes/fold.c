@@ -3,17 +3,17 @@
 #include "compile/passes/passes.h"
 #include "graph/op.h"
 
-/* A compilation has no deadline, so what it folds is bounded: this many bytes and MACs, and a few
- * more for each byte of the graph's constants. The rest is left to the run. */
+/* An upload should be quick, so what it folds is bounded: this many bytes and nanoseconds, and a
+ * few more for each byte of the graph's constants. The rest is left to the run. */
 enum { BASE_BUDGET = 1 << 24, BUDGET_PER_BYTE = 16 };
 
-static bool is_foldable(const struct node *node)
+static bool is_foldable(const struct compiler *c, const struct node *node)
 {
     if (node->op == OP_COND_IF || node->op == OP_WHILE_LOOP || node->op == OP_VARIABLE_READ ||
         node->op == OP_VARIABLE_WRITE)
         return false;
     for (size_t i = 0; i < node->n_in; i++)
-        if (!node->in[i]->data)
+        if (!is_constant(c, node->in[i]))
             return false;
     return true;
 }
@@ -29,43 +29,17 @@ static size_t price(const struct node *node)
 }
 
 /* A REQUIRE that fails is left to the run, which may never reach the node. */
-static bool evaluate(struct compiler *c, const struct node *node)
-{
-    const void **in = temporary(c, node->n_in, sizeof *in);
-    void **out = temporary(c, node->n_out, sizeof *out);
-    if (!in || !out)
-        return false;
-    for (size_t i = 0; i < node->n_in; i++)
-        in[i] = node->in[i]->data;
-    for (size_t i = 0; i < node->n_out; i++)
-        out[i] = temporary(c, value_size(node->out[i]), 1);
-    struct op_call call = {node,
-                           in,
-                           out,
-                           .end = value_count(node->out[0]),
-                           .scratch = temporary(c, op_scratch_size(node), 1),
-                           .strict = c->options->strict};
-    if (c->failed || !op_run(&call))
-        return false;
-    for (size_t i = 0; i < node->n_out; i++)
-        node->out[i]->data = out[i];
-    return true;
-}
-
 static bool fold(struct compiler *c, struct node *node, void *context)
 {
     size_t *budget = context;
-    if (!is_foldable(node))
+    if (!is_foldable(c, node))
         return true;
-    if (node->op == OP_RESHAPE || node->op == OP_IDENTITY) {
-        node->out[0]->data = node->in[0]->data;
-    } else {
-        if (price(node) > *budget)
-            return true;
-        *budget -= price(node);
-        if (!evaluate(c, node))
-            return true;
-    }
+    size_t cost = node->op == OP_RESHAPE || node->op == OP_IDENTITY ? 0 : price(node);
+    if (cost > *budget)
+        return true;
+    *budget -= cost;
+    if (!fold_node(c, node))
+        return true;
     for (size_t i = 0; i < node->n_out; i++)
         node->out[i]->producer = NULL;
     return false;
@@ -75,7 +49,7 @@ void fold_constants(struct compiler *c)
 {
     size_t budget = BASE_BUDGET / c->graph->n_blocks;
     for (size_t i = 0; i < c->block->n_values; i++)
-        if (c->block->values[i]->data)
+        if (c->facts[i].original)
             budget += BUDGET_PER_BYTE * value_size(c->block->values[i]);
     rewrite(c, fold, &budget);
 }

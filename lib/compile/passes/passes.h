@@ -4,9 +4,12 @@
 
 #include "compile/compiler.h"
 
+/* Sets `sinks`, before any use is counted. */
+void find_sinks(struct compiler *c);
+
 void drop_dead_nodes(struct compiler *c);
 void fold_constants(struct compiler *c);
-void share_duplicates(struct compiler *c);
+void merge_common_subexpressions(struct compiler *c);
 void simplify_layout(struct compiler *c);
 void widen_floats(struct compiler *c);
 void expand_convolutions(struct compiler *c);

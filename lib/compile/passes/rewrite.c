@@ -26,12 +26,13 @@ void rewrite(struct compiler *c, rewrite_fn *rule, void *context)
     size_t count = block->n_nodes;
     block->nodes = NULL;
     block->n_nodes = 0;
-    for (size_t i = 0; i < count && !c->failed; i++) {
+    for (size_t i = 0; i < count && may_go_on(c); i++) {
         replace_operands(c, nodes[i]->n_in, nodes[i]->in);
         if (rule(c, nodes[i], context))
             append(c, nodes[i]);
     }
     replace_operands(c, block->n_outputs, block->outputs);
+    replace_operands(c, c->n_sinks, c->sinks);
     drop_dead_nodes(c);
 }
 

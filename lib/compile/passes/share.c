@@ -39,12 +39,6 @@ static bool same_node(const struct node *a, const struct node *b)
     return memcmp((const char *)&a->attr, (const char *)&b->attr, sizeof a->attr) == 0;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 32;
-}
-
 static uint64_t hash_node(const struct node *node)
 {
     uint64_t hash = node->op;
@@ -55,12 +49,12 @@ static uint64_t hash_node(const struct node *node)
             memcpy(&word, operand->data, value_size(operand) < 8 ? value_size(operand) : 8);
         else
             word = operand->id;
-        hash = mix(hash, word);
+        hash = hash_mix(hash, word);
     }
     return hash;
 }
 
-static bool share(struct compiler *c, struct node *node, void *context)
+static bool merge(struct compiler *c, struct node *node, void *context)
 {
     struct seen *seen = context;
     if (node->n_out != 1 || node->op == OP_VARIABLE_READ || has_effects(c, node))
@@ -80,10 +74,10 @@ static bool share(struct compiler *c, struct node *node, void *context)
     return true;
 }
 
-void share_duplicates(struct compiler *c)
+void merge_common_subexpressions(struct compiler *c)
 {
     struct seen seen = {.size = 2 * c->block->n_nodes + 1};
     seen.slots = temporary(c, seen.size, sizeof *seen.slots);
     if (seen.slots)
-        rewrite(c, share, &seen);
+        rewrite(c, merge, &seen);
 }
