@@ -1,6 +1,7 @@
 /* Computes once what several nodes compute alike. Exporters repeat a RESCALE for each reader. */
 #include <string.h>
 
+#include "base/arith.h"
 #include "compile/passes/passes.h"
 
 enum { SMALL_CONSTANT = 1024, MAX_PROBES = 8 };

@@ -75,6 +75,12 @@ typedef enum tosa_dtype {
     TOSA_BF16,
     TOSA_FP32,
     TOSA_SHAPE,
+    /* The elements and the scale of block-scaled (MX) tensors, each in the low bits of a byte. */
+    TOSA_FP6E2M3,
+    TOSA_FP6E3M2,
+    TOSA_FP4E2M1,
+    TOSA_FP8UE8M0,
+    TOSA_MXINT8,
 } tosa_dtype;
 
 typedef struct tosa_tensor {
