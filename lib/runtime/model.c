@@ -94,3 +94,12 @@ void tosa_model_free(tosa_model *model)
     tosa_graph_free(model->graph);
     free(model);
 }
+
+void tosa_model_set_variable(const tosa_model *model, void *state, size_t index, const void *data)
+{
+    const struct variable *variable = &model->graph->variables[index];
+    char *written = (char *)state + variable->state_offset;
+    *written = true;
+    if (value_size(&variable->value))
+        memcpy(written + VARIABLE_HEADER, data, value_size(&variable->value));
+}

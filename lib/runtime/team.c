@@ -65,6 +65,11 @@ void wait_a_little(unsigned *spins)
 #endif
 }
 
+bool tosa_flag_is_set(void *flag)
+{
+    return atomic_load((atomic_bool *)flag);
+}
+
 static bool claim(struct queue *queue, size_t *chunk)
 {
     size_t left = atomic_load_explicit(&queue->left, memory_order_relaxed);

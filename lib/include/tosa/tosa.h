@@ -54,6 +54,9 @@ typedef struct tosa_guard {
     void *context;
 } tosa_guard;
 
+/* A ready `cancelled` or `stay`: whether the bool at `flag`, which another thread sets, is true. */
+TOSA_API bool tosa_flag_is_set(void *flag);
+
 /* Tensors */
 
 /* Elements are whole little-endian bytes: BOOL (0 or 1) and INT4 take one, INT48 and SHAPE eight.
@@ -137,6 +140,8 @@ typedef struct tosa_graph_info {
     const tosa_operator *operators;
     const char *format; /* of the file: "tosa", "tosa-text", "mlir", "vgf", "pte" or "tflite" */
     const tosa_annotation *input_annotations, *output_annotations; /* in the signature's order */
+    size_t n_variables;
+    const tosa_tensor *variables;
 } tosa_graph_info;
 
 #define TOSA_DETECT_SIZE 4096
@@ -222,6 +227,10 @@ TOSA_API size_t tosa_model_size(const tosa_model *model);
 TOSA_API tosa_plan *tosa_model_compile(tosa_model *model, const tosa_compile_options *options,
                                        const tosa_guard *guard, tosa_error *error);
 TOSA_API void tosa_model_free(tosa_model *model);
+
+/* Gives one of the graph's `variables` a value in a run's `state`, as if a run had written it. */
+TOSA_API void tosa_model_set_variable(const tosa_model *model, void *state, size_t index,
+                                      const void *data);
 
 /* Runs */
 
