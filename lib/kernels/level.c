@@ -1,14 +1,10 @@
 /* Which levels this CPU has. */
-#include "kernels/kernel.h"
-
 #include <string.h>
-#ifdef __aarch64__
-#include <sys/auxv.h>
-#endif
 
 #include "base/arith.h"
+#include "kernels/cpu.h"
 
-#define LEVEL_NAME(level, unused) #level,
+#define LEVEL_NAME(level, base, unused) #level,
 
 const char *level_name(enum level level)
 {
@@ -16,36 +12,48 @@ const char *level_name(enum level level)
     return names[level];
 }
 
-static enum level best_level(void)
+/* The levels of all architectures. A cap from another one caps at the same rank here. */
+static const struct level_row {
+    const char *name;
+    int rank;
+    unsigned needs;
+} rows[] = {
+    {"portable", 0, 0},
+    {"avx2", 1, CPU_X86_V3},
+    {"avxvnni", 2, CPU_X86_V3 | CPU_AVX_VNNI},
+    {"avx512", 3, CPU_X86_V3 | CPU_X86_V4 | CPU_AVX512_VNNI},
+    {"neon", 1, CPU_ARM_DOT},
+};
+
+static const struct level_row *row_named(const char *name)
 {
-#if defined __x86_64__
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
-        return LEVEL_portable;
-    bool avx512 = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                  __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
-    return avx512 ? LEVEL_avx512 : LEVEL_avx2;
-#elif defined __aarch64__
-    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? LEVEL_neon : LEVEL_portable;
-#else
-    return LEVEL_portable;
-#endif
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (strcmp(name, rows[i].name) == 0)
+            return &rows[i];
+    return NULL;
+}
+
+bool level_choose_for(unsigned features, const char *cap, enum level *level)
+{
+    const struct level_row *top = cap ? row_named(cap) : NULL;
+    *level = LEVEL_portable;
+    for (enum level next = LEVEL_portable; next < LEVEL_COUNT; next++) {
+        const struct level_row *row = row_named(level_name(next));
+        if (row && (features & row->needs) == row->needs && (!top || row->rank <= top->rank))
+            *level = next;
+    }
+    return top || !cap;
 }
 
 bool level_choose(const char *cap, enum level *level)
 {
-    /* A name from another architecture caps at the level in the same place. */
-    static const struct {
-        const char *name;
-        int place;
-    } caps[] = {{"portable", 0}, {"avx2", 1}, {"avx512", 2}, {"neon", 1}};
+    return level_choose_for(cpu_features(), cap, level);
+}
 
-    *level = best_level();
-    for (size_t i = 0; cap && i < COUNT_OF(caps); i++)
-        if (strcmp(cap, caps[i].name) == 0) {
-            *level = min_int(*level, caps[i].place);
-            return true;
-        }
-    return !cap;
+bool level_is_available(enum level level)
+{
+    enum level chosen;
+    return level_choose(level_name(level), &chosen) && chosen == level;
 }
 
 const char *tosa_isa_resolve(const char *isa)

@@ -11,6 +11,10 @@
 #if defined SIMD_AVX512
 #define VECTOR_BYTES 64
 #define LEVELED(name) name##_avx512
+#elif defined SIMD_VNNI /* together with SIMD_AVX2 */
+#define VECTOR_BYTES 32
+#define LEVELED(name) name##_avxvnni
+#define BASE_LEVELED(name) name##_avx2
 #elif defined SIMD_AVX2
 #define VECTOR_BYTES 32
 #define LEVELED(name) name##_avx2
@@ -20,6 +24,10 @@
 #else
 #define VECTOR_BYTES 16
 #define LEVELED(name) name##_portable
+#endif
+
+#ifndef BASE_LEVELED
+#define BASE_LEVELED LEVELED
 #endif
 
 enum { LANES = VECTOR_BYTES / 4 }; /* of 32 bits */

@@ -24,3 +24,33 @@ check_PROGRAMS += tests/kernels/digits
 TESTS += tests/kernels/digits
 tests_kernels_digits_CPPFLAGS = $(libtrial_la_CPPFLAGS)
 tests_kernels_digits_LDADD = libtosa-core.la
+
+check_PROGRAMS += tests/kernels/levels
+TESTS += tests/kernels/levels
+tests_kernels_levels_CPPFLAGS = $(libtrial_la_CPPFLAGS)
+tests_kernels_levels_LDADD = libtosa-core.la
+EXTRA_DIST += tests/kernels/older_cpus.sh
+if X86_64
+TESTS += tests/kernels/older_cpus.sh
+endif
+
+# `make check-emulated` is `check` with the levels above avx2 built on the emulation. Their symbols
+# come first, so the linker never takes the real ones from libtosa-core.
+if X86_64
+EXTRA_PROGRAMS += tests/kernels/emulated
+EXTRA_LTLIBRARIES = libemulated.la
+CLEANFILES += tests/kernels/emulated libemulated.la
+emulation_cppflags = -DEMULATION -I$(top_srcdir)/tests/kernels/emulation
+libemulated_la_SOURCES = $(layer_sources)
+libemulated_la_CPPFLAGS = $(libavxvnni_la_CPPFLAGS) $(emulation_cppflags)
+libemulated_la_CFLAGS = $(libavxvnni_la_CFLAGS)
+tests_kernels_emulated_SOURCES = $(tests_kernels_check_SOURCES) $(kernel_sources) \
+    tests/kernels/emulation/avx512.h tests/kernels/emulation/immintrin.h
+tests_kernels_emulated_CPPFLAGS = $(libtrial_la_CPPFLAGS) $(emulation_cppflags) -DSIMD_AVX512
+tests_kernels_emulated_CFLAGS = $(libavx2_la_CFLAGS) -Wno-psabi
+tests_kernels_emulated_LDFLAGS = -Wl,--undefined=layer_kernels_avxvnni
+tests_kernels_emulated_LDADD = libemulated.la $(tests_kernels_check_LDADD)
+
+check-emulated: tests/kernels/emulated
+	tests/kernels/emulated
+endif

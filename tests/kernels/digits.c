@@ -49,12 +49,17 @@ static bool check(enum level level, uint64_t seed)
 
 int main(void)
 {
-    enum level best;
-    level_choose(NULL, &best);
-    for (enum level level = 0; level <= best; level++)
+    int passed = 0;
+    for (enum level level = 0; level < LEVEL_COUNT; level++) {
+        if (!level_is_available(level)) {
+            printf("%s SKIPPED\n", level_name(level));
+            continue;
+        }
         for (uint64_t seed = 0; seed < ROUNDS; seed++)
             if (!check(level, seed))
                 return 1;
-    printf("%d passed, 0 failed\n", best + 1);
+        passed++;
+    }
+    printf("%d passed, 0 failed\n", passed);
     return 0;
 }

@@ -2,6 +2,8 @@
  * Holds each fast kernel, at each level that this CPU has, to the reference kernels.
  *
  *     tests/kernels/check [--bench] [part of a case's name [seeds [first seed]]]
+ *
+ * tests/kernels/emulated takes the same arguments, and checks avxvnni and avx512 on any AVX2 CPU.
  */
 #include <math.h>
 #include <stdio.h>
@@ -12,6 +14,7 @@
 #include "compile/plan.h"
 #include "graph/verify.h"
 #include "kernels/cases.h"
+#include "kernels/cpu.h"
 
 enum { DEFAULT_SEEDS = 24 };
 
@@ -19,10 +22,18 @@ static const struct tolerance equal;
 
 static int reached; /* how many runs of the current case had its kernel */
 
-static bool has_level(enum level level)
+#ifdef EMULATION
+/* This build has the levels above avx2 in instructions that an AVX2 CPU has, and tests just them.
+ */
+unsigned cpu_features(void)
 {
-    return strcmp(tosa_isa_resolve(level_name(level)), level_name(level)) == 0;
+    return CPU_X86_V3 | CPU_X86_V4 | CPU_AVX_VNNI | CPU_AVX512_VNNI | CPU_AVX512_BF16;
 }
+
+static const enum level first_level = LEVEL_avxvnni;
+#else
+static const enum level first_level = LEVEL_portable;
+#endif
 
 static bool reaches(const struct trial *trial, const char *kernel, tosa_error *why)
 {
@@ -79,9 +90,9 @@ static bool check_levels(const struct kernel_case *test, const struct builder *b
     *why = plain.error;
     bool good =
         why->status == TOSA_OK || (why->status == TOSA_UNPREDICTABLE && (strict || test->may_fail));
-    for (enum level level = 0; good && level < LEVEL_COUNT && has_level(level); level++) {
+    for (enum level level = first_level; good && level < LEVEL_COUNT; level++) {
         tosa_compile_options options = {level_name(level), threads, .strict = strict};
-        good = check_level(test, b, options, &plain, why);
+        good = !level_is_available(level) || check_level(test, b, options, &plain, why);
     }
     trial_free(&plain);
     return good;
@@ -142,7 +153,9 @@ static bool bench(const struct kernel_case *test, long seed)
     tosa_error error = {TOSA_OK, ""};
     bool good = build(test, &b, &error);
     printf("%-24s", test->name);
-    for (enum level level = 0; good && level < LEVEL_COUNT && has_level(level); level++) {
+    for (enum level level = first_level; good && level < LEVEL_COUNT; level++) {
+        if (!level_is_available(level))
+            continue;
         struct trial trial = trial_new(&b, (tosa_compile_options){.isa = level_name(level)});
         if (trial.plan) {
             double us = time_us(&trial), macs = (double)tosa_plan_describe(trial.plan)->macs;
@@ -176,6 +189,9 @@ int main(int argc, char *argv[])
         for (const struct kernel_case *test = tables[i]; test->name; test++)
             if (strstr(test->name, filter))
                 counts[timing ? bench(test, first) : check(test, first, seeds)]++;
-    printf("%d passed, %d failed\n", counts[true], counts[false]);
+    printf("%d passed, %d failed", counts[true], counts[false]);
+    for (enum level level = first_level; level < LEVEL_COUNT; level++)
+        printf("; %s %s", level_name(level), level_is_available(level) ? "ran" : "SKIPPED");
+    printf("\n");
     return counts[false] > 0;
 }

@@ -98,6 +98,11 @@ INLINE vi32 part_halves(vi32 v)
     return v;
 }
 
+INLINE vi32 part_quarters(vi32 v)
+{
+    return v;
+}
+
 struct factor {
     vi32 multiplier;
     vi64 addend[2];

@@ -1,4 +1,4 @@
-kernel_sources += \
+layer_sources = \
     lib/kernels/layer/band.c lib/kernels/layer/band.h \
     lib/kernels/layer/conv.c \
     lib/kernels/layer/depthwise.c lib/kernels/layer/depthwise.h \

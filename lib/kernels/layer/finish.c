@@ -154,11 +154,11 @@ void finish_bytes(const struct finish *finish, const struct patch *patch)
         int8_t *out = (int8_t *)patch->out + at;
         if (epilogue->sum) {
             const int8_t *terms[] = {out, (const int8_t *)patch->residual + at};
-            LEVELED(byte_kernels)
+            BASE_LEVELED(byte_kernels)
                 .sum(epilogue->sum, terms[epilogue->residual_first],
                      terms[!epilogue->residual_first], out, count);
         }
         if (epilogue->table)
-            LEVELED(byte_kernels).look_up(epilogue->table, out, out, count);
+            BASE_LEVELED(byte_kernels).look_up(epilogue->table, out, out, count);
     }
 }

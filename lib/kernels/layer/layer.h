@@ -97,4 +97,4 @@ struct layer_kernels {
     void (*weigh)(const int8_t *weights, size_t count, int zero, int64_t *sum, int64_t *magnitude);
 };
 
-DECLARE_KERNELS(layer_kernels)
+DECLARE_KERNELS_BY(NAME_OF_LEVEL, layer_kernels)

@@ -74,8 +74,8 @@ INLINE void zip_rows(enum product_kind kind, const vi32 rows[4], vi32 groups[4])
 {
     unrolled_for (int half = 0; half < 2; half++) {
         if (kind == BYTES_BY_BYTES) {
-            vi16 a = (vi16)zip_i8((vi8)order_quarters(rows[0]), (vi8)order_quarters(rows[1]), half);
-            vi16 b = (vi16)zip_i8((vi8)order_quarters(rows[2]), (vi8)order_quarters(rows[3]), half);
+            vi16 a = (vi16)zip_i8((vi8)part_quarters(rows[0]), (vi8)part_quarters(rows[1]), half);
+            vi16 b = (vi16)zip_i8((vi8)part_quarters(rows[2]), (vi8)part_quarters(rows[3]), half);
             groups[2 * half] = (vi32)zip_i16(a, b, false);
             groups[2 * half + 1] = (vi32)zip_i16(a, b, true);
         } else {

@@ -104,9 +104,13 @@ INLINE vi32 order_quarters(vi32 packed)
     return packed;
 }
 
-/* The inverse of order_halves, ahead of a round of zips. order_quarters is its own inverse on the
- * levels that have dot_i8. */
+/* The inverses of those two, ahead of one or two rounds of zips. */
 INLINE vi32 part_halves(vi32 v)
+{
+    return v;
+}
+
+INLINE vi32 part_quarters(vi32 v)
 {
     return v;
 }

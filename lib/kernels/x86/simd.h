@@ -1,4 +1,4 @@
-/* The primitives in AVX2, and in AVX-512 with VNNI. */
+/* The primitives in AVX2 with or without VNNI, and in AVX-512 with it. */
 #pragma once
 
 #include <immintrin.h>
@@ -8,13 +8,17 @@
 typedef __m512i x86_vector;
 typedef __m256i x86_half;
 #define VECTOR_REGISTERS 32
-#define HAS_DOT_I8 1
-#define BYTE_OFFSET 128
 #else
 #define X86(name) _mm256_##name
 typedef __m256i x86_vector;
 typedef __m128i x86_half;
 #define VECTOR_REGISTERS 16
+#endif
+
+#if defined SIMD_AVX512 || defined SIMD_VNNI
+#define HAS_DOT_I8 1
+#define BYTE_OFFSET 128
+#else
 #define HAS_DOT_I8 0 /* vpmaddubsw saturates */
 #define BYTE_OFFSET 0
 #endif
@@ -104,32 +108,59 @@ INLINE vi32 multiply_high(vi32 v, const struct factor *factor)
 }
 
 /* The sums below are written in assembly because GCC 12 copies an intrinsic's accumulator to
- * another register and back, and then spills a tile that would have fitted. */
+ * another register and back, and then spills a tile that would have fitted. The tests' emulation
+ * has its own form of these macros. */
+#ifndef X86_ACCUMULATE
+#ifdef SIMD_VNNI
+#define X86_ENCODING "%{vex%} " /* or the assembler would choose that of AVX-512 */
+#else
+#define X86_ENCODING ""
+#endif
+#define X86_ACCUMULATE(instruction, sum, a, w)                                                     \
+    __asm__(X86_ENCODING #instruction " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(w))
+#define X86_SETTLE(value) __asm__ volatile("" : "+v"(value))
+#endif
+
 INLINE vi32 dot_f32(vi32 sum, vf32 a, vf32 w)
 {
-    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(w));
+    X86_ACCUMULATE(vfmadd231ps, sum, a, w);
     return sum;
 }
 
 INLINE vi32 settled(vi32 v)
 {
-    __asm__ volatile("" : "+v"(v));
+    X86_SETTLE(v);
     return v;
 }
 
-#ifdef SIMD_AVX512
+#if HAS_DOT_I8
 
 INLINE vi32 dot_i8(vi32 sum, vi8 a, vi8 w)
 {
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(w));
+    X86_ACCUMULATE(vpdpbusd, sum, a, w);
     return sum;
 }
 
 INLINE vi32 dot_i16(vi32 sum, vi16 a, vi16 w)
 {
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(w));
+    X86_ACCUMULATE(vpdpwssd, sum, a, w);
     return sum;
 }
+
+#else
+
+INLINE vi32 dot_i16(vi32 sum, vi16 a, vi16 w)
+{
+    vi32 products;
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+            : "+x"(sum), "=&x"(products)
+            : "x"(a), "x"(w));
+    return sum;
+}
+
+#endif
+
+#ifdef SIMD_AVX512
 
 INLINE vi32 order_halves(vi32 packed)
 {
@@ -147,6 +178,11 @@ INLINE vi32 part_halves(vi32 v)
     return (vi32)X86_BINARY(permutexvar_epi64, ((vi64){0, 4, 1, 5, 2, 6, 3, 7}), v);
 }
 
+INLINE vi32 part_quarters(vi32 v)
+{
+    return order_quarters(v);
+}
+
 INLINE vi32 load_some(const void *from, size_t size)
 {
     return (vi32)_mm512_maskz_loadu_epi8(_bzhi_u64(UINT64_MAX, size), from);
@@ -158,15 +194,6 @@ INLINE void store_some(void *to, vi32 v, size_t size)
 }
 
 #else
-
-INLINE vi32 dot_i16(vi32 sum, vi16 a, vi16 w)
-{
-    vi32 products;
-    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-            : "+x"(sum), "=&x"(products)
-            : "x"(a), "x"(w));
-    return sum;
-}
 
 INLINE vi32 order_halves(vi32 packed)
 {
@@ -181,6 +208,11 @@ INLINE vi32 order_quarters(vi32 packed)
 INLINE vi32 part_halves(vi32 v)
 {
     return order_halves(v);
+}
+
+INLINE vi32 part_quarters(vi32 v)
+{
+    return (vi32)X86_BINARY(permutevar8x32_epi32, v, ((vi32){0, 2, 4, 6, 1, 3, 5, 7}));
 }
 
 #endif
