@@ -5,6 +5,7 @@ libtosa_core_la_SOURCES += \
     lib/graph/graph.c lib/graph/graph.h \
     lib/graph/op.c lib/graph/op.h \
     lib/graph/order.c lib/graph/order.h \
+    lib/graph/packed.c lib/graph/packed.h \
     lib/graph/row.h \
     lib/graph/verify.c lib/graph/verify.h \
     lib/graph/ops/broadcast.c \
@@ -19,4 +20,5 @@ libtosa_core_la_SOURCES += \
     lib/graph/ops/pool.c \
     lib/graph/ops/reduce.c \
     lib/graph/ops/resize.c \
+    lib/graph/ops/scaled.c \
     lib/graph/ops/shape.c

@@ -125,6 +125,23 @@ static bool describe_tensors(tosa_graph *graph, tosa_dtype shown[])
            info->output_annotations && describe_operators(graph, shown);
 }
 
+static bool describe_variables(tosa_graph *graph)
+{
+    tosa_tensor *tensors = pool_alloc(&graph->pool, graph->n_variables, sizeof *tensors);
+    for (size_t i = 0; tensors && i < graph->n_variables; i++) {
+        const struct variable *variable = &graph->variables[i];
+        const struct value *value = &variable->value;
+        tensors[i] = (tosa_tensor){
+            .name = variable->tensor_name ? variable->tensor_name : value->name,
+            .dtype = value->declared_unsigned ? dtype_unsigned(value->dtype) : value->dtype,
+            .rank = value->rank};
+        memcpy(tensors[i].shape, value->shape, sizeof value->shape);
+    }
+    graph->info.n_variables = graph->n_variables;
+    graph->info.variables = tensors;
+    return tensors;
+}
+
 static bool describe_needs(tosa_graph *graph, unsigned needs)
 {
     const struct block *block = graph->blocks[0];
@@ -143,7 +160,8 @@ static bool describe_needs(tosa_graph *graph, unsigned needs)
 bool graph_describe(tosa_graph *graph, unsigned needs, tosa_error *error)
 {
     tosa_dtype *shown = calloc(graph->blocks[0]->n_values + 1, sizeof *shown);
-    bool ok = shown && describe_tensors(graph, shown) && describe_needs(graph, needs);
+    bool ok = shown && describe_tensors(graph, shown) && describe_variables(graph) &&
+              describe_needs(graph, needs);
     free(shown);
     return ok || FAIL_POOL(&graph->pool, error);
 }

@@ -141,5 +141,7 @@ tosa_graph *graph_copy(const tosa_graph *graph)
 
 size_t value_size(const struct value *value)
 {
+    if (value->packed)
+        return bits_size(value->dtype, value_count(value));
     return size_multiply(value_count(value), tosa_dtype_size(value->dtype));
 }

@@ -101,8 +101,16 @@ enum op {
     OP_ROW_GATHER,
     OP_MATMUL_T,
     OP_ARGMIN,
+    OP_CAST_FROM_BLOCK_SCALED,
+    OP_CAST_TO_BLOCK_SCALED,
+    OP_CONV2D_BLOCK_SCALED,
+    OP_MATMUL_T_BLOCK_SCALED,
+    OP_RESHAPE_BLOCK_SCALED,
+    OP_ROW_GATHER_BLOCK_SCALED,
     OP_COUNT
 };
+
+enum { MX_BLOCK = 32 }; /* elements along the last axis that share a scale */
 
 enum rounding { SINGLE_ROUND, INEXACT_ROUND, DOUBLE_ROUND };
 
@@ -115,6 +123,7 @@ struct value {
     const void *data;                  /* of a constant: aligned, laid out as tosa_dtype says */
     struct node *producer;             /* NULL for a constant or an input of the block */
     bool declared_unsigned;            /* the file called it UINT8 or UINT16 */
+    bool packed;                       /* `data` is a stream of bits: see packed.h */
     size_t id;                         /* its index in the block's `values` */
     const tosa_annotation *annotation; /* of an input or output of the graph, or NULL */
 };
@@ -136,7 +145,8 @@ struct variable {
 /* Each operator reads the fields that the specification gives it. */
 struct attributes {
     int32_t axis;
-    int32_t pad[6]; /* or TRANSPOSE_CONV2D's out_pad */
+    int32_t block_size; /* MX_BLOCK, or 1 for a tensor with no scales */
+    int32_t pad[6];     /* or TRANSPOSE_CONV2D's out_pad */
     int32_t stride[3], dilation[3], kernel[2];
     int32_t n_perms, perms[TOSA_MAX_RANK];
     tosa_dtype acc_type;
@@ -203,3 +213,10 @@ static inline size_t value_count(const struct value *value)
 }
 
 size_t value_size(const struct value *value);
+
+/* An element of a constant of up to eight bits, as a byte would hold it. */
+static inline uint8_t value_code(const struct value *constant, size_t index)
+{
+    return constant->packed ? bits_load(constant->dtype, constant->data, index)
+                            : ((const uint8_t *)constant->data)[index];
+}

@@ -19,6 +19,7 @@ static const struct family {
     {&pool_ops, POOL_OP},
     {&gather_ops, OTHER_OP},
     {&resize_ops, OTHER_OP},
+    {&scaled_ops, OTHER_OP},
     {&fft_ops, OTHER_OP},
     {&control_ops, CONTROL_OP},
 };
@@ -149,7 +150,7 @@ bool op_run(const struct op_call *call)
 {
     const struct node *node = call->node;
     const struct op_row *row = op_row(node->op);
-    for (size_t i = 0; i < node->n_in; i++)
+    for (size_t i = 0; row->operands && i < node->n_in; i++)
         if (operand_word(row, i)[1] == 'z' &&
             !zero_point_allowed(node, i, call->in[i], call->error))
             return false;
@@ -168,16 +169,16 @@ unsigned dtype_needs(tosa_dtype dtype)
         [TOSA_FP8E5M2] = PRO_FP | EXT_FP8E5M2, [TOSA_FP16] = PRO_FP,
         [TOSA_BF16] = PRO_FP | EXT_BF16,       [TOSA_FP32] = PRO_FP,
     };
-    return needs[dtype];
+    return 1U << dtype & MX_ONLY ? PRO_FP | EXT_MXFP | DRAFT : needs[dtype];
 }
 
 struct needs_text needs_text(unsigned needs)
 {
     static const char *const names[] = {
-        "PRO-INT",          "PRO-FP",          "EXT-INT16",   "EXT-INT4",
-        "EXT-BF16",         "EXT-FP8E4M3",     "EXT-FP8E5M2", "EXT-FFT",
-        "EXT-VARIABLE",     "EXT-CONTROLFLOW", "EXT-DYNAMIC", "EXT-DOUBLEROUND",
-        "EXT-INEXACTROUND", "EXT-INT64",       "EXT-SHAPE",   "EXT-ARGMIN",
+        "PRO-INT",     "PRO-FP",          "EXT-INT16",        "EXT-INT4",     "EXT-BF16",
+        "EXT-FP8E4M3", "EXT-FP8E5M2",     "EXT-FFT",          "EXT-VARIABLE", "EXT-CONTROLFLOW",
+        "EXT-DYNAMIC", "EXT-DOUBLEROUND", "EXT-INEXACTROUND", "EXT-INT64",    "EXT-SHAPE",
+        "EXT-ARGMIN",  "EXT-MXFP",
     };
     struct needs_text result = {""};
     size_t used = 0;

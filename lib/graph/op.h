@@ -10,7 +10,7 @@ enum op_kind {
     ELEMENTWISE_OP, /* CAST, RESCALE and SELECT too */
     REDUCTION_OP,   /* ARGMAX and ARGMIN too */
     POOL_OP,
-    DOT_OP,     /* the convolutions and the matrix products */
+    DOT_OP,     /* the convolutions and the matrix products, block-scaled too */
     LAYOUT_OP,  /* it rearranges elements, in a way that does not depend on any */
     CONTROL_OP, /* control flow and variables */
     SHAPE_OP,

@@ -17,10 +17,17 @@ enum {
     F16 = 1 << TOSA_FP16,
     BF16 = 1 << TOSA_BF16,
     F32 = 1 << TOSA_FP32,
+    E2M3 = 1 << TOSA_FP6E2M3,
+    E3M2 = 1 << TOSA_FP6E3M2,
+    E2M1 = 1 << TOSA_FP4E2M1,
+    UE8M0 = 1 << TOSA_FP8UE8M0,
+    MXI8 = 1 << TOSA_MXINT8,
 
     INTS = I8 | I16 | I32,
     FP8S = E4M3 | E5M2,
     FLOATS = F16 | BF16 | F32,
+    MX_DATA = FP8S | E2M3 | E3M2 | E2M1 | MXI8,
+    MX_ONLY = (MX_DATA | UE8M0) & ~FP8S,
 };
 
 /* What a graph asks of an implementation. */
@@ -41,10 +48,10 @@ enum need {
     EXT_INT64 = 1 << 13,
     EXT_SHAPE = 1 << 14,
     EXT_ARGMIN = 1 << 15,
-    PAST_8K = 1 << 16,
-    DRAFT = 1 << 17, /* new in TOSA 1.1 */
-    OLD = 1 << 18,   /* only in TOSA 0.x, but taken from any graph */
-
+    EXT_MXFP = 1 << 16,
+    PAST_8K = 1 << 17,
+    DRAFT = 1 << 18, /* new in TOSA 1.1 */
+    OLD = 1 << 19,   /* only in TOSA 0.x, but taken from any graph */
 };
 
 enum { TYPE_VARIABLES = 4 };
@@ -82,6 +89,7 @@ struct op_row {
     /* The most terms that one element takes. If NULL, its MACs, or else one. */
     uint64_t (*terms_each)(const struct node *node);
     size_t (*scratch_size)(const struct node *node);
+    size_t packed_operand; /* the weights, if they may be a packed constant; or 0 */
     unsigned needs;
     bool whole; /* the kernel does not split */
     bool slow;  /* each element calls the C library's mathematics */
@@ -97,7 +105,7 @@ struct op_row {
     }
 typedef const struct op_row *const op_family[OP_COUNT];
 extern op_family control_ops, convert_ops, dot_ops, elementwise_ops, fft_ops, gather_ops,
-    layout_ops, pool_ops, reduce_ops, resize_ops, shape_ops;
+    layout_ops, pool_ops, reduce_ops, resize_ops, scaled_ops, shape_ops;
 
 const struct op_row *op_row(enum op op);
 

@@ -6,6 +6,7 @@
 #include "graph/check.h"
 #include "graph/describe.h"
 #include "graph/order.h"
+#include "graph/packed.h"
 
 enum { UNSEEN, ACTIVE = -1 };
 
@@ -51,6 +52,8 @@ static bool verify_block(struct verifier *verifier, struct block *block)
     for (size_t id = 0; id < block->n_values; id++)
         if (!value_is_open(block->values[id]))
             limit_8k(check, (int64_t)value_size(block->values[id]), UINT32_MAX);
+    if (!verifier->ordered && !block_unpack(check->graph, block, check->error))
+        return false;
     check->node = caller;
     verifier->heights[block->id] = verifier->deepest - verifier->depth + 1;
     return true;
@@ -104,7 +107,7 @@ static bool lay_out_variables(struct check *check)
     tosa_graph *graph = check->graph;
     size_t size = 0;
     for (struct variable *at = graph->variables; at < graph->variables + graph->n_variables; at++) {
-        if (!check_size(check, &at->value, false))
+        if (!check_size(check, &at->value, false) || !value_unpack(graph, &at->value, check->error))
             return false;
         at->state_offset = size;
         size =
@@ -212,13 +215,13 @@ bool block_verify(tosa_graph *graph, const struct block *block, tosa_error *erro
     return ok;
 }
 
-/* The shapes that they gave are constants by now. */
-static void drop_shape_nodes(struct block *block)
+/* Shapes are constants by now, and so are packed weights in a new shape. */
+static void drop_constant_nodes(struct block *block)
 {
     size_t kept = 0;
     for (size_t i = 0; i < block->n_nodes; i++) {
         struct node *node = block->nodes[i];
-        if (op_kind(node->op) != SHAPE_OP)
+        if (op_kind(node->op) != SHAPE_OP && !fold_packed(node))
             block->nodes[kept++] = node;
         else if (node->n_out)
             node->out[0]->producer = NULL;
@@ -235,7 +238,7 @@ tosa_graph *graph_specialize(const tosa_graph *graph, const tosa_tensor inputs[]
         return NULL;
     }
     for (size_t id = 0; id < copy->n_blocks; id++)
-        drop_shape_nodes(copy->blocks[id]);
+        drop_constant_nodes(copy->blocks[id]);
     copy->info.state_size = graph->info.state_size;
     return copy;
 }

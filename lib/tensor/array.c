@@ -27,6 +27,11 @@ static const struct {
     [TOSA_BF16] = {'V', "bfloat16"},
     [TOSA_FP32] = {'f', "float32"},
     [TOSA_SHAPE] = {'i', "shape"},
+    [TOSA_FP6E2M3] = {'V', "float6_e2m3fn"},
+    [TOSA_FP6E3M2] = {'V', "float6_e3m2fn"},
+    [TOSA_FP4E2M1] = {'V', "float4_e2m1fn"},
+    [TOSA_FP8UE8M0] = {'V', "float8_e8m0fnu"},
+    [TOSA_MXINT8] = {'V', "mxint8"},
 };
 
 tosa_array tosa_array_of(const tosa_tensor *tensor)

@@ -37,46 +37,99 @@ static double power_of_two(int exponent)
     return power;
 }
 
-/* The first code past the finite values. FP8E4M3 has no infinity, and there it is the NaN. */
-static uint32_t overflow_code(tosa_dtype dtype)
+/* The first code past the finite values: infinity, or else NaN, or else no code at all. */
+static uint32_t overflow_code(const struct dtype_row *row)
 {
-    uint32_t top_exponent = (1U << dtype_rows[dtype].exponent_bits) - 1;
-    return dtype == TOSA_FP8E4M3 ? 0x7f : top_exponent << dtype_rows[dtype].fraction_bits;
+    return row->overflow ? row->overflow : ((1U << row->exponent_bits) - 1) << row->fraction_bits;
+}
+
+/* The magnitude of a code, as if every code were finite. */
+static double finite_value(const struct dtype_row *row, uint32_t code)
+{
+    int bias = (1 << (row->exponent_bits - 1)) - 1, binade = max_int(code >> row->fraction_bits, 1);
+    uint32_t significand = code - ((uint32_t)(binade - 1) << row->fraction_bits);
+    return significand * power_of_two(binade - bias - row->fraction_bits);
 }
 
 float narrow_decode(tosa_dtype dtype, uint32_t bits)
 {
-    int exponent_bits = dtype_rows[dtype].exponent_bits,
-        fraction_bits = dtype_rows[dtype].fraction_bits;
-    uint32_t sign = 1U << (exponent_bits + fraction_bits), code = bits & (sign - 1);
-    double magnitude;
-    if (code >= overflow_code(dtype)) {
-        magnitude = code == overflow_code(dtype) && dtype != TOSA_FP8E4M3 ? INFINITY : NAN;
-    } else {
-        int bias = (1 << (exponent_bits - 1)) - 1, binade = max_int(code >> fraction_bits, 1);
-        uint32_t significand = code - ((uint32_t)(binade - 1) << fraction_bits);
-        magnitude = significand * power_of_two(binade - bias - fraction_bits);
-    }
+    const struct dtype_row *row = &dtype_rows[dtype];
+    if (dtype == TOSA_MXINT8)
+        return (float)(int8_t)bits / 64;
+    if (dtype == TOSA_FP8UE8M0)
+        return bits == row->overflow ? NAN : (float)power_of_two((int)bits - 127);
+    uint32_t sign = 1U << (row->bits - 1), code = bits & (sign - 1);
+    double magnitude = code < overflow_code(row)                      ? finite_value(row, code)
+                       : code == overflow_code(row) && !row->overflow ? INFINITY
+                                                                      : NAN;
     return (float)(bits & sign ? -magnitude : magnitude);
+}
+
+static uint32_t encode_scale(double value)
+{
+    if (!(value >= 0 && value < 0x1.8p127))
+        return 0xff;
+    int exponent;
+    double fraction = frexp(fmax(value, 0x1p-127), &exponent);
+    return (uint32_t)(exponent + 126 + (fraction >= 0.75));
 }
 
 uint32_t narrow_encode(tosa_dtype dtype, double value)
 {
-    int exponent_bits = dtype_rows[dtype].exponent_bits,
-        fraction_bits = dtype_rows[dtype].fraction_bits;
-    uint32_t sign = signbit(value) ? 1U << (exponent_bits + fraction_bits) : 0;
+    const struct dtype_row *row = &dtype_rows[dtype];
+    if (dtype == TOSA_MXINT8)
+        return isnan(value) ? 0 : (uint8_t)(int8_t)rint(fmin(fmax(value * 64, -128), 127));
+    if (dtype == TOSA_FP8UE8M0)
+        return encode_scale(value);
+    uint32_t top = 1U << (row->bits - 1), sign = signbit(value) ? top : 0;
+    uint32_t most = (uint32_t)min_int(overflow_code(row), top - 1);
     if (isnan(value))
-        return sign | overflow_code(dtype) | 1U << (fraction_bits - 1);
+        return row->overflow == top ? 0 : sign | most | 1U << (row->fraction_bits - 1);
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    int bias = (1 << (exponent_bits - 1)) - 1;
+    int bias = (1 << (row->exponent_bits - 1)) - 1;
     int binade = max_int((int)(bits >> 52 & 0x7ff) - 1023 + bias, 1);
-    if (binade >= 1 << exponent_bits)
-        return sign | overflow_code(dtype);
+    if (binade >= 1 << row->exponent_bits)
+        return sign | most;
     /* A significand that rounds up to the next binade carries into the exponent. */
-    double significand = rint(fabs(value) * power_of_two(bias + fraction_bits - binade));
-    uint32_t code = ((uint32_t)(binade - 1) << fraction_bits) + (uint32_t)significand;
-    return sign | (uint32_t)min_int(code, overflow_code(dtype));
+    double significand = rint(fabs(value) * power_of_two(bias + row->fraction_bits - binade));
+    uint32_t code = ((uint32_t)(binade - 1) << row->fraction_bits) + (uint32_t)significand;
+    return sign | (uint32_t)min_int(code, most);
+}
+
+/* Half way to the next code, where a tie goes to the even one. */
+double narrow_overflow(tosa_dtype dtype)
+{
+    const struct dtype_row *row = &dtype_rows[dtype];
+    if (dtype == TOSA_MXINT8)
+        return 127.5 / 64;
+    uint32_t code = overflow_code(row);
+    double tie = (finite_value(row, code - 1) + finite_value(row, code)) / 2;
+    return code % 2 ? nextafter(tie, INFINITY) : tie;
+}
+
+size_t bits_size(tosa_dtype dtype, size_t count)
+{
+    size_t width = (size_t)dtype_width(dtype);
+    return count / 8 * width + (count % 8 * width + 7) / 8;
+}
+
+void bits_pack(tosa_dtype dtype, const uint8_t *from, uint8_t *to, size_t count)
+{
+    unsigned width = (unsigned)dtype_width(dtype), held = 0, n_held = 0;
+    for (size_t i = 0; i < count; i++) {
+        held |= (from[i] & ((1U << width) - 1)) << n_held;
+        for (n_held += width; n_held >= 8; n_held -= 8, held >>= 8)
+            *to++ = (uint8_t)held;
+    }
+    if (n_held)
+        *to = (uint8_t)held;
+}
+
+void bits_unpack(tosa_dtype dtype, const uint8_t *from, uint8_t *to, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        to[i] = bits_load(dtype, from, i);
 }
 
 size_t shape_count(int rank, const int64_t shape[])

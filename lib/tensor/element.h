@@ -3,7 +3,7 @@
 
 #include <tosa/tosa.h>
 
-enum { DTYPE_COUNT = TOSA_SHAPE + 1 };
+enum { DTYPE_COUNT = TOSA_MXINT8 + 1 };
 
 /* In the header, so that a constant type's traits are constants. */
 static const struct dtype_row {
@@ -12,6 +12,7 @@ static const struct dtype_row {
     enum { SIGNED_INT, UNSIGNED_INT, FLOATING, DIMENSION } kind;
     uint8_t twin;                         /* the integer of the other sign, or 0 */
     uint8_t exponent_bits, fraction_bits; /* of a float */
+    uint8_t overflow; /* its first code past the finite values, if it has no infinity */
 } dtype_rows[DTYPE_COUNT] = {
     [TOSA_BOOL] = {"BOOL", 1, 1, .kind = UNSIGNED_INT},
     [TOSA_INT4] = {"INT4", 1, 4, .kind = SIGNED_INT},
@@ -23,12 +24,21 @@ static const struct dtype_row {
     [TOSA_UINT8] = {"UINT8", 1, 8, UNSIGNED_INT, .twin = TOSA_INT8},
     [TOSA_UINT16] = {"UINT16", 2, 16, UNSIGNED_INT, .twin = TOSA_INT16},
     [TOSA_UINT32] = {"UINT32", 4, 32, UNSIGNED_INT, .twin = TOSA_INT32},
-    [TOSA_FP8E4M3] = {"FP8E4M3", 1, 8, FLOATING, .exponent_bits = 4, .fraction_bits = 3},
+    [TOSA_FP8E4M3] = {"FP8E4M3", 1, 8, FLOATING, .exponent_bits = 4, .fraction_bits = 3,
+                      .overflow = 0x7f},
     [TOSA_FP8E5M2] = {"FP8E5M2", 1, 8, FLOATING, .exponent_bits = 5, .fraction_bits = 2},
     [TOSA_FP16] = {"FP16", 2, 16, FLOATING, .exponent_bits = 5, .fraction_bits = 10},
     [TOSA_BF16] = {"BF16", 2, 16, FLOATING, .exponent_bits = 8, .fraction_bits = 7},
     [TOSA_FP32] = {"FP32", 4, 32, FLOATING, .exponent_bits = 8, .fraction_bits = 23},
     [TOSA_SHAPE] = {"SHAPE", 8, 64, .kind = DIMENSION},
+    [TOSA_FP6E2M3] = {"FP6E2M3", 1, 6, FLOATING, .exponent_bits = 2, .fraction_bits = 3,
+                      .overflow = 32},
+    [TOSA_FP6E3M2] = {"FP6E3M2", 1, 6, FLOATING, .exponent_bits = 3, .fraction_bits = 2,
+                      .overflow = 32},
+    [TOSA_FP4E2M1] = {"FP4E2M1", 1, 4, FLOATING, .exponent_bits = 2, .fraction_bits = 1,
+                      .overflow = 8},
+    [TOSA_FP8UE8M0] = {"FP8UE8M0", 1, 8, FLOATING, .exponent_bits = 8, .overflow = 0xff},
+    [TOSA_MXINT8] = {"MXINT8", 1, 8, FLOATING, .fraction_bits = 6, .overflow = 128},
 };
 
 static inline int dtype_width(tosa_dtype dtype)
@@ -64,9 +74,25 @@ tosa_dtype dtype_unsigned(tosa_dtype dtype);
 tosa_dtype dtype_signless(tosa_dtype dtype);
 
 /* Between a float type narrower than FP32 and its bits. Encoding rounds to nearest even; a value
- * too large becomes infinite, or NaN in FP8E4M3. */
+ * too large becomes infinite, or NaN in FP8E4M3 and FP8UE8M0. The other MX types saturate, and make
+ * 0 of a NaN. */
 float narrow_decode(tosa_dtype dtype, uint32_t bits);
 uint32_t narrow_encode(tosa_dtype dtype, double value);
+
+/* The least magnitude that rounds past the type's largest finite value. */
+double narrow_overflow(tosa_dtype dtype);
+
+/* Types of fewer than eight bits, as files pack them: in one stream, with the lowest bits first. */
+size_t bits_size(tosa_dtype dtype, size_t count);
+void bits_pack(tosa_dtype dtype, const uint8_t *from, uint8_t *to, size_t count);
+void bits_unpack(tosa_dtype dtype, const uint8_t *from, uint8_t *to, size_t count);
+
+static inline uint8_t bits_load(tosa_dtype dtype, const uint8_t *stream, size_t index)
+{
+    size_t width = (size_t)dtype_width(dtype), first = index * width, last = first + width - 1;
+    unsigned code = (stream[first / 8] | stream[last / 8] << 8) >> first % 8 & ((1 << width) - 1);
+    return (uint8_t)(dtype == TOSA_INT4 ? (code ^ 8) - 8 : code);
+}
 
 static inline int64_t load_int(tosa_dtype dtype, const void *data, size_t index)
 {

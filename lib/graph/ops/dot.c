@@ -1,11 +1,34 @@
 /* Dot products: the convolutions and the matrix products. */
 #include "graph/ops/kernel.h"
 
-/* The sum of products of the first two operands, less the last two: their zero points. */
+/* Where a node has its operands. The first two are the factors, and the last two their zero points.
+ * But a block-scaled node has no zero points, and each factor is followed by its scales. */
+static bool is_scaled(const struct node *node)
+{
+    return node->op == OP_CONV2D_BLOCK_SCALED || node->op == OP_MATMUL_T_BLOCK_SCALED;
+}
+
+static size_t weights_operand(const struct node *node)
+{
+    return is_scaled(node) ? 2 : 1;
+}
+
+static size_t bias_operand(const struct node *node)
+{
+    return 2 * weights_operand(node);
+}
+
+static const struct value *weights_of(const struct node *node)
+{
+    return node->in[weights_operand(node)];
+}
+
+/* A sum of products under way. */
 struct dot {
     const struct op_call *call;
     tosa_dtype a_type, b_type;
     const void *a, *b;
+    bool packed; /* `b` is */
     int64_t a_zero, b_zero;
     struct sum ints;
     double floats;
@@ -21,9 +44,10 @@ static struct dot dot_of(const struct op_call *call)
     const struct node *node = call->node;
     struct dot dot = {.call = call,
                       .a_type = node->in[0]->dtype,
-                      .b_type = node->in[1]->dtype,
+                      .b_type = weights_of(node)->dtype,
                       .a = call->in[0],
-                      .b = call->in[1]};
+                      .b = call->in[weights_operand(node)],
+                      .packed = weights_of(node)->packed};
     if (!dtype_is_float(dot.a_type)) {
         dot.a_zero = operand_int(call, node->n_in - 2, 0);
         dot.b_zero = operand_int(call, node->n_in - 1, 0);
@@ -47,9 +71,27 @@ __attribute__((always_inline)) static inline void add_typed(struct dot *dot, str
     dot->floats = own.floats;
 }
 
+static void add_narrow(struct dot *dot, struct terms terms)
+{
+    for (; terms.count > 0; terms.count--, terms.a += terms.a_step, terms.b += terms.b_step) {
+        uint8_t code = dot->packed ? bits_load(dot->b_type, dot->b, terms.b)
+                                   : ((const uint8_t *)dot->b)[terms.b];
+        if (is_scaled(dot->call->node))
+            dot->floats += (double)load_float(dot->a_type, dot->a, terms.a) *
+                           narrow_decode(dot->b_type, code) *
+                           operand_float(dot->call, 1, terms.a / MX_BLOCK) *
+                           operand_float(dot->call, 3, terms.b / MX_BLOCK);
+        else
+            sum_add(&dot->ints, (load_int(dot->a_type, dot->a, terms.a) - dot->a_zero) *
+                                    ((int8_t)code - dot->b_zero));
+    }
+}
+
 static void add_piece(struct dot *dot, struct terms terms)
 {
-    if (dot->a_type == TOSA_INT8)
+    if (dot->packed || is_scaled(dot->call->node))
+        add_narrow(dot, terms);
+    else if (dot->a_type == TOSA_INT8)
         add_typed(dot, terms, TOSA_INT8, TOSA_INT8);
     else if (dot->a_type == TOSA_FP32 && dot->b_type == TOSA_FP32)
         add_typed(dot, terms, TOSA_FP32, TOSA_FP32);
@@ -71,12 +113,15 @@ static void dot_add(struct dot *dot, struct terms terms)
 
 enum { NO_BIAS = -1 };
 
-/* Adds an element of the bias, which is the third operand, and writes one of the result. */
+/* Adds an element of the bias, and writes one of the result. */
 static bool dot_store(const struct op_call *call, struct dot *dot, int64_t bias, size_t at)
 {
     const struct value *out = call->node->out[0];
     if (dtype_is_float(out->dtype)) {
-        result_float(call, at, dot->floats + (bias == NO_BIAS ? 0 : operand_float(call, 2, bias)));
+        result_float(call, at,
+                     dot->floats + (bias == NO_BIAS
+                                        ? 0
+                                        : operand_float(call, bias_operand(call->node), bias)));
         return true;
     }
     struct sum *sum = &dot->ints;
@@ -98,7 +143,7 @@ static bool is_depthwise(const struct node *node)
 
 static const int64_t *kernel_shape(const struct node *node)
 {
-    return node->in[1]->shape + !is_depthwise(node);
+    return weights_of(node)->shape + !is_depthwise(node);
 }
 
 static bool check_transposed_window(struct check *check, int axis, int64_t size, int64_t kernel,
@@ -120,7 +165,7 @@ static bool check_transposed_window(struct check *check, int axis, int64_t size,
 static bool rule_convolution(struct check *check)
 {
     const struct node *node = check->node;
-    const struct value *input = node->in[0], *weights = node->in[1];
+    const struct value *input = node->in[0], *weights = weights_of(node);
     int last = input->rank - 1;
     const int64_t *kernel = kernel_shape(node);
     int64_t shape[TOSA_MAX_RANK] = {input->shape[0]}, channels = kernel[last - 1];
@@ -138,12 +183,32 @@ static bool rule_convolution(struct check *check)
     shape[last] = !is_depthwise(node)                     ? weights->shape[0]
                   : channels == OPEN || kernel[3] == OPEN ? OPEN
                                                           : channels * kernel[3];
-    int64_t biases = node->in[2]->shape[0];
+    int64_t biases = node->in[bias_operand(node)]->shape[0];
     ERROR_IF(check, biases != 1 && dims_differ(biases, shape[last]),
              "the bias has %" PRId64 " elements, but must have 1 or one for each of %" PRId64
              " output channels",
              biases, shape[last]);
     return check_result(check, input->rank, shape);
+}
+
+/* It copies its last three operands into the attributes. */
+static bool rule_scaled_convolution(struct check *check)
+{
+    struct node *node = check->node;
+    const int64_t *pad, *stride, *dilation;
+    if (!check_scaled(check, node->in[0], node->in[1]) ||
+        !check_scaled(check, node->in[2], node->in[3]) || !check_entries(check, 5, 4, &pad) ||
+        !check_entries(check, 6, 2, &stride) || !check_entries(check, 7, 2, &dilation))
+        return false;
+    if (!pad || !stride || !dilation)
+        return check_result(check, 4,
+                            (int64_t[]){node->in[0]->shape[0], OPEN, OPEN, node->in[2]->shape[0]});
+    for (int i = 0; i < 4; i++) {
+        node->attr.pad[i] = (int32_t)pad[i];
+        node->attr.stride[i / 2] = (int32_t)stride[i / 2];
+        node->attr.dilation[i / 2] = (int32_t)dilation[i / 2];
+    }
+    return rule_convolution(check);
 }
 
 /* The taps along one spatial axis that fall within the input, in units of that axis. */
@@ -177,7 +242,7 @@ struct window {
 
 static struct window window_at(const struct node *node, const struct rows *row)
 {
-    const struct value *input = node->in[0], *weights = node->in[1];
+    const struct value *input = node->in[0], *weights = weights_of(node);
     struct strides a = strides_of(input->rank, input->shape);
     struct strides b = strides_of(weights->rank, weights->shape);
     struct window window = {.a = row->index[0] * a.along[0]};
@@ -206,7 +271,7 @@ static void add_loops(struct dot *dot, int n_loops, const struct terms *loop, in
 
 static uint64_t taps_per_element(const struct node *node)
 {
-    return shape_count(node->in[1]->rank - 1 - is_depthwise(node), kernel_shape(node));
+    return shape_count(node->in[0]->rank - 1 - is_depthwise(node), kernel_shape(node));
 }
 
 static bool run_convolution(const struct op_call *call)
@@ -214,7 +279,8 @@ static bool run_convolution(const struct op_call *call)
     const struct node *node = call->node;
     const struct dot empty = dot_of(call);
     int64_t filter_size = is_depthwise(node) ? 1 : (int64_t)taps_per_element(node);
-    int64_t multiplier = node->in[1]->shape[3], bias_step = node->in[2]->shape[0] > 1;
+    int64_t multiplier = weights_of(node)->shape[3],
+            bias_step = node->in[bias_operand(node)]->shape[0] > 1;
     for (struct rows row = rows_of(call); row.count; rows_next(&row)) {
         struct window window = window_at(node, &row);
         for (size_t i = 0; i < row.count; i++) {
@@ -259,8 +325,8 @@ static struct value widened(const struct value *value, int rank)
 static bool rule_matmul(struct check *check)
 {
     const struct node *node = check->node;
-    const struct value *left = node->in[0], *right = node->in[1];
-    bool transposed = node->op == OP_MATMUL_T;
+    const struct value *left = node->in[0], *right = weights_of(node);
+    bool transposed = node->op != OP_MATMUL;
     if (transposed || node->attr.allow_broadcast)
         ERROR_IF(check, left->rank < 2 || right->rank < 2,
                  "the shapes %s and %s must have rank 2 or more", SHAPE_OF(left), SHAPE_OF(right));
@@ -280,6 +346,15 @@ static bool rule_matmul(struct check *check)
            check_result(check, rank, result.shape);
 }
 
+static bool rule_scaled_matmul(struct check *check)
+{
+    struct value *const *in = check->node->in;
+    ERROR_IF(check, in[2]->shape[0] != 1 && dims_differ(in[0]->shape[0], in[2]->shape[0]),
+             "the batch of %s must be 1 or that of %s", SHAPE_OF(in[2]), SHAPE_OF(in[0]));
+    return check_scaled(check, in[0], in[1]) && check_scaled(check, in[2], in[3]) &&
+           rule_matmul(check);
+}
+
 static uint64_t matmul_macs(const struct node *node)
 {
     return (uint64_t)node->in[0]->shape[node->in[0]->rank - 1];
@@ -289,8 +364,8 @@ static bool run_matmul(const struct op_call *call)
 {
     const struct node *node = call->node;
     const struct dot empty = dot_of(call);
-    int rank = node->out[0]->rank, transposed = node->op == OP_MATMUL_T;
-    struct value left = widened(node->in[0], rank), right = widened(node->in[1], rank);
+    int rank = node->out[0]->rank, transposed = node->op != OP_MATMUL;
+    struct value left = widened(node->in[0], rank), right = widened(weights_of(node), rank);
     struct strides a = strides_of(rank, left.shape), b = strides_of(rank, right.shape);
     int64_t b_step = b.along[rank - 2 + transposed], column = b.along[rank - 1 - transposed];
     a.along[rank - 1] = b.along[rank - 2] = 0;
@@ -346,4 +421,10 @@ op_family dot_ops = {
                    {{FP8S | BF16, NARROW, BF16}, 0}, {{F16, FP8S | BF16, BF16}, 0},
                    {{NARROW | F32, NARROW | F32, F32}, 0}),
         rule_matmul, run_matmul, .macs_each = matmul_macs, .needs = DRAFT),
+    ROW(CONV2D_BLOCK_SCALED, "a4 b4 a4 b4 c1 s1 s1 s1", "c",
+        SIGNATURES({{MX_DATA & ~MXI8, UE8M0, F32}, 0}), rule_scaled_convolution, run_convolution,
+        .macs_each = taps_per_element, .packed_operand = 2, .needs = EXT_MXFP | DRAFT),
+    ROW(MATMUL_T_BLOCK_SCALED, "a3 b3 a3 b3", "c", SIGNATURES({{MX_DATA, UE8M0, F32}, 0}),
+        rule_scaled_matmul, run_matmul, .macs_each = matmul_macs, .packed_operand = 2,
+        .needs = EXT_MXFP | DRAFT),
 };

@@ -114,6 +114,6 @@ op_family gather_ops = {
         .scratch_size = scatter_scratch_size, .terms_each = scatter_terms, .whole = true,
         .moves = true),
     ROW(ROW_GATHER, "a3 b2 ce", "a",
-        SIGNATURES({{I1 | INTS | I64 | FP8S | FLOATS, I32 | I64, I32}, 0}), rule_gather, run_gather,
-        .needs = DRAFT, .moves = true),
+        SIGNATURES({{I1 | INTS | I64 | FP8S | FLOATS | MX_ONLY, I32 | I64, I32}, 0}), rule_gather,
+        run_gather, .needs = DRAFT, .moves = true),
 };

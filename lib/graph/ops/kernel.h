@@ -107,6 +107,9 @@ struct operation {
     const char *fault;
 };
 
+/* Holds the scales to the shape of their data, and the node to the one block_size. */
+bool check_scaled(struct check *check, const struct value *data, struct value *scales);
+
 bool rule_elementwise(struct check *check);
 /* Applies the row's function, with broadcasting, and fails where an integer does not fit. */
 bool run_elementwise(const struct op_call *call);

@@ -247,11 +247,11 @@ static const struct signature moved[] = {
     {{0}, 0},
 };
 
-/* INT4 and INT48 go beyond TOSA. Exporters and upgrades need them to fit a convolution's weights
- * and its result. */
+/* INT4, INT48 and the MX types go beyond TOSA. Exporters and upgrades need them to fit a
+ * convolution's weights and its result. */
 static const struct signature around_convolutions[] = {
     {{I1}, 0},
-    {{I4 | INTS | I48 | I64 | FP8S | FLOATS}, PRO_INT},
+    {{I4 | INTS | I48 | I64 | FP8S | FLOATS | MX_ONLY}, PRO_INT},
     {{0}, 0},
 };
 
@@ -266,6 +266,7 @@ op_family layout_ops = {
     ROW(SLICE, "a+ s1 s1", "a", around_convolutions, rule_slice, run_slice, .moves = true),
     ROW(TILE, "a+ s1", "a", moved, rule_tile, run_tile, .moves = true),
     ROW(TRANSPOSE, "a+", "a", moved, rule_transpose, run_transpose, .moves = true),
-    ROW(IDENTITY, "a*", "a", SIGNATURES({{I1 | I4 | INTS | I48 | I64 | FP8S | FLOATS}, 0}),
-        rule_same_shape, run_copy, .moves = true),
+    ROW(IDENTITY, "a*", "a",
+        SIGNATURES({{I1 | I4 | INTS | I48 | I64 | FP8S | FLOATS | MX_ONLY}, 0}), rule_same_shape,
+        run_copy, .moves = true),
 };

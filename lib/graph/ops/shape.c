@@ -121,7 +121,8 @@ static INT_FUNCTION(log2_ceil)
     SHAPE_ROW(op, operands, "s", NULL, rule_entrywise, run_elementwise, function)
 
 op_family shape_ops = {
-    SHAPE_ROW(DIM, "a+", "s", SIGNATURES({{I1 | INTS | I64 | FP8S | FLOATS}, 0}), rule_dim),
+    SHAPE_ROW(DIM, "a+", "s", SIGNATURES({{I1 | INTS | I64 | FP8S | FLOATS | MX_ONLY}, 0}),
+              rule_dim),
     SHAPE_ROW(CONCAT_SHAPE, "s1 ...", "s", NULL, rule_concat_shape, run_concat),
     SHAPE_ROW(SLICE_SHAPE, "s1 ae ae", "s", SIGNATURES({{I32}, 0}), rule_slice_shape,
               run_slice_shape),

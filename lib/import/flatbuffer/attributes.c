@@ -24,6 +24,8 @@ union scalar get_scalar(struct reader *reader, const struct node *node, struct t
         refuse(reader, node, TOSA_INVALID, "it has no %s", field);
     if (reader->source.failed || !unpack_constant(reader, &value, bytes))
         return (union scalar){0};
+    uint8_t code = value_code(&value, 0);
+    value.data = value.packed ? &code : value.data;
     return dtype_is_float(dtype) ? (union scalar){.f = load_float(dtype, value.data, 0)}
                                  : (union scalar){.i = load_int(dtype, value.data, 0)};
 }
@@ -85,6 +87,18 @@ static void read_modes(struct reader *reader, struct node *node, struct table ta
     attr->rounding = mode == 3 ? DOUBLE_ROUND : mode == 2 ? INEXACT_ROUND : SINGLE_ROUND;
 }
 
+/* Each is numbered by its size. */
+static int32_t get_block_size(struct table table)
+{
+    static const char *const names[] = {"", "BLOCK_SIZE_1"};
+    size_t size =
+        get_choice(table, "block_size", TOSA_UINT32, names, COUNT_OF(names), sizeof *names);
+    if (size != SIZE_MAX)
+        return (int32_t)size;
+    return strcmp(get_choice_text(table, "block_size", TOSA_UINT32), "BLOCK_SIZE_32") ? 0
+                                                                                      : MX_BLOCK;
+}
+
 static void read_flags(struct attributes *attr, struct table table)
 {
     attr->local_bound = get_bool(table, "local_bound");
@@ -119,6 +133,7 @@ void read_attributes(struct reader *reader, struct node *node, struct table tabl
         return;
     struct attributes *attr = &node->attr;
     attr->axis = (int32_t)get_integer(table, "axis", TOSA_INT32);
+    attr->block_size = get_block_size(table);
     read_window(reader, node, table);
     read_perms(reader, node, table);
     read_modes(reader, node, table);

@@ -29,8 +29,6 @@ size_t skip_space(const struct source *source, size_t at)
         int c = peek(source, at);
         if (c == ' ' || c == '\t' || is_newline(c)) {
             at++;
-        } else if (c == 0xc2 && peek(source, at + 1) == 0xa0) { /* no-break, as web pages indent */
-            at += 2;
         } else if (c == '/' && peek(source, at + 1) == '/') {
             at = skip_line(source, at);
         } else if (c == '/' && peek(source, at + 1) == '*') {

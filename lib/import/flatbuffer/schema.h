@@ -12,7 +12,7 @@ enum { OP_CONSTANT = OP_COUNT, OP_VARIABLE, OP_FULLY_CONNECTED, OP_UNSUPPORTED }
 
 struct type_row {
     const char *name;
-    int dtype; /* a tosa_dtype, or -1 for one that is not supported */
+    int dtype; /* a tosa_dtype, or -1 for UNKNOWN */
 };
 
 struct operator_row {

@@ -15,10 +15,6 @@ tosa_dtype get_dtype(struct reader *reader, struct table table, const char *fiel
         return TOSA_FP32; /* as 0.40 and before spell it */
     if (number == 0)
         source_fail(&reader->source, TOSA_INVALID, "'%s' has no %s", owner, field);
-    else if (number < schema->n_types)
-        source_fail(&reader->source, TOSA_UNSUPPORTED,
-                    "'%s' has the block-scaled (MX) type %s, which is not supported", owner,
-                    schema->types[number].name);
     else
         source_fail(&reader->source, TOSA_UNSUPPORTED, "'%s' has the %s %s, which TOSA %s lacks",
                     owner, field, get_choice_text(table, field, TOSA_UINT32),
@@ -26,10 +22,15 @@ tosa_dtype get_dtype(struct reader *reader, struct table table, const char *fiel
     return TOSA_BOOL;
 }
 
+static bool is_narrow(tosa_dtype dtype)
+{
+    return dtype != TOSA_BOOL && dtype_width(dtype) < 8;
+}
+
 static size_t packed_size(const struct reader *reader, tosa_dtype dtype, size_t count)
 {
-    if (dtype == TOSA_INT4)
-        return count / 2 + count % 2;
+    if (is_narrow(dtype))
+        return bits_size(dtype, count);
     bool old = reader->version < VERSION_1_0;
     if (dtype == TOSA_INT48 || (old && dtype == TOSA_SHAPE))
         return size_multiply(count, 6);
@@ -41,8 +42,6 @@ static void unpack_element(tosa_dtype dtype, const uint8_t *bytes, void *data, s
 {
     if (dtype == TOSA_BOOL) {
         store_int(dtype, data, i, bytes[i] != 0);
-    } else if (dtype == TOSA_INT4) {
-        store_int(dtype, data, i, ((bytes[i / 2] >> 4 * (i % 2) & 15) ^ 8) - 8);
     } else if (dtype != TOSA_BF16) {
         uint64_t bits = 0;
         memcpy(&bits, bytes + 6 * i, 6);
@@ -75,6 +74,11 @@ bool unpack_constant(struct reader *reader, struct value *value, struct span byt
             source, TOSA_INVALID, "the constant '%s' has %zu bytes of data, but %s %s takes %zu",
             value->name, bytes.count, tosa_dtype_name(dtype),
             shape_text(value->rank, value->shape).text, packed_size(reader, dtype, count));
+    if (is_narrow(dtype) && count) {
+        value->data = bytes.data;
+        value->packed = true;
+        return source_charge(source, size); /* the verifier may unpack it */
+    }
     bool as_is = dtype != TOSA_BOOL && packed_size(reader, dtype, 2) == 2 * tosa_dtype_size(dtype);
     if (as_is && count && (uintptr_t)bytes.data % tosa_dtype_size(dtype) == 0) {
         value->data = bytes.data;
@@ -196,7 +200,9 @@ static void declare_tensor(struct reader *reader, struct table table)
     struct value *value = &tensor->declared;
     if (has_choice(table, "scale_type") || has_choice(table, "block_shape"))
         source_fail(&reader->source, TOSA_UNSUPPORTED,
-                    "'%s' has a block-scaled (MX) type, which is not supported", value->name);
+                    "'%s' has a block-scaled tensor type, which is not supported; "
+                    "the operators named *_BLOCK_SCALED are",
+                    value->name);
     tosa_dtype dtype = get_dtype(reader, table, "type", value->name);
     value->dtype = dtype_signless(dtype);
     value->declared_unsigned = dtype != value->dtype;

@@ -55,7 +55,9 @@ static bool has_draft_layout(struct table root)
 /* A writer flags each feature that an older reader would misread. */
 static void check_features(struct table root)
 {
-    enum { KNOWN = 3 }; /* none; MX types, which are refused where they occur; unsigned CAST */
+    enum {
+        KNOWN = 3
+    }; /* none; block-scaled tensor types, refused where they occur; unsigned CAST */
     struct table table = get_table(root, "compatibility", "min_reader_version features");
     uint64_t unknown = (uint64_t)get_integer(table, "features", TOSA_INT64) >> KNOWN;
     if (unknown)

@@ -20,6 +20,11 @@ static void constants_are_unpacked(void **state)
     static const char *const cases[][3] = {
         {HEADER(1, 0), "type: BOOL, shape: [3], data: [0, 1, 255, 9, 9, 9, 9, 9]", "0 1 1"},
         {HEADER(1, 0), "type: INT4, shape: [3], data: [0x87, 0x0f]", "7 -8 -1"},
+        {HEADER(1, 1), "type: FP4E2M1, shape: [3], data: [0xf1, 0x05]", "0.5 -6 3"},
+        {HEADER(1, 1), "type: FP6E2M3, shape: [4], data: [0xc1, 0x8f, 0x7c]", "0.125 -7.5 1 7.5"},
+        {HEADER(1, 1), "type: FP6E3M2, shape: [2], data: [0xc1, 0x0f]", "0.0625 -28"},
+        {HEADER(1, 1), "type: FP8UE8M0, shape: [2], data: [126, 130]", "0.5 8"},
+        {HEADER(1, 1), "type: MXINT8, shape: [2], data: [128, 96]", "-2 1.5"},
         {HEADER(1, 0), "type: INT48, shape: [2], data: [1,0,0,0,0,0, 0,0,0,0,0,128]",
          "1 -140737488355328"},
         {HEADER(1, 0), "type: BF16, shape: [2], data: [192, 63, 0, 192]", "1.5 -2"},
@@ -47,7 +52,7 @@ static void bad_tensors_are_named(void **state)
         {"type: INT8}, {name: 'c', type: INT8", "two tensors named 'c'", TOSA_INVALID},
         {"type: INT8, shape: [1, 1, 1, 1, 1, 1, 1]", "'c' has rank 7", TOSA_UNSUPPORTED},
         {"type: UINT8", "UINT8, which TOSA 1.1.0 lacks", TOSA_UNSUPPORTED},
-        {"type: FP4E2M1", "block-scaled (MX) type FP4E2M1", TOSA_UNSUPPORTED},
+        {"type: FP6E2M3, shape: [4], data: [1, 2]", "takes 3", TOSA_INVALID},
         {"type: FP8E4M3, scale_type: FP8UE8M0", "block-scaled", TOSA_UNSUPPORTED},
         {"type: INT8, offset: 4096, size: 1", "text form has lost it", TOSA_UNSUPPORTED},
     };
@@ -63,7 +68,7 @@ static void bad_operators_are_named(void **state)
         tosa_status status;
     } cases[] = {
         {"op: CUSTOM, attribute: {operator_name: 'mine'}", "here 'mine'", TOSA_UNSUPPORTED},
-        {"op: CAST_TO_BLOCK_SCALED", "CAST_TO_BLOCK_SCALED", TOSA_UNSUPPORTED},
+        {"op: CAST_TO_BLOCK_SCALED", "no attribute", TOSA_INVALID},
         {"op: FULLY_CONNECTED", "FULLY_CONNECTED, which TOSA 1.0.0 lacks", TOSA_UNSUPPORTED},
         {"op: 250", "number 250", TOSA_UNSUPPORTED},
         {"op: REVERSE", "no attribute", TOSA_INVALID},

@@ -25,7 +25,7 @@ static void spellings_are_read_alike(void **state)
         {"op: ABS", "op: 'Op.ABS', attribute_type: NONE, location: null"},
         {"op: ABS", "op: /* } */ ABS, // ]\r"},
         {"op: ABS", "op: ABS, attribute: {}, of_a_later_schema: []"},
-        {"shape: [2]", "shape: [\xc2\xa0+0x2,],"},
+        {"shape: [2]", "shape: [ +0x2,],"},
         {"shape: [2]", "shape: [2.0], note: 'Two of them'"},
         {"name: 'x'", "name: \"\\u0078\""},
         {"name: 'x'", "name: '\\x78', variable: false, data: []"},

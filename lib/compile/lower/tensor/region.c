@@ -11,7 +11,7 @@ enum { MAX_SPREAD = 1 << 16 };
 
 struct operands tensor_operands(const struct node *node)
 {
-    return (struct operands){max_int(elementwise_arity(node), 1),
+    return (struct operands){max_int(op_broadcast_operands(node), 1),
                              node->in + (node->op == OP_GATHER)};
 }
 
@@ -75,7 +75,7 @@ static bool has_usual_parameters(const struct compiler *c, const struct node *no
     case OP_TABLE:
         return node->in[1]->data && !(c->options->strict && has_steep_slope(node->in[1]));
     default:
-        return elementwise_arity(node) && has_uniform_parameters(node);
+        return op_broadcast_operands(node) && has_uniform_parameters(node);
     }
 }
 
