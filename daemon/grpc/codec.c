@@ -201,14 +201,12 @@ struct grpc_message *grpc_pack_response(struct oip_call *call, ProtobufCMessage 
     return NULL;
 }
 
-struct grpc_message *grpc_pack_failure(const struct oip_call *call,
+struct grpc_message *grpc_pack_failure(const Inference__ModelInferRequest *request,
                                        const struct service_error *failure)
 {
-    const Inference__ModelInferRequest *request = call->request;
-    if (!request || request->base.descriptor != &inference__model_infer_request__descriptor)
-        return NULL;
     Inference__ModelInferResponse response = INFERENCE__MODEL_INFER_RESPONSE__INIT;
-    response.id = request->id;
+    if (request)
+        response.id = request->id;
     Inference__ModelStreamInferResponse item = INFERENCE__MODEL_STREAM_INFER_RESPONSE__INIT;
     item.error_message = (char *)failure->message;
     item.infer_response = &response;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "grpc/message.h"
-#include "oip/call.h"
+#include "oip/methods.h"
 
 /* For struct oip_codec. */
 bool grpc_read_request(struct oip_call *call, const ProtobufCMessageDescriptor *type,
@@ -14,7 +14,7 @@ bool grpc_add_input(struct oip_call *call, size_t index, tosa_array array, tosa_
 struct grpc_message *grpc_pack_response(struct oip_call *call, ProtobufCMessage *response,
                                         bool streamed, struct service_error *error);
 
-/* What ModelStreamInfer sends for a request that failed. NULL for any other request, for one that
- * was not decoded, or without memory. */
-struct grpc_message *grpc_pack_failure(const struct oip_call *call,
+/* What ModelStreamInfer sends for a request that failed, which is NULL if it was never read. It
+ * returns NULL without memory. */
+struct grpc_message *grpc_pack_failure(const Inference__ModelInferRequest *request,
                                        const struct service_error *failure);

@@ -5,7 +5,8 @@
 #include <unistd.h>
 
 #include "grpc/headers.h"
-#include "service/service.h"
+#include "grpc/socket.h"
+#include "grpc/stream.h"
 
 #define MAX_STREAMS 128
 #define STREAM_WINDOW (1 << 20)
@@ -13,32 +14,30 @@
 #define MAX_CHUNK (32 << 10) /* more than nghttp2 gives at once, which is a frame of 16 KiB */
 #define MAX_FRAMES 128
 #define FULL_RECORD (16 << 10)
-#define TURNS 4      /* reads or writes before the other connections get theirs */
-#define GRACE_MS 500 /* for a round trip that a client does not complete */
+#define TURNS 4 /* reads or writes before the other connections get theirs */
 
 #define NOT_HTTP2                                                                                  \
     "HTTP/1.1 505 HTTP Version Not Supported\r\nConnection: close\r\n\r\n"                         \
     "This port speaks gRPC. REST is on the port of --http.\n"
 
-enum phase {
+enum grpc_phase {
     HANDSHAKE, /* of TLS */
     PREFACE,   /* until the client's first SETTINGS */
     OPEN,
-    WARNED,    /* of a drain: the client may start calls until it has answered a PING */
-    GOING,     /* the last GOAWAY is out, and the calls before it go on */
-    LINGERING, /* all is sent; closing before the client does could reset away the end of it */
+    WARNED, /* of a drain: the client may start calls until it has answered a PING */
+    GOING,  /* the last GOAWAY is out, and the calls before it go on */
 };
 
 struct grpc_connection {
     struct grpc_channel channel; /* first, so that it converts */
-    struct grpc_connections *connections;
-    LIST_ENTRY(grpc_connection) in_all, in_woken;
-    bool woken;
+    struct net_connection net;
+    struct grpc_server *server;
+    struct list woken; /* in the server's list of those, or in none */
 
-    struct link link;
+    struct grpc_socket socket;
     uv_poll_t poll;
     int events;
-    enum phase phase;
+    enum grpc_phase phase;
     uint64_t phase_ms, active_ms, written_ms; /* when it began; a call ended; bytes went out */
 
     uint8_t *unsent; /* what the socket did not take. Nothing is read while there is any */
@@ -47,10 +46,15 @@ struct grpc_connection {
 
 static uint64_t now(const struct grpc_connection *connection)
 {
-    return uv_now(connection->channel.endpoint->loop);
+    return net_now(&connection->server->net);
 }
 
-static void enter(struct grpc_connection *connection, enum phase phase)
+static bool is_draining(const struct grpc_connection *connection)
+{
+    return connection->server->net.state != NET_SERVING;
+}
+
+static void enter(struct grpc_connection *connection, enum grpc_phase phase)
 {
     connection->phase = phase;
     connection->phase_ms = now(connection);
@@ -59,16 +63,8 @@ static void enter(struct grpc_connection *connection, enum phase phase)
 static void wake(struct grpc_channel *channel)
 {
     struct grpc_connection *connection = (struct grpc_connection *)channel;
-    if (!connection->woken)
-        LIST_INSERT_HEAD(&connection->connections->woken, connection, in_woken);
-    connection->woken = true;
-}
-
-static void unwake(struct grpc_connection *connection)
-{
-    if (connection->woken)
-        LIST_REMOVE(connection, in_woken);
-    connection->woken = false;
+    if (list_empty(&connection->woken))
+        list_append(&connection->server->woken, &connection->woken);
 }
 
 static void go_away(struct grpc_connection *connection)
@@ -78,7 +74,7 @@ static void go_away(struct grpc_connection *connection)
                           nghttp2_session_get_last_proc_stream_id(session), NGHTTP2_NO_ERROR, NULL,
                           0);
     enter(connection, GOING);
-    connection->channel.draining = connection->connections->draining;
+    connection->channel.draining = is_draining(connection);
     wake(&connection->channel);
 }
 
@@ -148,6 +144,7 @@ static int on_stream_closed(nghttp2_session *session, int32_t id, uint32_t code,
     if (stream)
         grpc_stream_closed(stream);
     connection->active_ms = now(connection);
+    net_connection_touch(&connection->net);
     return 0;
 }
 
@@ -188,32 +185,19 @@ static bool start_session(struct grpc_channel *channel)
 
 static void on_closed(uv_handle_t *handle)
 {
-    struct grpc_connection *connection = handle->data;
-    struct grpc_connections *connections = connection->connections;
-    free(connection);
-    connections->count--;
-    connections->freed(connections);
-}
-
-static void close_streams(struct grpc_connection *connection)
-{
-    while (!LIST_EMPTY(&connection->channel.streams))
-        grpc_stream_closed(LIST_FIRST(&connection->channel.streams));
-    nghttp2_session_del(connection->channel.session);
-    connection->channel.session = NULL;
-    unwake(connection);
+    free(handle->data);
 }
 
 static void close_connection(struct grpc_connection *connection)
 {
-    struct service *service = connection->channel.endpoint->service;
-    close_streams(connection);
-    LIST_REMOVE(connection, in_all);
-    service_release(service, connection->unsent_size);
+    grpc_channel_close(&connection->channel);
+    nghttp2_session_del(connection->channel.session);
+    list_remove(&connection->woken);
+    net_connection_remove(&connection->net);
+    service_release(connection->channel.endpoint->service, connection->unsent_size);
     free(connection->unsent);
     uv_close((uv_handle_t *)&connection->poll, on_closed);
-    link_close(&connection->link);
-    service_count_connection(service, SERVICE_GRPC, -1);
+    grpc_socket_close(&connection->socket);
 }
 
 /* The socket. A function that returns false leaves the connection to be closed. */
@@ -227,18 +211,18 @@ static bool wait_for(struct grpc_connection *connection, int events)
     return unchanged || uv_poll_start(&connection->poll, events, on_socket) == 0;
 }
 
+/* Once all is sent. */
 static bool linger(struct grpc_connection *connection)
 {
-    close_streams(connection);
-    link_shut(&connection->link);
-    enter(connection, LINGERING);
-    return wait_for(connection, UV_READABLE);
+    grpc_socket_shut(&connection->socket);
+    net_linger(&connection->server->net, connection->socket.fd, NET_GRACE_MS);
+    return false;
 }
 
 /* Keeps what the socket does not take. `bytes` may be `unsent` itself. */
 static bool write_bytes(struct grpc_connection *connection, const uint8_t *bytes, size_t size)
 {
-    ssize_t sent = link_write(&connection->link, bytes, size);
+    ssize_t sent = grpc_socket_write(&connection->socket, bytes, size);
     if (sent < 0)
         return false;
     if (sent > 0 || !connection->unsent)
@@ -270,7 +254,7 @@ static ssize_t gather(struct grpc_connection *connection, bool *more)
         if (length < 0 || length > MAX_CHUNK)
             return -1;
         if ((*more = length > 0))
-            memcpy(connection->connections->buffer + size, chunk, length);
+            memcpy(connection->server->buffer + size, chunk, length);
         size += length;
     }
     return size;
@@ -283,10 +267,10 @@ static bool send_frames(struct grpc_connection *connection)
     bool more = true;
     for (int turn = 0; turn < TURNS && more && !connection->unsent; turn++) {
         ssize_t size = gather(connection, &more);
-        if (size < 0 || (size && !write_bytes(connection, connection->connections->buffer, size)))
+        if (size < 0 || (size && !write_bytes(connection, connection->server->buffer, size)))
             return false;
     }
-    unwake(connection);
+    list_remove(&connection->woken);
     if (more || connection->unsent)
         return wait_for(connection, connection->unsent ? UV_WRITABLE : UV_WRITABLE | UV_READABLE);
     nghttp2_session *session = connection->channel.session;
@@ -296,15 +280,15 @@ static bool send_frames(struct grpc_connection *connection)
 
 static bool receive_frames(struct grpc_connection *connection)
 {
-    uint8_t *buffer = connection->connections->buffer;
+    uint8_t *buffer = connection->server->buffer;
     ssize_t size = FULL_RECORD;
     for (int turn = 0; turn < TURNS && size >= FULL_RECORD; turn++) {
-        size = link_read(&connection->link, buffer, GRPC_BUFFER_SIZE);
-        if (size <= 0 || connection->phase == LINGERING)
+        size = grpc_socket_read(&connection->socket, buffer, GRPC_BUFFER_SIZE);
+        if (size <= 0)
             return size >= 0;
         ssize_t used = nghttp2_session_mem_recv(connection->channel.session, buffer, size);
         if (used == NGHTTP2_ERR_BAD_CLIENT_MAGIC)
-            return link_write(&connection->link, NOT_HTTP2, strlen(NOT_HTTP2)) > 0 &&
+            return grpc_socket_write(&connection->socket, NOT_HTTP2, strlen(NOT_HTTP2)) > 0 &&
                    linger(connection);
         if (used < 0)
             return false;
@@ -316,7 +300,7 @@ static bool receive_frames(struct grpc_connection *connection)
 static bool serve(struct grpc_connection *connection, int events)
 {
     if (connection->phase == HANDSHAKE) {
-        int wanted = link_handshake(&connection->link);
+        int wanted = grpc_socket_handshake(&connection->socket);
         if (wanted)
             return wanted > 0 && wait_for(connection, wanted);
         connection->phase = PREFACE;
@@ -324,9 +308,7 @@ static bool serve(struct grpc_connection *connection, int events)
             return false;
         events = UV_READABLE;
     }
-    if (events & UV_READABLE && !receive_frames(connection))
-        return false;
-    return connection->phase == LINGERING || send_frames(connection);
+    return (!(events & UV_READABLE) || receive_frames(connection)) && send_frames(connection);
 }
 
 static void on_socket(uv_poll_t *poll, int status, int events)
@@ -337,19 +319,20 @@ static void on_socket(uv_poll_t *poll, int status, int events)
 
 /* Time */
 
-static bool check(struct grpc_connection *connection)
+/* Enforces the timeouts and moves a drain along. */
+static bool keep_time(struct grpc_connection *connection)
 {
     const struct endpoint *endpoint = connection->channel.endpoint;
-    bool draining = connection->connections->draining;
+    bool draining = is_draining(connection);
     uint64_t in_phase = now(connection) - connection->phase_ms;
     if (connection->unsent && now(connection) - connection->written_ms > endpoint->read_timeout_ms)
         return false;
     switch (connection->phase) {
     case HANDSHAKE:
     case PREFACE:
-        return in_phase <= (draining ? GRACE_MS : endpoint->read_timeout_ms);
+        return in_phase <= (draining ? NET_GRACE_MS : endpoint->read_timeout_ms);
     case OPEN:
-        if (draining || (LIST_EMPTY(&connection->channel.streams) &&
+        if (draining || (list_empty(&connection->channel.streams) &&
                          now(connection) - connection->active_ms > endpoint->idle_timeout_ms)) {
             nghttp2_submit_shutdown_notice(connection->channel.session);
             enter(connection, WARNED);
@@ -357,24 +340,45 @@ static bool check(struct grpc_connection *connection)
         }
         break;
     case WARNED:
-        if (in_phase >= GRACE_MS)
+        if (in_phase >= NET_GRACE_MS)
             go_away(connection);
         break;
     case GOING:
         break;
-    case LINGERING:
-        return in_phase < GRACE_MS;
     }
     grpc_channel_check(&connection->channel);
     return true;
 }
 
-/* All of them */
+/* For net/server.h */
 
-void grpc_connections_add(struct grpc_connections *connections, int fd,
-                          const struct sockaddr_storage *peer)
+static struct grpc_connection *from_net(const struct net_connection *net)
 {
-    const struct endpoint *endpoint = &connections->endpoint;
+    return CONTAINER_OF(net, struct grpc_connection, net);
+}
+
+static enum net_stake stake(const struct net_connection *net)
+{
+    return grpc_channel_stake(&from_net(net)->channel);
+}
+
+static void drop(struct net_connection *net)
+{
+    close_connection(from_net(net));
+}
+
+static void check(struct net_connection *net)
+{
+    if (!keep_time(from_net(net)))
+        drop(net);
+}
+
+void grpc_connection_accept(struct net_server *server, int fd, const struct sockaddr_storage *peer,
+                            socklen_t peer_size)
+{
+    (void)peer_size;
+    static const struct net_connection_type type = {stake, check, drop};
+    const struct endpoint *endpoint = &server->endpoint;
     struct grpc_connection *connection = calloc(1, sizeof *connection);
     if (!connection || uv_poll_init(endpoint->loop, &connection->poll, fd) < 0) {
         free(connection);
@@ -382,51 +386,23 @@ void grpc_connections_add(struct grpc_connections *connections, int fd,
         return;
     }
     connection->channel = (struct grpc_channel){.endpoint = endpoint, .peer = *peer, .wake = wake};
-    connection->connections = connections;
+    list_init(&connection->channel.streams);
+    list_init(&connection->woken);
+    connection->server = (struct grpc_server *)server;
     connection->poll.data = connection;
     connection->active_ms = now(connection);
     enter(connection, HANDSHAKE);
-    LIST_INSERT_HEAD(&connections->all, connection, in_all);
-    connections->count++;
-    service_count_connection(endpoint->service, SERVICE_GRPC, 1);
-    if (!link_open(&connection->link, fd, endpoint->tls) || !wait_for(connection, UV_READABLE))
+    net_connection_add(server, &connection->net, &type);
+    if (!grpc_socket_open(&connection->socket, fd, endpoint->tls) ||
+        !wait_for(connection, UV_READABLE))
         close_connection(connection);
 }
 
-void grpc_connections_flush(struct grpc_connections *connections)
+void grpc_connections_flush(struct grpc_server *server)
 {
-    for (struct grpc_connection *connection; (connection = LIST_FIRST(&connections->woken));)
+    for (struct list *link; (link = list_pop(&server->woken));) {
+        struct grpc_connection *connection = CONTAINER_OF(link, struct grpc_connection, woken);
         if (!send_frames(connection))
             close_connection(connection);
-}
-
-void grpc_connections_check(struct grpc_connections *connections)
-{
-    for (struct grpc_connection *c = LIST_FIRST(&connections->all), *next; c; c = next) {
-        next = LIST_NEXT(c, in_all);
-        if (!check(c))
-            close_connection(c);
     }
-}
-
-bool grpc_connections_evict(struct grpc_connections *connections)
-{
-    struct grpc_connection *victim = NULL;
-    enum grpc_stake least = GRPC_WORK;
-    for (struct grpc_connection *c = LIST_FIRST(&connections->all); c; c = LIST_NEXT(c, in_all)) {
-        enum grpc_stake stake = grpc_channel_stake(&c->channel);
-        if (stake < least || (victim && stake == least && c->active_ms <= victim->active_ms)) {
-            victim = c;
-            least = stake;
-        }
-    }
-    if (victim)
-        close_connection(victim);
-    return victim;
-}
-
-void grpc_connections_close(struct grpc_connections *connections)
-{
-    while (!LIST_EMPTY(&connections->all))
-        close_connection(LIST_FIRST(&connections->all));
 }

@@ -1,4 +1,4 @@
-/* The headers of a gRPC request, and the headers and trailers of its response. */
+/* The headers of a gRPC request. */
 #pragma once
 
 #include <nghttp2/nghttp2.h>
@@ -6,7 +6,7 @@
 #include "service/error.h"
 
 #define GRPC_MAX_HEADERS (16 << 10) /* bytes in a request's, as HTTP/2 counts them */
-#define GRPC_UNIMPLEMENTED 501      /* for a service_error */
+#define GRPC_MEDIA_TYPE "application/grpc"
 
 enum grpc_header {
     GRPC_METHOD,
@@ -37,21 +37,3 @@ const char *grpc_header(const struct grpc_headers *headers, enum grpc_header whi
 bool grpc_headers_check(const struct grpc_headers *headers, uint64_t *deadline_ns,
                         struct service_error *error);
 bool grpc_headers_compress(const struct grpc_headers *headers);
-
-/* How a call ends. All zero is OK. */
-struct grpc_status {
-    int http;         /* the service_error's */
-    const char *code; /* likewise */
-    char *message;    /* percent-encoded, from malloc; NULL if there was no memory for it */
-};
-
-struct grpc_status grpc_status_of(const struct service_error *error);
-
-/* Each submits one block, and returns nghttp2's result. The first is for a call that has no message
- * to send: its headers hold the status too. `id` may be empty, and lasts as long as the stream. */
-int grpc_submit_status(nghttp2_session *session, int32_t stream, const char *id,
-                       const struct grpc_status *status);
-int grpc_submit_headers(nghttp2_session *session, int32_t stream, const char *id,
-                        const nghttp2_data_provider *messages);
-int grpc_submit_trailers(nghttp2_session *session, int32_t stream,
-                         const struct grpc_status *status);

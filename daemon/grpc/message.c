@@ -12,18 +12,16 @@ void grpc_message_free(struct service *service, struct grpc_message *message)
     free(message);
 }
 
-struct grpc_message *grpc_messages_take(struct grpc_messages *messages)
+/* Or NULL. */
+static struct grpc_message *first_of(const struct list *messages)
 {
-    struct grpc_message *message = STAILQ_FIRST(messages);
-    if (message)
-        STAILQ_REMOVE_HEAD(messages, next);
-    return message;
+    return list_empty(messages) ? NULL : CONTAINER_OF(messages->next, struct grpc_message, link);
 }
 
-void grpc_messages_clear(struct grpc_messages *messages, struct service *service)
+void grpc_messages_clear(struct list *messages, struct service *service)
 {
-    while (!STAILQ_EMPTY(messages))
-        grpc_message_free(service, grpc_messages_take(messages));
+    for (struct list *link; (link = list_pop(messages));)
+        grpc_message_free(service, CONTAINER_OF(link, struct grpc_message, link));
 }
 
 /* In */
@@ -61,7 +59,6 @@ static bool make_room(struct grpc_inbox *inbox, struct service *service, size_t 
         return true;
     size_t size = MIN(needed * 2, stated_length(inbox));
     size_t growth = old ? size - old->size : sizeof *old + size;
-    size_t position = old ? old->position : 0;
     if (!service_reserve(service, growth, error))
         return false;
     struct grpc_message *message = realloc(old, sizeof *message + size);
@@ -72,9 +69,39 @@ static bool make_room(struct grpc_inbox *inbox, struct service *service, size_t 
     }
     message->compressed = inbox->prefix[0];
     message->size = size;
-    message->position = position;
     inbox->partial = message;
     return true;
+}
+
+static void free_partial(struct grpc_inbox *inbox, struct service *service)
+{
+    grpc_message_free(service, inbox->partial);
+    inbox->partial = NULL;
+}
+
+static bool store(struct grpc_inbox *inbox, struct service *service, const uint8_t *bytes,
+                  size_t size, struct service_error *error)
+{
+    if (inbox->dropping)
+        return true;
+    if (make_room(inbox, service, inbox->position + size, error)) {
+        memcpy(inbox->partial->bytes + inbox->position, bytes, size);
+        return true;
+    }
+    free_partial(inbox, service);
+    return inbox->dropping = inbox->may_drop && error->status == SERVICE_BUSY;
+}
+
+static void end_message(struct grpc_inbox *inbox)
+{
+    if (inbox->partial) {
+        inbox->partial->number = inbox->received;
+        list_append(&inbox->whole, &inbox->partial->link);
+    }
+    inbox->received++;
+    inbox->partial = NULL;
+    inbox->prefix_size = inbox->position = 0;
+    inbox->dropping = false;
 }
 
 bool grpc_inbox_add(struct grpc_inbox *inbox, struct service *service, const uint8_t *bytes,
@@ -85,29 +112,33 @@ bool grpc_inbox_add(struct grpc_inbox *inbox, struct service *service, const uin
             inbox->prefix[inbox->prefix_size++] = *bytes++;
         if (inbox->prefix_size < GRPC_PREFIX_SIZE)
             break;
-        size_t position = inbox->partial ? inbox->partial->position : 0;
-        size_t count = MIN((size_t)(end - bytes), stated_length(inbox) - position);
-        if (!check_prefix(inbox, service, error) ||
-            !make_room(inbox, service, position + count, error))
+        size_t count = MIN((size_t)(end - bytes), stated_length(inbox) - inbox->position);
+        if (!check_prefix(inbox, service, error) || !store(inbox, service, bytes, count, error))
             return false;
-        memcpy(inbox->partial->bytes + position, bytes, count);
         bytes += count;
-        inbox->partial->position += count;
-        if (inbox->partial->position == stated_length(inbox)) {
-            STAILQ_INSERT_TAIL(&inbox->whole, inbox->partial, next);
-            inbox->partial = NULL;
-            inbox->prefix_size = 0;
-        }
+        inbox->position += count;
+        if (inbox->position == stated_length(inbox))
+            end_message(inbox);
     }
     return true;
+}
+
+struct grpc_message *grpc_inbox_take(struct grpc_inbox *inbox)
+{
+    struct grpc_message *first = first_of(&inbox->whole);
+    uint64_t number = inbox->taken++;
+    if (!first || first->number != number)
+        return NULL;
+    list_remove(&first->link);
+    return first;
 }
 
 void grpc_inbox_clear(struct grpc_inbox *inbox, struct service *service)
 {
     grpc_messages_clear(&inbox->whole, service);
-    grpc_message_free(service, inbox->partial);
-    inbox->partial = NULL;
-    inbox->prefix_size = 0;
+    free_partial(inbox, service);
+    inbox->taken = inbox->received;
+    inbox->prefix_size = inbox->position = 0;
 }
 
 /* Out */
@@ -131,23 +162,23 @@ struct grpc_message *grpc_message_new(size_t size, struct service_error *error)
     return message;
 }
 
-void grpc_outbox_put(struct grpc_messages *outbox, struct service *service,
-                     struct grpc_message *message)
+void grpc_outbox_put(struct list *outbox, struct service *service, struct grpc_message *message)
 {
     service_charge(service, sizeof *message + message->size);
-    STAILQ_INSERT_TAIL(outbox, message, next);
+    list_append(outbox, &message->link);
 }
 
-size_t grpc_outbox_read(struct grpc_messages *outbox, struct service *service, uint8_t *buffer,
-                        size_t size)
+size_t grpc_outbox_read(struct list *outbox, struct service *service, uint8_t *buffer, size_t size)
 {
-    struct grpc_message *message = STAILQ_FIRST(outbox);
+    struct grpc_message *message = first_of(outbox);
     if (!message)
         return 0;
     size = MIN(size, message->size - message->position);
     memcpy(buffer, message->bytes + message->position, size);
     message->position += size;
-    if (message->position == message->size)
-        grpc_message_free(service, grpc_messages_take(outbox));
+    if (message->position == message->size) {
+        list_remove(&message->link);
+        grpc_message_free(service, message);
+    }
     return size;
 }

@@ -1,10 +1,11 @@
-/* gRPC: nghttp2, driven by the loop. net/endpoint.h has the contract of these calls. */
+/* gRPC: nghttp2, driven by the loop. */
 #pragma once
 
-#include "net/endpoint.h"
+#include "net/server.h"
 
-struct grpc_server;
+/* Logs why, and returns NULL, if it cannot serve. */
+void *grpc_start(const struct endpoint *endpoint);
 
-struct grpc_server *grpc_start(const struct endpoint *endpoint);
-void grpc_drain(struct grpc_server *server, void (*done)(void *context), void *context);
-void grpc_stop(struct grpc_server *server);
+/* Until serve.c calls net/server.h itself. */
+#define grpc_drain(server, done, context) net_server_drain((void *)(server), done, context)
+#define grpc_stop(server) net_server_stop((void *)(server))

@@ -1,11 +1,9 @@
 /* One HTTP/2 stream: a gRPC call, from its headers through its messages to its status. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include <nghttp2/nghttp2.h>
 
-#include "net/endpoint.h"
+#include "net/server.h"
 
 struct grpc_stream;
 
@@ -14,7 +12,7 @@ struct grpc_channel {
     const struct endpoint *endpoint;
     nghttp2_session *session;
     struct sockaddr_storage peer;
-    LIST_HEAD(, grpc_stream) streams;
+    struct list streams;
     bool draining; /* open-ended calls end once they have answered what has arrived */
     void (*wake)(struct grpc_channel *channel); /* there are frames to send */
 };
@@ -30,10 +28,7 @@ void grpc_stream_closed(struct grpc_stream *stream);
 /* Ends the calls that are past their deadline, have stalled, or stand in the way of a drain. */
 void grpc_channel_check(struct grpc_channel *channel);
 
-/* What closing the connection would cost its client. */
-enum grpc_stake {
-    GRPC_NOTHING,     /* it has no calls, or only such as anyone may make */
-    GRPC_OPEN_STREAM, /* a call waits for the client */
-    GRPC_WORK,        /* a call waits for the service */
-};
-enum grpc_stake grpc_channel_stake(const struct grpc_channel *channel);
+enum net_stake grpc_channel_stake(const struct grpc_channel *channel);
+
+/* Closes all its streams, before the session is deleted. */
+void grpc_channel_close(struct grpc_channel *channel);

@@ -78,7 +78,7 @@ static bool write_npy(const struct service_result *result, struct answer *answer
                       struct service_error *error)
 {
     if (result->n_outputs != 1)
-        return service_fail(error, 400, "bad_accept",
+        return service_fail(error, SERVICE_BAD_REQUEST, "bad_accept",
                             "application/x-npy holds one tensor, but there are %zu outputs; accept "
                             "application/x-npz, or choose one with outputs=NAME",
                             result->n_outputs);
@@ -93,7 +93,7 @@ static bool write_npz(const struct service_result *result, struct answer *answer
 {
     size_t size = tosa_npz_size(result->n_outputs, result->outputs);
     if (size == 0)
-        return service_fail(error, 400, "bad_accept",
+        return service_fail(error, SERVICE_BAD_REQUEST, "bad_accept",
                             "the name of an output is too long for application/x-npz");
     if (!allocate(answer, size, error))
         return false;

@@ -2,10 +2,13 @@
 #include "http/rest.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "http/multipart.h"
 
 #define FORM_TYPE "application/x-www-form-urlencoded" /* what curl sends by default */
+#define DROPS "curl -d @FILE drops newlines and NULs: use --data-binary @FILE"
+#define NEEDS_TYPE "raw inputs need Content-Type: application/octet-stream"
 
 bool media_type_is(const char *value, const char *type)
 {
@@ -23,14 +26,45 @@ bool rest_refuse_encoded(struct http_request *request)
     return true;
 }
 
-void rest_fail_body(struct http_request *request, const struct service_error *error,
-                    const char *advice)
+/* Whether the bytes are surely not JSON in any encoding, nor other text. */
+static bool is_binary(const char *bytes, size_t size)
 {
-    if (!strcmp(error->code, tosa_status_name(TOSA_MALFORMED)) &&
-        media_type_is(http_header(request, "Content-Type"), FORM_TYPE))
-        http_fail(request, error->status, error->code,
-                  "%.800s (curl -d @FILE drops newlines and NULs: use --data-binary @FILE%s)",
-                  error->message, advice);
+    static const char *const marks[] = {"\xEF\xBB\xBF", "\xFF\xFE", "\xFE\xFF", "{", "["};
+    const char *start = bytes + strspn(bytes, " \t\r\n");
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+        if (!strncmp(start, marks[i], strlen(marks[i])))
+            return false;
+    for (const char *at = start; at < bytes + size; at++)
+        if ((unsigned char)*at < '\t' || (unsigned char)*at > '~')
+            return true;
+    return false;
+}
+
+/* What in the client's way of sending a body that cannot be read may be the cause, or NULL. */
+static const char *find_hint(const struct http_request *request, bool of_run)
+{
+    const char *body = request->body;
+    size_t size = MIN(request->body_size, 64 << 10);
+    bool binary = is_binary(body, size);
+    bool raw = of_run && binary && strncmp(body, "\x93NUMPY", 6) != 0 &&
+               strncmp(body, "\x89PNG", 4) != 0 && strncmp(body, "\xFF\xD8\xFF", 3) != 0;
+    bool stripped =
+        !memchr(body, '\n', size) && !memchr(body, '\r', size) && !memchr(body, 0, size);
+    /* Of text, only UTF-16 and a graph with comments mind the loss. */
+    bool fragile =
+        binary || (unsigned char)*body >= 0xFE || (!of_run && memmem(body, size, "//", 2));
+    if (stripped && fragile)
+        return raw ? DROPS "; " NEEDS_TYPE : DROPS;
+    return raw ? NEEDS_TYPE : NULL;
+}
+
+void rest_fail_body(struct http_request *request, const struct service_error *error, bool of_run)
+{
+    bool unreadable = !strcmp(error->code, tosa_status_name(TOSA_MALFORMED)) &&
+                      media_type_is(http_header(request, "Content-Type"), FORM_TYPE);
+    const char *hint = unreadable ? find_hint(request, of_run) : NULL;
+    if (hint)
+        http_fail(request, 400, error->code, "%.800s (%s)", error->message, hint);
     else
         http_fail_service(request, error);
 }
@@ -41,7 +75,7 @@ static bool read_npy(const char *body, size_t size, const tosa_signature *signat
     tosa_array array;
     tosa_error cause;
     if (signature->n_inputs != 1)
-        return service_fail(error, 400, "bad_input",
+        return service_fail(error, SERVICE_BAD_REQUEST, "bad_input",
                             "a .npy body is one input, but the graph has %zu; send each as a part "
                             "of a form: curl -F NAME=@FILE.npy",
                             signature->n_inputs);
@@ -56,11 +90,12 @@ static bool read_part(void *inputs, const char *name, const char *data, size_t s
     tosa_array array;
     tosa_error cause;
     if (!tosa_npy_detect(data, size))
-        return service_fail(error, 400, "malformed",
+        return service_fail(error, SERVICE_BAD_REQUEST, "malformed",
                             "the part '%s' is not a .npy file; with curl, use -F NAME=@FILE.npy",
                             name);
     if (!tosa_npy_read(data, size, &array, &cause))
-        return service_fail(error, 400, "malformed", "the part '%s': %s", name, cause.message);
+        return service_fail(error, SERVICE_BAD_REQUEST, "malformed", "the part '%s': %s", name,
+                            cause.message);
     return tosa_inputs_add(inputs, name, &array, &cause) || service_fail_tosa(error, &cause);
 }
 

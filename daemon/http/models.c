@@ -62,7 +62,7 @@ static void send_nothing(void *request, const struct service_reply *reply)
 static void send_uploaded(void *request, const struct service_reply *reply)
 {
     if (reply->error) {
-        rest_fail_body(request, reply->error, "");
+        rest_fail_body(request, reply->error, false);
         return;
     }
     char location[sizeof "/models/" + SERVICE_ID_LENGTH];

@@ -68,19 +68,21 @@ bool multipart_read(const char *type, const char *body, size_t size, multipart_v
 {
     char delimiter[sizeof "\r\n--" + MAX_TYPE] = "\r\n--";
     if (strlen(type) > MAX_TYPE || !find_parameter(type, "boundary", delimiter + 4))
-        return service_fail(error, 400, "malformed",
+        return service_fail(error, SERVICE_BAD_REQUEST, "malformed",
                             "the Content-Type of a form needs a boundary; let the client set it");
     size_t length = strlen(delimiter);
     const char *end = body + size, *part = memmem(body, size, delimiter + 2, length - 2);
     if (!part)
-        return service_fail(error, 400, "malformed", "the form's boundary is not in the body");
+        return service_fail(error, SERVICE_BAD_REQUEST, "malformed",
+                            "the form's boundary is not in the body");
     for (part += length - 2; end - part < 2 || memcmp(part, "--", 2) != 0;) {
         char name[MAX_HEADERS];
         const char *next = memmem(part, end - part, delimiter, length);
         const char *data = next ? read_headers(part, next - part, name) : NULL;
         if (!data)
-            return service_fail(error, 400, "malformed", "the form's part at offset %td %s",
-                                part - body, next ? "has no name" : "does not end");
+            return service_fail(error, SERVICE_BAD_REQUEST, "malformed",
+                                "the form's part at offset %td %s", part - body,
+                                next ? "has no name" : "does not end");
         if (!visit(context, name, data, next - data, error))
             return false;
         part = next + length;

@@ -5,11 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "net/status.h"
 #include "service/log.h"
 
 void http_add_header(struct http_request *request, const char *name, const char *value)
 {
-    struct connection *connection = connection_of(request);
+    struct http_connection *connection = connection_of(request);
     size_t *used = &connection->exchange.headers_size;
     size_t name_size = strlen(name) + 1, value_size = strlen(value) + 1;
     if (name_size + value_size > sizeof connection->headers - *used) {
@@ -34,10 +35,10 @@ static bool add_sharing_headers(const struct http_request *request, struct MHD_R
            add(response, "Access-Control-Expose-Headers", "*") && add(response, "Vary", "Origin");
 }
 
-static bool add_headers(const struct connection *connection, struct MHD_Response *response,
+static bool add_headers(const struct http_connection *connection, struct MHD_Response *response,
                         const char *type)
 {
-    const struct exchange *exchange = &connection->exchange;
+    const struct http_exchange *exchange = &connection->exchange;
     const char *name = connection->headers, *end = name + exchange->headers_size;
     while (name < end) {
         const char *value = name + strlen(name) + 1;
@@ -49,37 +50,41 @@ static bool add_headers(const struct connection *connection, struct MHD_Response
            add(response, "X-Request-Id", connection->id) &&
            (exchange->status != 401 || add(response, "WWW-Authenticate", "Bearer")) &&
            (exchange->status != 503 || add(response, "Retry-After", "1")) &&
-           (!connection->server->draining || add(response, "Connection", "close")) &&
+           (connection->server->net.state == NET_SERVING || add(response, "Connection", "close")) &&
            add_sharing_headers(&exchange->request, response);
 }
 
-static void record(const struct connection *connection)
+static void record(const struct http_connection *connection)
 {
-    const struct exchange *exchange = &connection->exchange;
-    service_count_request(exchange->request.service, SERVICE_HTTP, exchange->status);
-    if (!exchange->request.endpoint->access_log)
-        return;
-    access_record_write(&(struct access_record){
-        .id = connection->id,
-        .protocol = "http",
-        .method = exchange->method,
-        .path = exchange->request.path,
-        .peer = MHD_get_connection_info(connection->mhd, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
-                    ->client_addr,
-        .status = exchange->status,
-        .bytes_in = exchange->request.body_size,
-        .bytes_out = exchange->response_size,
-        .started_ns = exchange->started_ns,
-    });
+    const struct http_exchange *exchange = &connection->exchange;
+    net_record(
+        exchange->request.endpoint,
+        &(struct net_record){
+            .id = connection->id,
+            .protocol = SERVICE_HTTP,
+            .method = exchange->method,
+            .path = exchange->request.path,
+            .peer = MHD_get_connection_info(connection->mhd, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+                        ->client_addr,
+            .reference = exchange->request.reference,
+            .subject = &exchange->request.subject,
+            .runs = exchange->route && exchange->route->runs,
+            .status = exchange->status,
+            .error = exchange->error,
+            .bytes_in = exchange->request.body_size,
+            .bytes_out = exchange->response_size,
+            .started_ns = exchange->started_ns,
+        });
 }
 
 /* Without a response, for want of memory, the connection closes. */
-static void conclude(struct connection *connection, struct MHD_Response *response)
+static void conclude(struct http_connection *connection, struct MHD_Response *response)
 {
     connection->exchange.answered = true;
     connection->exchange.response = response;
     connection->exchange.job = NULL;
     record(connection);
+    connection->exchange.error = NULL;
     if (connection->phase == PHASE_WORKING)
         connection_resume(connection);
 }
@@ -87,7 +92,7 @@ static void conclude(struct connection *connection, struct MHD_Response *respons
 void http_reply(struct http_request *request, int status, const char *type, const void *body,
                 size_t size, void (*release)(void *owner), void *owner)
 {
-    struct connection *connection = connection_of(request);
+    struct http_connection *connection = connection_of(request);
     connection->exchange.status = status;
     connection->exchange.response_size = size;
     if (release) {
@@ -112,6 +117,8 @@ void http_reply_empty(struct http_request *request, int status)
 
 void http_fail_no_memory(struct http_request *request)
 {
+    static const struct service_error error = {SERVICE_BUSY, "no_memory", "out of memory"};
+    connection_of(request)->exchange.error = &error;
     static const char body[] = "{\"error\": \"out of memory\", \"code\": \"no_memory\"}\n";
     http_reply(request, 503, "application/json", body, strlen(body), NULL, NULL);
 }
@@ -129,12 +136,24 @@ void http_reply_json(struct http_request *request, int status, json_t *json)
     http_reply(request, status, "application/json", text, size + 1, free, text);
 }
 
+static void send_error(struct http_request *request, int status, const struct service_error *error)
+{
+    connection_of(request)->exchange.error = error;
+    http_reply_json(request, status,
+                    json_pack("{ss ss}", "error", error->message, "code", error->code));
+}
+
 void http_fail_service(struct http_request *request, const struct service_error *error)
 {
-    if (error->status == SERVICE_INTERNAL || error->status == SERVICE_STORE_FULL)
-        log_line(LOG_ERR, "request %s: %s", connection_of(request)->id, error->message);
-    http_reply_json(request, error->status,
-                    json_pack("{ss ss}", "error", error->message, "code", error->code));
+    send_error(request, net_status_of(error->status).http, error);
+}
+
+void http_fail_unready(struct http_request *request)
+{
+    if (connection_of(request)->server->net.state == NET_SERVING)
+        http_fail(request, 503, "starting", "the server is still compiling its named models");
+    else
+        http_fail(request, 503, "draining", "the server is shutting down");
 }
 
 void http_fail(struct http_request *request, int status, const char *code, const char *format, ...)
@@ -145,6 +164,6 @@ void http_fail(struct http_request *request, int status, const char *code, const
     va_start(arguments, format);
     vsnprintf(sentence, sizeof sentence, format, arguments);
     va_end(arguments);
-    service_fail(&error, status, code, "%s", sentence);
-    http_fail_service(request, &error);
+    service_fail(&error, SERVICE_BAD_REQUEST, code, "%s", sentence);
+    send_error(request, status, &error);
 }

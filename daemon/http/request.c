@@ -15,15 +15,6 @@ const char *http_header(const struct http_request *request, const char *name)
     return MHD_lookup_connection_value(connection_of(request)->mhd, MHD_HEADER_KIND, name);
 }
 
-const char *http_query(const struct http_request *request, const char *key)
-{
-    const char *value;
-    if (MHD_lookup_connection_value_n(connection_of(request)->mhd, MHD_GET_ARGUMENT_KIND, key,
-                                      strlen(key), &value, NULL) == MHD_NO)
-        return NULL;
-    return value ? value : "";
-}
-
 struct query_walk {
     bool (*visit)(void *context, const char *key, const char *value);
     void *context;
@@ -50,21 +41,56 @@ bool http_each_query(const struct http_request *request,
     return walk.ok;
 }
 
+struct query_search {
+    const char *key, *value;
+};
+
+static bool pass_over_others(void *context, const char *key, const char *value)
+{
+    struct query_search *search = context;
+    if (!strcmp(key, search->key))
+        search->value = value;
+    return !search->value;
+}
+
+const char *http_query(const struct http_request *request, const char *key)
+{
+    struct query_search search = {key, NULL};
+    http_each_query(request, pass_over_others, &search);
+    return search.value;
+}
+
 void http_await(struct http_request *request, struct service_job *job)
 {
     if (job)
         connection_of(request)->exchange.job = job;
 }
 
-/* The value lies in the connection's own buffer, so it is decoded in place. */
-static bool decode_query_value(void *context, const char *key, const char *value)
+/* The text lies in the connection's own buffer, so it is decoded in place. */
+static bool decode_in_place(const char *text)
 {
-    (void)context, (void)key;
-    if (strstr(value, "%00"))
+    if (strstr(text, "%00"))
         return false;
-    if (*value)
-        MHD_http_unescape((char *)value);
+    if (*text)
+        MHD_http_unescape((char *)text);
     return true;
+}
+
+static bool decode_query(void *context, const char *key, const char *value)
+{
+    (void)context;
+    return decode_in_place(key) && decode_in_place(value);
+}
+
+/* A client that takes us for a proxy sends the whole URL. */
+static void read_target(struct http_exchange *exchange, const char *target)
+{
+    exchange->request.path = target;
+    if (strncasecmp(target, "http://", 7) != 0 && strncasecmp(target, "https://", 8) != 0)
+        return;
+    exchange->authority = strchr(target, '/') + 2;
+    const char *path = strchr(exchange->authority, '/');
+    exchange->request.path = path ? path : "/";
 }
 
 struct framing {
@@ -103,26 +129,26 @@ static void check_size(struct http_request *request, uint64_t size)
                                                        : "its share of --memory");
 }
 
-static enum MHD_Result send_answer(struct connection *connection)
+static enum MHD_Result send_answer(struct http_connection *connection)
 {
-    struct exchange *exchange = &connection->exchange;
+    struct http_exchange *exchange = &connection->exchange;
     if (connection->phase != PHASE_SENDING)
         connection_enter(connection, PHASE_SENDING);
     return MHD_queue_response(connection->mhd, exchange->status, exchange->response);
 }
 
 /* An answer before the body ends the connection. */
-static enum MHD_Result refuse_body(struct connection *connection)
+static enum MHD_Result refuse_body(struct http_connection *connection)
 {
     connection->unread = true;
     return send_answer(connection);
 }
 
-static enum MHD_Result read_headers(struct connection *connection)
+static enum MHD_Result read_headers(struct http_connection *connection)
 {
-    struct exchange *exchange = &connection->exchange;
+    struct http_exchange *exchange = &connection->exchange;
     struct http_request *request = &exchange->request;
-    const struct http_server *server = connection->server;
+    const struct net_server *server = &connection->server->net;
     request_id_choose(connection->id, http_header(request, "X-Request-Id"));
     struct framing framing = {0};
     MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, read_framing, &framing);
@@ -132,20 +158,20 @@ static enum MHD_Result read_headers(struct connection *connection)
                   "a request takes one Content-Length, or one Transfer-Encoding of chunked");
         return refuse_body(connection);
     }
-    if (!http_each_query(request, decode_query_value, NULL))
+    if (!http_each_query(request, decode_query, NULL))
         http_fail(request, 400, "malformed", "the query holds a NUL character (%%00)");
     else
         route_request(connection);
-    bool late = server->draining && uv_now(server->endpoint.loop) >= server->grace_end;
+    bool late = server->state != NET_SERVING && net_now(server) >= server->grace_end;
     if (!exchange->answered && late && exchange->route->need != ACCESS_PROBE)
-        http_fail(request, 503, "draining", "the server is shutting down");
+        http_fail_unready(request);
     if (!exchange->answered && exchange->length != MHD_SIZE_UNKNOWN)
         check_size(request, exchange->length);
     struct service_error error;
     if (!exchange->answered && exchange->route->runs && exchange->length > HTTP_READ_SIZE &&
         !service_check_queue(request->service, request->parameters[0], &error))
         http_fail_service(request, &error);
-    size_t skipped = exchange->status == SERVICE_BUSY ? SKIPPED_BODY_IF_BUSY : SKIPPED_BODY;
+    size_t skipped = exchange->status == 503 ? SKIPPED_BODY_IF_BUSY : SKIPPED_BODY;
     if (exchange->answered && (exchange->length > skipped || http_header(request, "Expect")))
         return refuse_body(connection);
     return MHD_YES;
@@ -153,7 +179,7 @@ static enum MHD_Result read_headers(struct connection *connection)
 
 /* Room follows what has come, never just what was promised: else clients that send next to nothing
  * could claim all of --memory. With a known length it grows in few steps, to copy little. */
-static void grow_body(struct exchange *exchange, size_t needed)
+static void grow_body(struct http_exchange *exchange, size_t needed)
 {
     struct http_request *request = &exchange->request;
     size_t most = exchange->length == MHD_SIZE_UNKNOWN ? needed + needed / 2 : needed * 16;
@@ -173,7 +199,7 @@ static void grow_body(struct exchange *exchange, size_t needed)
 
 /* A large body lies in fresh pages. Asking for them in batches, just ahead of the bytes, is quicker
  * than faulting on each. */
-static void map_ahead(const struct exchange *exchange, size_t size)
+static void map_ahead(const struct http_exchange *exchange, size_t size)
 {
     enum { LARGE = 4 << 20, BATCH = 256 << 10 };
     size_t at = exchange->request.body_size + size;
@@ -182,7 +208,7 @@ static void map_ahead(const struct exchange *exchange, size_t size)
         madvise(exchange->body + at + to_batch, BATCH, MADV_POPULATE_WRITE);
 }
 
-static void free_body(struct exchange *exchange)
+static void free_body(struct http_exchange *exchange)
 {
     free(exchange->body);
     if (exchange->capacity)
@@ -192,11 +218,11 @@ static void free_body(struct exchange *exchange)
 }
 
 /* libmicrohttpd cannot answer in the middle of a body, so after a refusal the rest is skipped. */
-static void read_body(struct connection *connection, const char *data, size_t size)
+static void read_body(struct http_connection *connection, const char *data, size_t size)
 {
-    struct exchange *exchange = &connection->exchange;
+    struct http_exchange *exchange = &connection->exchange;
     struct http_request *request = &exchange->request;
-    if (exchange->answered || exchange->route->need < ACCESS_RUN)
+    if (exchange->answered || !access_needs_token(exchange->route->need))
         return;
     size_t needed = request->body_size + size;
     check_size(request, needed);
@@ -213,9 +239,9 @@ static void read_body(struct connection *connection, const char *data, size_t si
     connection_progress(connection, size);
 }
 
-static void dispatch(struct connection *connection)
+static void dispatch(struct http_connection *connection)
 {
-    struct exchange *exchange = &connection->exchange;
+    struct http_exchange *exchange = &connection->exchange;
     if (!exchange->answered)
         exchange->route->handle(&exchange->request);
     if (!exchange->answered)
@@ -227,14 +253,14 @@ static void dispatch(struct connection *connection)
 void *request_begin(void *server, const char *target, struct MHD_Connection *mhd)
 {
     (void)target;
-    const struct endpoint *endpoint = &((struct http_server *)server)->endpoint;
-    struct connection *connection =
+    const struct endpoint *endpoint = &((struct http_server *)server)->net.endpoint;
+    struct http_connection *connection =
         MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     if (!connection)
         return NULL;
-    connection->exchange = (struct exchange){
+    connection->exchange = (struct http_exchange){
         .request = {.service = endpoint->service, .endpoint = endpoint, .body = ""},
-        .started_ns = endpoint->access_log ? uv_hrtime() : 0,
+        .started_ns = uv_hrtime(),
     };
     connection_enter(connection, PHASE_READING);
     return connection;
@@ -245,13 +271,13 @@ enum MHD_Result request_continue(void *server, struct MHD_Connection *mhd, const
                                  size_t *size, void **context)
 {
     (void)server, (void)mhd, (void)version;
-    struct connection *connection = *context;
+    struct http_connection *connection = *context;
     if (!connection || connection->dropped)
         return MHD_NO;
-    struct exchange *exchange = &connection->exchange;
+    struct http_exchange *exchange = &connection->exchange;
     if (!exchange->method) {
         exchange->method = method;
-        exchange->request.path = path;
+        read_target(exchange, path);
         return read_headers(connection);
     }
     if (data) {
@@ -271,10 +297,10 @@ void request_end(void *server, struct MHD_Connection *mhd, void **context,
                  enum MHD_RequestTerminationCode why)
 {
     (void)server, (void)mhd, (void)why;
-    struct connection *connection = *context;
+    struct http_connection *connection = *context;
     if (!connection)
         return;
-    struct exchange *exchange = &connection->exchange;
+    struct http_exchange *exchange = &connection->exchange;
     free_body(exchange);
     MHD_destroy_response(exchange->response);
     if (exchange->charged)

@@ -22,7 +22,10 @@ struct http_request {
     /* The whole body, aligned as by malloc, counted in --memory, and followed by a NUL. */
     const char *body;
     size_t body_size;
-    void *data; /* the route's own */
+    /* For the log and the metrics: the model that it asks for, which is at first the one in its
+     * path, and the one that its job came to. */
+    const char *reference;
+    struct service_subject subject;
 };
 
 /* A route answers each request exactly once: before `handle` returns, or in a later callback. */
@@ -64,4 +67,6 @@ void http_reply_json(struct http_request *request, int status, json_t *json);
 __attribute__((format(printf, 4, 5))) void http_fail(struct http_request *request, int status,
                                                      const char *code, const char *format, ...);
 void http_fail_no_memory(struct http_request *request);
+/* Says why the service is not ready. */
+void http_fail_unready(struct http_request *request);
 void http_fail_service(struct http_request *request, const struct service_error *error);

@@ -15,7 +15,7 @@ static void report_readiness(struct http_request *request)
     if (service_ready(request->service))
         http_reply_json(request, 200, json_pack("{ss}", "status", "ready"));
     else
-        http_fail(request, 503, "draining", "the server is shutting down");
+        http_fail_unready(request);
 }
 
 static void report_metrics(struct http_request *request)

@@ -24,10 +24,9 @@ bool media_type_is(const char *value, const char *type);
 /* Answers, and returns true, if the body has a Content-Encoding. */
 bool rest_refuse_encoded(struct http_request *request);
 
-/* Answers with an error, and a hint if the client's way of sending the body may be the cause.
- * The hint ends with `advice`. */
-void rest_fail_body(struct http_request *request, const struct service_error *error,
-                    const char *advice);
+/* Answers a run or an upload with an error, and a hint if the body shows signs that it was sent in
+ * the wrong way. */
+void rest_fail_body(struct http_request *request, const struct service_error *error, bool of_run);
 
 /* Adds a run's inputs from a body in any form. It may be called on any thread. */
 bool rest_read_inputs(const char *type, const char *body, size_t size,

@@ -17,7 +17,7 @@ static bool path_matches(const char *pattern, const char *path)
 }
 
 /* The path matches the route, and fits in `segments`. */
-static void take_parameters(struct connection *connection)
+static void take_parameters(struct http_connection *connection)
 {
     struct http_request *request = &connection->exchange.request;
     const char **parameter = request->parameters;
@@ -32,6 +32,8 @@ static void take_parameters(struct connection *connection)
         }
         at += length;
     }
+    if (access_needs_token(connection->exchange.route->need))
+        request->reference = request->parameters[0];
 }
 
 #define METHODS_SIZE sizeof "GET, HEAD, POST, PUT, DELETE"
@@ -82,27 +84,32 @@ static void answer_unrouted(struct http_request *request, const char *method, co
     }
 }
 
-static const struct access_denial *check_access(const struct exchange *exchange)
+static bool check_access(const struct http_exchange *exchange, struct service_error *error)
 {
     const struct http_request *request = &exchange->request;
+    char authority[HTTP_MAX_PATH]; /* which takes the place of the Host */
+    if (exchange->authority)
+        snprintf(authority, sizeof authority, "%.*s", (int)strcspn(exchange->authority, "/"),
+                 exchange->authority);
     return access_check(request->endpoint->access,
                         exchange->route ? exchange->route->need : ACCESS_PUBLIC,
                         &(struct access_request){
                             .authorization = http_header(request, "Authorization"),
-                            .host = http_header(request, "Host"),
+                            .host = exchange->authority ? authority : http_header(request, "Host"),
                             .origin = http_header(request, "Origin"),
-                        });
+                        },
+                        error);
 }
 
-void route_request(struct connection *connection)
+void route_request(struct http_connection *connection)
 {
-    struct exchange *exchange = &connection->exchange;
+    struct http_exchange *exchange = &connection->exchange;
     struct http_request *request = &exchange->request;
     char methods[METHODS_SIZE];
     exchange->route = find_route(exchange->method, request->path, methods);
-    const struct access_denial *denial = check_access(exchange);
-    if (denial)
-        http_fail(request, denial->status, denial->code, "%s", denial->message);
+    struct service_error error;
+    if (!check_access(exchange, &error))
+        http_fail_service(request, &error);
     else if (strlen(request->path) > HTTP_MAX_PATH)
         http_fail(request, 414, "too_large", "the path is longer than %d bytes", HTTP_MAX_PATH);
     else if (strstr(request->path, "%00"))

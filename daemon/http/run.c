@@ -21,8 +21,8 @@ struct query {
 
 static bool bad_query(struct query *query, const char *key, const char *value, const char *wanted)
 {
-    return service_fail(query->error, 400, "bad_query", "the option %s must be %s, not '%s'", key,
-                        wanted, value);
+    return service_fail(query->error, SERVICE_BAD_REQUEST, "bad_query",
+                        "the option %s must be %s, not '%s'", key, wanted, value);
 }
 
 static bool read_flag(struct query *query, const char *key, const char *value, bool *flag)
@@ -86,7 +86,7 @@ static bool read_option(void *context, const char *key, const char *value)
         options->session = value;
         return true;
     }
-    return service_fail(query->error, 400, "bad_query",
+    return service_fail(query->error, SERVICE_BAD_REQUEST, "bad_query",
                         "a run has no option '%s'; it takes outputs, output, strict, profile, "
                         "session, timeout_ms and batch",
                         key);
@@ -111,8 +111,7 @@ static void finish(void *context, const struct service_reply *reply)
     struct run *run = context;
     if (reply->error) {
         free(run->answer.bytes);
-        rest_fail_body(run->request, reply->error,
-                       "; raw inputs also need Content-Type: application/octet-stream");
+        rest_fail_body(run->request, reply->error, true);
     } else {
         if (!run->form->text)
             http_add_header(run->request, "X-Model-Id", reply->model->id);
@@ -127,7 +126,7 @@ static bool start(struct http_request *request, struct query *query)
     struct service_request *options = &query->options;
     const struct answer_form *form = answer_form_for(http_header(request, "Accept"));
     if (options->profile && !form->text)
-        return service_fail(query->error, 400, "bad_query",
+        return service_fail(query->error, SERVICE_BAD_REQUEST, "bad_query",
                             "only a JSON answer can hold a profile, but Accept asks for %s",
                             form->type);
     if (options->profile)

@@ -1,10 +1,11 @@
-/* HTTP/1.1: libmicrohttpd, driven by the loop. net/endpoint.h has the contract of these calls. */
+/* HTTP/1.1: libmicrohttpd, driven by the loop. */
 #pragma once
 
-#include "net/endpoint.h"
+#include "net/server.h"
 
-struct http_server;
+/* Logs why, and returns NULL, if it cannot serve. */
+void *http_start(const struct endpoint *endpoint);
 
-struct http_server *http_start(const struct endpoint *endpoint);
-void http_drain(struct http_server *server, void (*done)(void *context), void *context);
-void http_stop(struct http_server *server);
+/* Until serve.c calls net/server.h itself. */
+#define http_drain(server, done, context) net_server_drain((void *)(server), done, context)
+#define http_stop(server) net_server_stop((void *)(server))

@@ -8,6 +8,7 @@
 #include <nettle/memops.h>
 #include <nettle/sha2.h>
 
+#include "net/status.h"
 #include "net/text_file.h"
 #include "service/log.h"
 
@@ -106,22 +107,21 @@ static bool holds(const struct tokens *tokens, const uint8_t digest[SHA256_DIGES
     return found;
 }
 
-static const struct access_denial *check_token(const struct access *access, enum access_need need,
-                                               const char *authorization)
+static bool check_token(const struct access *access, enum access_need need,
+                        const char *authorization, struct service_error *error)
 {
-    static const struct access_denial
-        missing = {401, "unauthorized", "a token is needed: send Authorization: Bearer TOKEN"},
-        wrong = {401, "unauthorized", "the token is wrong"},
-        weak = {403, "forbidden", "changing models needs a token from --admin-token-file"};
     if (!authorization || strncasecmp(authorization, "Bearer ", 7) != 0)
-        return &missing;
+        return service_fail(error, NET_UNAUTHENTICATED, "unauthorized",
+                            "a token is needed: send Authorization: Bearer TOKEN");
     const char *token = authorization + 7 + strspn(authorization + 7, " ");
     uint8_t digest[SHA256_DIGEST_SIZE];
     digest_token(token, strcspn(token, " \t"), digest);
     bool manages = holds(&access->admin, digest), runs = holds(&access->run, digest);
-    if (manages)
-        return NULL;
-    return !runs ? &wrong : need == ACCESS_MANAGE ? &weak : NULL;
+    if (!manages && !runs)
+        return service_fail(error, NET_UNAUTHENTICATED, "unauthorized", "the token is wrong");
+    return manages || need != ACCESS_MANAGE ||
+           service_fail(error, NET_FORBIDDEN, "forbidden",
+                        "changing models needs a token from --admin-token-file");
 }
 
 /* Copies a Host without its port, brackets or final dot. */
@@ -167,22 +167,20 @@ static bool is_own_origin(const struct access_request *request)
     return authority && request->host && !strcasecmp(authority + 3, request->host);
 }
 
-const struct access_denial *access_check(const struct access *access, enum access_need need,
-                                         const struct access_request *request)
+bool access_check(const struct access *access, enum access_need need,
+                  const struct access_request *request, struct service_error *error)
 {
-    static const struct access_denial
-        host = {403, "forbidden_host",
-                "the Host is not one of this server's names; --allow-host NAME adds one"},
-        origin = {403, "forbidden_origin",
-                  "the request comes from a page of another Origin; --allow-origin URL admits one"};
     if (need == ACCESS_PROBE)
-        return NULL;
+        return true;
     bool guarded = access_is_guarded(access);
     if (!guarded && request->host && !is_own_host(access, request->host))
-        return &host;
+        return service_fail(
+            error, NET_FORBIDDEN, "forbidden_host",
+            "the Host is not one of this server's names; --allow-host NAME adds one");
     if (request->origin && !is_own_origin(request) && !access_shares_with(access, request->origin))
-        return &origin;
-    if (!guarded || need == ACCESS_PUBLIC)
-        return NULL;
-    return check_token(access, need, request->authorization);
+        return service_fail(
+            error, NET_FORBIDDEN, "forbidden_origin",
+            "the request comes from a page of another Origin; --allow-origin URL admits one");
+    return !guarded || !access_needs_token(need) ||
+           check_token(access, need, request->authorization, error);
 }

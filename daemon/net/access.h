@@ -1,8 +1,7 @@
 /* Who may do what, for every protocol. All of it is called on the loop's thread. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "service/error.h"
 
 enum access_need {
     ACCESS_PROBE,  /* liveness and readiness: no token, and any Host */
@@ -10,6 +9,11 @@ enum access_need {
     ACCESS_RUN,    /* run, list and describe models; sessions; metrics */
     ACCESS_MANAGE, /* upload, delete and name models */
 };
+
+static inline bool access_needs_token(enum access_need need)
+{
+    return need == ACCESS_RUN || need == ACCESS_MANAGE;
+}
 
 /* The strings must outlive the `access`. */
 struct access_options {
@@ -22,12 +26,6 @@ struct access_request {
     const char *authorization, *host, *origin;
 };
 
-struct access_denial {
-    int status; /* 401 or 403, which gRPC calls UNAUTHENTICATED and PERMISSION_DENIED */
-    const char *code;
-    const char *message;
-};
-
 struct access;
 
 /* Both log why they fail. A failed reload keeps the tokens that were in force. */
@@ -38,9 +36,9 @@ void access_free(struct access *access);
 /* Whether the operator has set a token. */
 bool access_is_guarded(const struct access *access);
 
-/* NULL if the request may go on; otherwise a constant that says why not. */
-const struct access_denial *access_check(const struct access *access, enum access_need need,
-                                         const struct access_request *request);
+/* Whether the request may go on. */
+bool access_check(const struct access *access, enum access_need need,
+                  const struct access_request *request, struct service_error *error);
 
 /* Whether --allow-origin names `origin`, so that its pages may read answers. */
 bool access_shares_with(const struct access *access, const char *origin);

@@ -22,13 +22,3 @@ struct endpoint {
     uint64_t read_timeout_ms; /* --read-timeout: for a request's headers, or a pause in its body */
     bool access_log;          /* --access-log */
 };
-
-/*
- * Each protocol P offers the same three calls:
- *
- *   P_start(&endpoint)             serves; logs why and returns NULL if it cannot
- *   P_drain(server, done, context) stops accepting, and calls `done` once no request is left
- *   P_stop(server)                 closes what remains, and frees the server as the loop runs on
- *
- * P_stop comes after the service has finished or cancelled all its work.
- */

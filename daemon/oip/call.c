@@ -122,6 +122,8 @@ void oip_start(struct oip_call *call, struct service *service, const struct oip_
 {
     call->service = service;
     call->in = *input;
+    call->reference = NULL;
+    call->subject.id[0] = '\0';
     if (input->compressed || input->body_size > SMALL_BODY) {
         decode_on_worker(call, input->body_size * (input->compressed ? 4 : 1) + SMALL_BODY);
         return;

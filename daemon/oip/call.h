@@ -51,6 +51,10 @@ struct oip_call {
     bool bare;        /* the body is just the inputs' bytes, back to back */
     bool text_answer; /* `write` puts numbers in text */
 
+    /* For the log and the metrics: the model that it asks for, and the one that its job came to. */
+    const char *reference;
+    struct service_subject subject;
+
     bool decoded, starved;
     size_t allowance, held; /* bytes that decoding may take, and that count in the service */
     struct service_error error;

@@ -187,7 +187,8 @@ static void reply_unloaded(void *context, const struct service_reply *reply)
 static void on_name_dropped(void *context, const struct service_reply *reply)
 {
     struct oip_call *call = context;
-    if (reply->error && reply->error->status < SERVICE_CONFLICT)
+    if (reply->error &&
+        (reply->error->status == SERVICE_BAD_REQUEST || reply->error->status == SERVICE_NOT_FOUND))
         oip_finish(call, &call->error);
     else
         reply_unloaded(call, reply);

@@ -4,12 +4,15 @@ import contextlib
 import resource
 import select
 import signal
+import socket
 
 import graphs
+import numpy as np
 import pytest
-from harness import Reply, wait_until
+from harness import Reply, npy, wait_until
 
 ENDLESS = b'{"inputs": [1, 0]}'
+UPLOAD = b"POST /models HTTP/1.1\r\nHost: localhost\r\n"
 
 
 def is_closed(link, wait=0):
@@ -61,14 +64,17 @@ def test_bodies_count_in_memory_as_they_arrive(serve):
 )
 def test_ambiguous_framing_ends_the_connection(daemon, framing):
     with daemon.socket() as link:
-        link.sendall(b"POST /models HTTP/1.1\r\n" + framing + b"\r\n\r\n0\r\n\r\n")
-        Reply.receive(link).expect(400, "Content-Length")
+        link.sendall(UPLOAD + framing + b"\r\n\r\n0\r\n\r\n")
+        reply = Reply.receive(link)  # libmicrohttpd 1.0 refuses these itself, in HTML
+        assert reply.status in (400, 501)
+        assert b"Content-Length" in reply.body or b"Transfer-Encoding" in reply.body
         assert is_closed(link, wait=60)
 
 
 def test_pipelined_requests_are_answered_in_order(daemon):
     daemon.upload(graphs.countdown(), "loop")
-    request = b'POST /models/loop/run HTTP/1.1\r\nContent-Length: 18\r\n%s\r\n{"inputs": [1, %d]}'
+    request = b"POST /models/loop/run HTTP/1.1\r\nHost: localhost\r\n"
+    request += b'Content-Length: 18\r\n%s\r\n{"inputs": [1, %d]}'
     with daemon.socket() as link:
         link.sendall(request % (b"", 5) + request % (b"Connection: close\r\n", 8))
         answers = link.makefile("rb").read()
@@ -77,7 +83,7 @@ def test_pipelined_requests_are_answered_in_order(daemon):
 
 @pytest.mark.parametrize(
     "start",
-    [b"GET /", b"GET / HTTP/1.1\r\nA: ", b"POST /models HTTP/1.1\r\nContent-Length: 9999\r\n\r\n"],
+    [b"GET /", b"GET / HTTP/1.1\r\nA: ", UPLOAD + b"Content-Length: 9999\r\n\r\n"],
     ids=["line", "header", "body"],
 )
 def test_a_drip_is_cut_off(serve, start):
@@ -92,6 +98,53 @@ def test_a_drip_is_cut_off(serve, start):
             return is_closed(link)
 
         wait_until(drip, "the connection to close")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [b"GET /", UPLOAD + b"A: ", UPLOAD + b"Content-Length: 99999\r\n\r\n" + bytes(5000)],
+    ids=["line", "header", "body"],
+)
+def test_an_end_that_comes_with_the_last_bytes_is_noticed(serve, start):
+    daemon = serve("--read-timeout", "1h", "--idle-timeout", "1h", "--drain-timeout", "1h")
+    with daemon.socket() as link:
+        link.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, 1)
+        link.sendall(start)
+    wait_until(lambda: daemon.metric("tosad_connections", protocol="http") == 1)
+    assert daemon.metric("tosad_memory_bytes", use="bodies") == 0
+
+
+def test_an_absolute_url_and_an_encoded_query(daemon):
+    model = daemon.post("/models?%6Eame=a%20b", graphs.accumulator()).expect(201).json["id"]
+    assert daemon.get("HTTP://localhost:1/models/a%20b", {"Host": "other"}).json["id"] == model
+    daemon.get("http://other.example/models", {"Host": "localhost"}).expect(403, "--allow-host")
+    assert daemon.get("http://localhost").expect(200).body == daemon.get("/").body
+    reply = daemon.post(f"http://localhost/models/{model}/run?%6Futput=before", {"inputs": [1]})
+    assert list(reply.expect(200).json["outputs"]) == ["before"]
+    daemon.get("/models?a%00=1").expect(400, "NUL")
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "hints"),
+    [
+        ("/models/hint/run", b'{"inputs": [1, 2', []),
+        ("/models/hint/run", '{"é": '.encode("utf-16"), []),
+        ("/models/hint/run", b"x=1", []),
+        ("/models/hint/run", npy(np.int32([1]))[:20], []),
+        ("/models/hint/run", npy(np.int32([1])).translate(None, b"\0\n"), ["--data-binary"]),
+        ("/models/hint/run", np.int32([1]).tobytes(), ["octet-stream"]),
+        ("/models/hint/run", b"\1\2\3\4", ["--data-binary", "octet-stream"]),
+        ("/models", graphs.identity()[:-9], []),
+        ("/models", b"\x10\0\0\0TOSA" + bytes(4), []),
+        ("/models", b"{ // a comment" + graphs.identity()[1:], ["--data-binary"]),
+    ],
+    ids=lambda value: "" if isinstance(value, bytes) else str(value),
+)
+def test_a_hint_comes_only_where_it_may_be_the_cause(daemon, path, body, hints):
+    daemon.upload(graphs.identity("INT32", [1]), "hint")
+    curl = {"Content-Type": "application/x-www-form-urlencoded"}
+    error = daemon.post(path, body, curl).expect(400).json["error"]
+    assert [hint for hint in ["--data-binary", "octet-stream"] if hint in error] == hints
 
 
 def test_a_run_may_outlast_the_connections_timeouts(serve, tmp_path):

@@ -268,6 +268,37 @@ def test_messages_count_in_memory_until_their_stream_ends(start):
     assert daemon.metric("tosad_memory_bytes", use="bodies") == 0
 
 
+def test_refused_calls_with_data_on_its_way_spare_their_connection(start):
+    with Peer(start("--max-body", "1000")) as peer:
+        for _ in range(40):
+            stream = peer.open()
+            peer.send(DATA, 0, stream, struct.pack(">BI", 0, 1 << 20))
+            assert peer.status(stream)[0] == 8
+            for _ in range(40):
+                peer.send(DATA, 0, stream, bytes(100))
+        peer.assert_serves()
+        assert peer.until(RESET).payload == bytes(4)  # NO_ERROR, once the client is silent
+
+
+def test_a_stream_outlives_a_message_that_finds_the_memory_full(start):
+    daemon = start("--memory", "8M")
+    large = message(PLUS + pb.ModelInferRequest(id="i" * 900_000).SerializeToString())
+    with daemon.begin("POST", "/models", bytes(5_800_000), 5_900_000), Peer(daemon) as peer:
+        wait_until(lambda: daemon.metric("tosad_memory_bytes", use="bodies") > 5_800_000)
+        peer.accept_settings()
+        stream, data = peer.open(rpc.STREAM), message(PLUS) + large + message(PLUS)
+        for at in range(0, len(data), MAX_FRAME):
+            peer.send(DATA, 0, stream, data[at : at + MAX_FRAME])
+        peer.send(DATA, END_STREAM, stream)
+        assert peer.status(stream) == (0, "")
+    rest, errors = peer.data[stream], []
+    while rest:
+        end = 5 + int.from_bytes(rest[1:5], "big")
+        errors.append(pb.ModelStreamInferResponse.FromString(rest[5:end]).error_message)
+        rest = rest[end:]
+    assert ["--memory" in error for error in errors] == [False, True, False]
+
+
 def test_a_drain_warns_and_then_finishes_what_has_begun(start):
     daemon = start()
     with Peer(daemon) as peer:

@@ -5,7 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <nghttp2/nghttp2.h>
+
 #include "grpc/connection.h"
+#include "grpc/server.h"
 #include "net/access.h"
 #include "service/log.h"
 #include "service/service.h"
@@ -51,7 +54,7 @@ static const char graph[] =
 // clang-format on
 
 static char folder[] = "/tmp/tosad-fuzz-XXXXXX";
-static struct grpc_connections connections;
+static struct net_server *server;
 
 static int remove_file(const char *path, const struct stat *status, int kind, struct FTW *walk)
 {
@@ -62,11 +65,6 @@ static int remove_file(const char *path, const struct stat *status, int kind, st
 static void remove_folder(void)
 {
     nftw(folder, remove_file, 8, FTW_DEPTH | FTW_PHYS);
-}
-
-static void ignore(struct grpc_connections *all)
-{
-    (void)all;
 }
 
 static void start_service(void)
@@ -90,8 +88,11 @@ static void start_service(void)
     config.memory = config.store_quota = 16 << 20;
     config.timeout_ms = config.session_idle_ms = 1000;
     struct service_error error;
-    connections.freed = ignore;
-    connections.endpoint = (struct endpoint){
+    int idle[2]; /* in place of a listening socket */
+    if (pipe(idle))
+        abort();
+    struct endpoint endpoint = {
+        .fd = idle[0],
         .loop = uv_default_loop(),
         .service = service_new(uv_default_loop(), &config, &error),
         .access = access_new(&open),
@@ -99,10 +100,12 @@ static void start_service(void)
         .idle_timeout_ms = 60000,
         .read_timeout_ms = 60000,
     };
-    if (!connections.endpoint.service) {
+    if (!endpoint.service) {
         log_line(LOG_ERR, "%s", error.message);
         abort();
     }
+    if (!(server = grpc_start(&endpoint)))
+        abort();
 }
 
 static void put_frame(FILE *out, int type, int flags, int stream, const void *payload, size_t size)
@@ -146,8 +149,8 @@ static void send_input(int fd, const uint8_t *bytes, size_t size)
 static void finish_jobs(void)
 {
     for (uv_run(uv_default_loop(), UV_RUN_NOWAIT);; uv_run(uv_default_loop(), UV_RUN_ONCE)) {
-        grpc_connections_flush(&connections);
-        if (!service_jobs(connections.endpoint.service))
+        grpc_connections_flush((struct grpc_server *)server);
+        if (!service_jobs(server->endpoint.service))
             return;
     }
 }
@@ -162,7 +165,7 @@ static void check_accounts(void)
     char *text = NULL;
     FILE *out = open_memstream(&text, &(size_t){0});
     if (out)
-        service_write_metrics(connections.endpoint.service, out);
+        service_write_metrics(server->endpoint.service, out);
     if (!out || fclose(out) || !strstr(text, "tosad_memory_bytes{use=\"bodies\"} 0\n"))
         abort();
     free(text);
@@ -170,19 +173,24 @@ static void check_accounts(void)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    if (!connections.freed)
+    if (!server)
         start_service();
     int pair[2];
     if (size == 0 || size > MAX_FRAME || socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair))
         return 0;
     send_input(pair[0], bytes, size);
-    grpc_connections_add(&connections, pair[1], &(struct sockaddr_storage){.ss_family = AF_UNIX});
+    grpc_connection_accept(server, pair[1], &(struct sockaddr_storage){.ss_family = AF_UNIX}, 0);
     if (bytes[0] == UINT8_MAX) /* the client leaves while its calls are at work */
         uv_run(uv_default_loop(), UV_RUN_NOWAIT);
     else
         finish_jobs();
-    grpc_connections_check(&connections);
-    grpc_connections_close(&connections);
+    while (!list_empty(&server->connections)) {
+        struct net_connection *first =
+            CONTAINER_OF(server->connections.next, struct net_connection, link);
+        first->type->check(first);
+        if (server->connections.next == &first->link)
+            first->type->close(first);
+    }
     close(pair[0]);
     finish_jobs();
     check_accounts();
