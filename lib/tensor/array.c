@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "tensor/convert.h"
 #include "tensor/element.h"
+#include "tensor/text.h"
 
 static const struct {
     char kind;
@@ -47,18 +48,10 @@ tosa_array tosa_array_of(const tosa_tensor *tensor)
     return array;
 }
 
-/* Unlike strcasecmp, this ignores the locale. */
-static bool same_word(const char *a, const char *b)
-{
-    for (; *a && (*a == *b || (*b >= 'A' && *b <= 'Z' && *a == *b + 'a' - 'A')); a++)
-        b++;
-    return *a == *b;
-}
-
 bool tosa_dtype_find(const char *name, tosa_dtype *dtype)
 {
     for (tosa_dtype candidate = 0; candidate <= TOSA_SHAPE; candidate++) {
-        if (same_word(name, tosa_dtype_name(candidate)) ||
+        if (text_same_word(name, tosa_dtype_name(candidate)) ||
             strcmp(name, numpy_types[candidate].name) == 0) {
             *dtype = candidate;
             return true;

@@ -8,6 +8,7 @@
 #include "base/arith.h"
 #include "tensor/decimal.h"
 #include "tensor/element.h"
+#include "tensor/guard.h"
 
 struct conversion conversion_to(tosa_dtype dtype, bool signless)
 {
@@ -17,6 +18,16 @@ struct conversion conversion_to(tosa_dtype dtype, bool signless)
         .min = dtype_min(signless ? dtype_signless(dtype) : dtype),
         .max = dtype_max(dtype),
     };
+}
+
+struct conversion conversion_quantizing(tosa_dtype dtype, tosa_quantization quantization)
+{
+    struct conversion conversion = conversion_to(dtype, false);
+    if (quantization.scale != 0 && !dtype_is_float(dtype)) {
+        conversion.inverse_scale = 1 / quantization.scale;
+        conversion.zero_point = (double)quantization.zero_point;
+    }
+    return conversion;
 }
 
 tosa_dtype dtype_bits(tosa_dtype dtype)
@@ -31,11 +42,22 @@ static bool is_opaque(const tosa_array *array)
     return array->kind == 'V' || (array->kind == 'f' && array->item_size == 1);
 }
 
+/* Whether an array of integers holds real numbers. One whose type lacks some of the input's values,
+ * as uint8 does for INT8, cannot be quantized already. */
+static bool scales_integers(const struct conversion *conversion, const tosa_array *array)
+{
+    if (conversion->inverse_scale == 0 || array->kind == 'f')
+        return false;
+    int bits = array->kind == 'b' ? 1 : 8 * array->item_size - (array->kind == 'i');
+    return conversion->real || (array->kind != 'i' && conversion->min < 0) ||
+           (bits < 63 && conversion->max >> bits);
+}
+
 /* Whether the elements are the type's own, or their bit patterns. */
 static bool holds_bits(const struct conversion *conversion, const tosa_array *array)
 {
     tosa_array own = tosa_array_of(&(tosa_tensor){.dtype = conversion->dtype});
-    if (array->item_size != own.item_size)
+    if (array->item_size != own.item_size || scales_integers(conversion, array))
         return false;
     if (own.kind == 'V')
         return is_opaque(array) || array->kind == 'u';
@@ -128,11 +150,21 @@ static inline double quantize(const struct conversion *conversion, double real, 
     return high < level ? high : level;
 }
 
-static inline enum misfit to_integer(const struct conversion *conversion, uint64_t bits, char kind,
-                                     int size, int64_t *value)
+/* Whole numbers that lie far past the quantized range are most likely pixels that were never
+ * normalised, and saturating them would give a wrong result in silence. */
+static bool is_far_out(const struct conversion *conversion, double real)
 {
-    if (kind == 'f') {
+    double level = real * conversion->inverse_scale + conversion->zero_point;
+    return level < (double)conversion->min - 2 || level > (double)conversion->max + 2;
+}
+
+static inline enum misfit to_integer(const struct conversion *conversion, uint64_t bits, char kind,
+                                     int size, bool scaled, int64_t *value)
+{
+    if (kind == 'f' || scaled) {
         double real = bits_to_real(bits, kind, size);
+        if (scaled && is_far_out(conversion, real))
+            return MISFIT_SCALED;
         if (conversion->inverse_scale != 0)
             real = quantize(conversion, real, size);
         if (!(real >= -0x1p63 && real < 0x1p63))
@@ -166,14 +198,19 @@ static void note_misfit(struct conversion *conversion, enum misfit misfit, const
         snprintf(text, sizeof conversion->text, "%.17g", real);
 }
 
+struct range {
+    size_t begin, end;
+};
+
 /* Inlined for each case, with constants in the copies that it takes, which no store can change. */
 static inline __attribute__((always_inline)) void
-convert_items(struct conversion *result, const tosa_array *source, void *out,
+convert_items(struct conversion *result, const tosa_array *source, struct range range, void *out,
               const struct conversion conversion, const tosa_array array, bool verbatim)
 {
     tosa_dtype dtype = conversion.dtype;
     int size = array.item_size;
-    for (size_t i = 0, count = array.size / (size_t)size; i < count; i++) {
+    bool scaled = scales_integers(&conversion, &array);
+    for (size_t i = range.begin; i < range.end; i++) {
         uint64_t bits = load_bits(&array, i, size);
         enum misfit misfit = MISFIT_NONE;
         if (verbatim) {
@@ -182,7 +219,7 @@ convert_items(struct conversion *result, const tosa_array *source, void *out,
             misfit = convert_float(dtype, out, i, bits_to_real(bits, array.kind, size));
         } else {
             int64_t value = 0;
-            misfit = to_integer(&conversion, bits, array.kind, size, &value);
+            misfit = to_integer(&conversion, bits, array.kind, size, scaled, &value);
             if (out)
                 store_int(dtype, out, i, value);
         }
@@ -194,44 +231,59 @@ convert_items(struct conversion *result, const tosa_array *source, void *out,
 }
 
 /* Gives one pair of types a loop of its own, for an array that is laid out plainly. */
-static inline __attribute__((always_inline)) bool convert_pair(struct conversion *conversion,
-                                                               const tosa_array *array, void *out,
-                                                               char kind, int size,
-                                                               tosa_dtype dtype)
+static inline __attribute__((always_inline)) bool
+convert_pair(struct conversion *conversion, const tosa_array *array, struct range range, void *out,
+             char kind, int size, tosa_dtype dtype)
 {
     if (array->kind != kind || array->item_size != size ||
         dtype_signless(conversion->dtype) != dtype || !is_row_major(array) || needs_swap(array))
         return false;
     struct conversion known = *conversion;
     known.dtype = dtype;
-    convert_items(conversion, array, out, known,
+    convert_items(conversion, array, range, out, known,
                   (tosa_array){kind, size, .data = array->data, .size = array->size}, false);
     return true;
 }
 
-static inline __attribute__((always_inline)) bool
-convert_sized(struct conversion *conversion, const tosa_array *array, void *out, int size)
+static inline __attribute__((always_inline)) bool convert_sized(struct conversion *conversion,
+                                                                const tosa_array *array,
+                                                                struct range range, void *out,
+                                                                int size)
 {
     if (array->item_size != size)
         return false;
     tosa_array known = *array;
     known.item_size = size;
     bool verbatim = holds_bits(conversion, array) && !has_spare_bits(conversion->dtype);
-    convert_items(conversion, array, out, *conversion, known, verbatim);
+    convert_items(conversion, array, range, out, *conversion, known, verbatim);
     return true;
 }
 
-void convert_array(struct conversion *conversion, const tosa_array *array, void *out)
+static void convert_range(struct conversion *conversion, const tosa_array *array,
+                          struct range range, void *out)
 {
-    if (!out && !has_spare_bits(conversion->dtype))
-        return;
     /* What data sets come as: floats to quantize, NumPy's default types, and pixels. */
-    if (convert_pair(conversion, array, out, 'f', 4, TOSA_INT8) ||
-        convert_pair(conversion, array, out, 'i', 8, TOSA_INT8) ||
-        convert_pair(conversion, array, out, 'f', 8, TOSA_FP32) ||
-        convert_pair(conversion, array, out, 'u', 1, TOSA_FP32))
+    if (convert_pair(conversion, array, range, out, 'f', 4, TOSA_INT8) ||
+        convert_pair(conversion, array, range, out, 'i', 8, TOSA_INT8) ||
+        convert_pair(conversion, array, range, out, 'f', 8, TOSA_FP32) ||
+        convert_pair(conversion, array, range, out, 'u', 1, TOSA_FP32))
         return;
-    if (!convert_sized(conversion, array, out, 1) && !convert_sized(conversion, array, out, 2) &&
-        !convert_sized(conversion, array, out, 4))
-        convert_sized(conversion, array, out, 8);
+    if (!convert_sized(conversion, array, range, out, 1) &&
+        !convert_sized(conversion, array, range, out, 2) &&
+        !convert_sized(conversion, array, range, out, 4))
+        convert_sized(conversion, array, range, out, 8);
+}
+
+bool convert_array(struct conversion *conversion, const tosa_array *array, void *out,
+                   const tosa_guard *guard, tosa_error *error)
+{
+    size_t count =
+        out || has_spare_bits(conversion->dtype) ? array->size / (size_t)array->item_size : 0;
+    for (size_t at = 0; at < count && !conversion->misfit; at += GUARD_STRIDE) {
+        if (!guard_poll(guard, error))
+            return false;
+        convert_range(conversion, array,
+                      (struct range){at, (size_t)min_int(count, at + GUARD_STRIDE)}, out);
+    }
+    return true;
 }

@@ -7,7 +7,7 @@
 
 #include "tensor/element.h"
 
-enum misfit { MISFIT_NONE, MISFIT_RANGE, MISFIT_FRACTION, MISFIT_BOOLEAN };
+enum misfit { MISFIT_NONE, MISFIT_RANGE, MISFIT_FRACTION, MISFIT_BOOLEAN, MISFIT_SCALED };
 
 struct conversion {
     tosa_dtype dtype;
@@ -15,6 +15,7 @@ struct conversion {
     int64_t min, max;     /* what an integer type takes */
     double inverse_scale; /* 0 unless floats are to be quantized */
     double zero_point;
+    bool real; /* integers are to be quantized too */
     /* The first value that did not fit. */
     enum misfit misfit;
     size_t index;
@@ -32,8 +33,13 @@ bool conversion_takes(const struct conversion *conversion, const tosa_array *arr
 /* Whether the array's bytes serve as they are, where they are. */
 bool conversion_is_idle(const struct conversion *conversion, const tosa_array *array);
 
-/* Converts the whole array, or stops at a misfit. With NULL for `out`, checks an idle one. */
-void convert_array(struct conversion *conversion, const tosa_array *array, void *out);
+/* Makes a conversion to an integer type quantize, unless the scale is 0. */
+struct conversion conversion_quantizing(tosa_dtype dtype, tosa_quantization quantization);
+
+/* Converts the whole array, or stops at a misfit. With NULL for `out`, checks an idle one. It fails
+ * only when the guard cancels it. */
+bool convert_array(struct conversion *conversion, const tosa_array *array, void *out,
+                   const tosa_guard *guard, tosa_error *error);
 
 /* Stores a value in a float type. A finite one must stay finite, and no other may become NaN. */
 static inline enum misfit convert_float(tosa_dtype dtype, void *out, size_t index, double value)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "tensor/text.h"
 
 enum { MIN_POWER = -66, MAX_POWER = 55, KEPT_DIGITS = 19 };
 
@@ -142,6 +143,11 @@ float decimal_to_float(const struct decimal *number)
     return copysignf(magnitude, (float)-number->negative);
 }
 
+double decimal_to_double(const struct decimal *number)
+{
+    return copysign(strtod(spell(number).text, NULL), -number->negative);
+}
+
 double decimal_to_narrow(const struct decimal *number)
 {
     /* Every tie between narrower floats is an FP32 whose low 12 bits are zero. */
@@ -150,7 +156,7 @@ double decimal_to_narrow(const struct decimal *number)
     memcpy(&bits, &rounded, sizeof bits);
     if (bits & 0xfff || rounded == 0)
         return rounded;
-    return copysign(strtod(spell(number).text, NULL), rounded);
+    return decimal_to_double(number);
 }
 
 static inline bool reads_back(uint32_t significand, int exponent, float value)
@@ -211,7 +217,7 @@ char *decimal_write_float(char *out, float value)
     *out = '-';
     out += signbit(value) != 0;
     if (value == 0)
-        return mempcpy(out, "0.0", 3);
+        return put_bytes(out, "0.0", 3);
     int exponent;
     uint32_t significand = pad_to_nine(shortest(fabsf(value), &exponent), &exponent);
     uint64_t rest = integer_to_word(significand % 100000000);
@@ -235,4 +241,17 @@ char *decimal_write_float(char *out, float value)
     out += count + (count > 1);
     *out++ = 'e';
     return decimal_write_integer(out, point - 1);
+}
+
+char *decimal_write_double(char *out, double value)
+{
+    char text[40];
+    for (int digits = 15; digits <= 17; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtod(text, NULL) == value)
+            break;
+    }
+    /* Whatever follows the whole digits and is no exponent is the locale's decimal point. */
+    size_t whole = strspn(text, "-0123456789"), point = strcspn(text + whole, "e0123456789");
+    return out + sprintf(out, "%.*s%s%s", (int)whole, text, point ? "." : "", text + whole + point);
 }

@@ -25,11 +25,16 @@ const char *decimal_scan(struct decimal *number, const char *at, const char *end
 enum misfit decimal_to_integer(const struct decimal *number, int64_t *value);
 float decimal_to_float(const struct decimal *number); /* correctly rounded */
 
+double decimal_to_double(const struct decimal *number);
+
 /* A value that rounds to FP16, BF16 or FP8 as the nearest double would. */
 double decimal_to_narrow(const struct decimal *number);
 
 /* The fewest digits that read back as this finite value, in at most 15 characters. */
 char *decimal_write_float(char *out, float value);
+
+/* The same for a double, in at most 24 characters, and slowly. */
+char *decimal_write_double(char *out, double value);
 
 static inline uint64_t load_word(const void *bytes)
 {

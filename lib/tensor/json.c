@@ -6,6 +6,7 @@
 
 #include "base/arith.h"
 #include "tensor/decimal.h"
+#include "tensor/guard.h"
 #include "tensor/text.h"
 
 enum { MAX_DEPTH = 64 };
@@ -132,20 +133,18 @@ static char *unescape(struct json *json, const char *end, char *out)
     return utf8_write(out, pair ? pair : unit);
 }
 
-char *json_read_string(struct json *json, size_t *length)
+char *json_read_string(struct json *json, const tosa_guard *guard, size_t *length)
 {
     const char *end = find_string_end(json);
     if (!end)
         return NULL;
-    char *text = malloc((size_t)(end - json->at)), *out = text;
-    if (!text) {
-        (void)FAIL_NO_MEMORY(json->error);
+    char *text = guard_allocate(guard, (size_t)(end - json->at), json->error), *out = text;
+    if (!text)
         return NULL;
-    }
     for (json->at++; out && json->at < end;) {
         const char *stop = memchr(json->at, '\\', (size_t)(end - json->at));
         size_t run = (size_t)((stop ? stop : end) - json->at);
-        out = memchr(json->at, '\0', run) ? NULL : mempcpy(out, json->at, run);
+        out = memchr(json->at, '\0', run) ? NULL : put_bytes(out, json->at, run);
         json->at += out ? run : 0;
         if (out && stop)
             out = unescape(json, end, out);
@@ -182,7 +181,7 @@ static bool read_member(struct json *json, json_item *item, void *context)
     if (json_peek(json) != '"')
         return json_expected(json, "a key in double quotes");
     size_t length;
-    char *key = json_read_string(json, &length);
+    char *key = json_read_string(json, NULL, &length);
     bool ok =
         key && (json_take(json, ':') || json_expected(json, "':'")) && item(json, key, context);
     free(key);
@@ -202,18 +201,29 @@ bool json_each_member(struct json *json, json_item *item, void *context)
     return json_take(json, '}') || json_expected(json, "',' or '}'");
 }
 
-static bool skip_value(struct json *json, const char *key, void *outer_depth)
+struct skipping {
+    int depth;
+    size_t values; /* so far */
+    const tosa_guard *guard;
+};
+
+static bool skip_value(struct json *json, const char *key, void *context)
 {
     (void)key;
-    int depth = *(int *)outer_depth + 1, next = json_peek(json);
-    if (depth > MAX_DEPTH) {
+    struct skipping *skipping = context;
+    int next = json_peek(json);
+    if (skipping->depth == MAX_DEPTH) {
         error_set(json->error, TOSA_MALFORMED, "the JSON nests more than %d deep", MAX_DEPTH);
         return json_locate(json);
     }
-    if (next == '[')
-        return json_each_element(json, skip_value, &depth);
-    if (next == '{')
-        return json_each_member(json, skip_value, &depth);
+    if (++skipping->values % GUARD_STRIDE == 0 && !guard_poll(skipping->guard, json->error))
+        return false;
+    if (next == '[' || next == '{') {
+        skipping->depth++;
+        bool ok = (next == '[' ? json_each_element : json_each_member)(json, skip_value, skipping);
+        skipping->depth--;
+        return ok;
+    }
     if (next == '"') {
         const char *end = find_string_end(json);
         json->at = end ? end + 1 : json->at;
@@ -226,16 +236,22 @@ static bool skip_value(struct json *json, const char *key, void *outer_depth)
            json_expected(json, "a value");
 }
 
-bool json_skip(struct json *json)
+bool json_skip(struct json *json, const tosa_guard *guard)
 {
-    return skip_value(json, NULL, &(int){0});
+    return skip_value(json, NULL, &(struct skipping){.guard = guard});
+}
+
+bool tosa_json_skip_guarded(const char *text, size_t size, size_t *offset, const tosa_guard *guard,
+                            tosa_error *error)
+{
+    struct json json = json_open(text, size, *offset, error);
+    if (!json_skip(&json, guard))
+        return false;
+    *offset = (size_t)(json.at - text);
+    return true;
 }
 
 bool tosa_json_skip(const char *text, size_t size, size_t *offset, tosa_error *error)
 {
-    struct json json = json_open(text, size, *offset, error);
-    if (!json_skip(&json))
-        return false;
-    *offset = (size_t)(json.at - text);
-    return true;
+    return tosa_json_skip_guarded(text, size, offset, NULL, error);
 }

@@ -38,12 +38,19 @@ bool json_expected(struct json *json, const char *what);
 /* Reads NaN, Infinity or -Infinity, bare or quoted, if one is next. */
 bool json_take_special(struct json *json, double *value);
 
-/* Decodes a string into a terminated block from malloc. */
-char *json_read_string(struct json *json, size_t *length);
+/* Decodes a string into a terminated block from malloc. `guard` may be NULL. */
+char *json_read_string(struct json *json, const tosa_guard *guard, size_t *length);
 
 /* Calls `item` for each element of a list, or each member of an object with its key. */
 typedef bool json_item(struct json *json, const char *key, void *context);
 bool json_each_element(struct json *json, json_item *item, void *context);
 bool json_each_member(struct json *json, json_item *item, void *context);
 
-bool json_skip(struct json *json);
+bool json_skip(struct json *json, const tosa_guard *guard);
+
+/* Writes a string in quotes, in at most json_string_bound bytes, and returns its end. */
+char *json_write_string(char *out, const char *text);
+size_t json_string_bound(const char *text);
+
+/* A number, or "NaN", "Infinity" or "-Infinity". It needs DECIMAL_SLACK bytes. */
+char *json_write_float(char *out, float value);

@@ -9,6 +9,7 @@
 #include "kernels/tensor/digits.h"
 #include "tensor/decimal.h"
 #include "tensor/element.h"
+#include "tensor/guard.h"
 
 /* Makes room for `wanted` elements, or for as many as the text and the limit can hold. */
 static bool reserve(struct json *json, struct numbers *numbers, size_t wanted)
@@ -19,12 +20,26 @@ static bool reserve(struct json *json, struct numbers *numbers, size_t wanted)
         return inputs_fail_room(numbers->inputs, json->error);
     most = most < room ? most : room;
     size_t capacity = wanted < most ? wanted : most;
-    void *data = realloc(numbers->data, capacity * tosa_dtype_size(numbers->conversion.dtype) + 1);
+    size_t size = tosa_dtype_size(numbers->conversion.dtype);
+    if (!guard_reserve(inputs_guard(numbers->inputs), (capacity - numbers->capacity) * size,
+                       json->error))
+        return false;
+    void *data = realloc(numbers->data, capacity * size + 1);
     if (!data)
         return FAIL_NO_MEMORY(json->error);
     numbers->data = data;
     numbers->capacity = capacity;
+    numbers->pause = (size_t)min_int(capacity, numbers->extent.count + GUARD_STRIDE);
     return true;
+}
+
+static bool resume(struct json *json, struct numbers *numbers)
+{
+    if (!guard_poll(inputs_guard(numbers->inputs), json->error))
+        return false;
+    numbers->pause = (size_t)min_int(numbers->capacity, numbers->pause + GUARD_STRIDE);
+    return numbers->extent.count < numbers->capacity ||
+           reserve(json, numbers, 2 * numbers->capacity + 16);
 }
 
 static enum misfit store_decimal(struct numbers *numbers, const struct decimal *number)
@@ -67,8 +82,7 @@ static bool read_word(struct json *json, struct numbers *numbers, enum misfit *m
 
 static bool read_number(struct json *json, struct numbers *numbers)
 {
-    if (numbers->extent.count == numbers->capacity &&
-        !reserve(json, numbers, 2 * numbers->capacity + 16))
+    if (numbers->extent.count == numbers->pause && !resume(json, numbers))
         return false;
     json_peek(json);
     struct decimal number;
@@ -102,10 +116,10 @@ read_short_integers(struct json *json, struct numbers *numbers, size_t size)
 {
     const char *at = json->at, *end = json->end;
     char *data = numbers->data;
-    size_t count = numbers->extent.count, capacity = numbers->capacity;
+    size_t count = numbers->extent.count, pause = numbers->pause;
     int64_t min = numbers->conversion.min, max = numbers->conversion.max;
     bool closed = false;
-    while (!closed && end - at >= 8 && count < capacity) {
+    while (!closed && end - at >= 8 && count < pause) {
         uint64_t word = load_word(at);
         /* Flags a comma, and any character from '@' up. Only the lowest flag is reliable. */
         uint64_t stops = (((word ^ EACH_BYTE(',')) - EACH_BYTE(1)) | word << 1) & EACH_BYTE(0x80);
@@ -153,7 +167,7 @@ static void read_bytes(struct json *json, struct numbers *numbers)
     struct digit_reader reader = {json->at,
                                   json->end,
                                   data + numbers->extent.count,
-                                  data + numbers->capacity,
+                                  data + numbers->pause,
                                   (uint8_t)-numbers->conversion.min,
                                   (uint8_t)numbers->conversion.max};
     digit_kernels_at(level)->read(&reader);

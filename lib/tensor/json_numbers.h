@@ -11,6 +11,7 @@ struct numbers {
     struct extent extent;
     void *data; /* from malloc, and the caller's to free */
     size_t capacity;
+    size_t pause; /* the count, within the capacity, at which to poll the guard and to grow */
 };
 
 /* `expected` is a guess at the count. */

@@ -4,6 +4,7 @@
 
 #include "tensor/decimal.h"
 #include "tensor/element.h"
+#include "tensor/guard.h"
 #include "tensor/json_numbers.h"
 #include "tensor/text.h"
 
@@ -17,6 +18,14 @@ struct value {
     struct json postponed; /* at data whose meaning a later key can change */
 };
 
+static bool has_open_dimension(const tosa_tensor *tensor)
+{
+    for (int axis = 0; axis < tensor->rank; axis++)
+        if (tensor->shape[axis] < 0)
+            return true;
+    return false;
+}
+
 static bool read_data(struct json *json, struct value *value)
 {
     const tosa_tensor *input = &value->inputs->tensors[value->index];
@@ -26,11 +35,13 @@ static bool read_data(struct json *json, struct value *value)
     else if (value->is_bits)
         conversion = conversion_to(dtype_bits(input->dtype), false);
     value->numbers.conversion = conversion;
-    return json_numbers(json, &value->numbers, tosa_tensor_count(input));
+    return json_numbers(json, &value->numbers,
+                        has_open_dimension(input) ? 4096 : tosa_tensor_count(input));
 }
 
-/* Decodes either alphabet in place, past line breaks. Returns the size, or SIZE_MAX. */
-static size_t decode_base64(char *text, size_t length)
+/* Decodes either alphabet in place, past line breaks. Returns the size, or SIZE_MAX if it is
+ * invalid or cancelled. */
+static size_t decode_base64(char *text, size_t length, const tosa_guard *guard)
 {
     static const char alphabet[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -44,7 +55,7 @@ static size_t decode_base64(char *text, size_t length)
     uint32_t bits = 0, n_bits = 0;
     for (size_t i = 0; i < length; i++) {
         uint32_t code = codes[(uint8_t)text[i]];
-        if (!code)
+        if (!code || (i % GUARD_STRIDE == 0 && !guard_poll(guard, NULL)))
             return SIZE_MAX;
         if (code == SPACE)
             continue;
@@ -68,11 +79,14 @@ static bool read_bytes(struct json *json, struct value *value)
     struct json start = *json;
     size_t length;
     value->is_bytes = true;
-    value->numbers.data = json_read_string(json, &length);
+    const tosa_guard *guard = inputs_guard(value->inputs);
+    value->numbers.data = json_read_string(json, guard, &length);
     if (!value->numbers.data)
         return false;
-    value->size = decode_base64(value->numbers.data, length);
-    return value->size != SIZE_MAX || fail_value(&start, value, "invalid base64 in the string");
+    value->size = decode_base64(value->numbers.data, length, guard);
+    value->numbers.capacity = length;
+    return value->size != SIZE_MAX || (guard_poll(guard, json->error) &&
+                                       fail_value(&start, value, "invalid base64 in the string"));
 }
 
 static bool read_dimension(struct json *json, const char *key, void *context)
@@ -95,9 +109,9 @@ static bool read_dimension(struct json *json, const char *key, void *context)
 /* "dtype" must be the input's own. "type", as Arm's tools write it, is how NumPy held the data. */
 static bool read_type(struct json *json, struct value *value, bool binding)
 {
-    tosa_dtype own = value->inputs->tensors[value->index].dtype, named;
+    tosa_dtype own = inputs_given_type(value->inputs, value->index), named;
     size_t length;
-    char *name = json_read_string(json, &length);
+    char *name = json_read_string(json, inputs_guard(value->inputs), &length);
     if (!name)
         return false;
     bool known = tosa_dtype_find(name, &named);
@@ -121,7 +135,7 @@ static bool read_field(struct json *json, const char *key, void *context)
         if (!is_data || dtype_bits(dtype) == dtype)
             return is_data ? read_data(json, value) : read_bytes(json, value);
         value->postponed = *json;
-        return json_skip(json);
+        return json_skip(json, inputs_guard(value->inputs));
     }
     if (strcmp(key, "shape") == 0) {
         value->declared = (struct extent){0};
@@ -162,6 +176,13 @@ static bool apply_shape(struct value *value, tosa_error *error)
     return true;
 }
 
+/* Gives back the room that the values did not need. */
+static struct block trim(void *data, size_t room, size_t size)
+{
+    void *smaller = size < room ? realloc(data, size + 1) : NULL;
+    return smaller ? (struct block){smaller, size} : (struct block){data, room};
+}
+
 static bool read_value(struct json *json, tosa_inputs *inputs, const char *name,
                        const struct extent *declared)
 {
@@ -176,15 +197,19 @@ static bool read_value(struct json *json, tosa_inputs *inputs, const char *name,
         free(numbers->data);
         return false;
     }
-    void *data = numbers->data;
+    size_t unit = value.is_bytes ? 1 : tosa_dtype_size(numbers->conversion.dtype);
+    size_t size = value.is_bytes ? value.size : numbers->extent.count * unit;
+    struct block block = trim(numbers->data, numbers->capacity * unit, size);
     if (value.is_bytes)
-        return inputs_set_bytes(inputs, value.index, value.declared, data, value.size, data,
+        return inputs_set_bytes(inputs, value.index, value.declared, block.data, size, block,
                                 json->error);
-    if (numbers->conversion.misfit || inputs_conversion(inputs, value.index).inverse_scale == 0)
-        return inputs_set(inputs, value.index, &numbers->extent, &numbers->conversion, data,
+    struct conversion conversion = inputs_conversion(inputs, value.index);
+    if (numbers->conversion.misfit || conversion.inverse_scale == 0)
+        return inputs_set(inputs, value.index, &numbers->extent, &numbers->conversion, block,
                           json->error);
-    tosa_array reals = {'f', 4, .data = data, .size = numbers->extent.count * sizeof(float)};
-    return inputs_set_array(inputs, value.index, &numbers->extent, &reals, data, json->error);
+    tosa_array reals = {'f', 4, .data = block.data, .size = size};
+    return inputs_convert(inputs, value.index, &numbers->extent, conversion, &reals, block,
+                          json->error);
 }
 
 bool tosa_inputs_add_json(tosa_inputs *inputs, const char *name, int rank, const int64_t shape[],
@@ -230,8 +255,8 @@ static bool read_envelope(struct json *json, const char *key, void *inputs)
 static bool read_document(tosa_inputs *inputs, const char *text, size_t size, tosa_error *error)
 {
     struct json json = json_open(text, size, 0, error);
-    if (json_peek(&json) < 0 && inputs->count == 0)
-        return true;
+    if (json_peek(&json) < 0 && inputs_required(inputs) == 0)
+        return tosa_inputs_finish(inputs, error);
     if (json_peek(&json) != '{')
         return json_expected(&json, "{\"inputs\": ...}");
     if (!json_each_member(&json, read_envelope, inputs))
@@ -244,8 +269,10 @@ bool tosa_inputs_read_json(tosa_inputs *inputs, const char *text, size_t size, t
 {
     if (!text_is_utf16(text, size))
         return read_document(inputs, text, size, error);
-    char *decoded = tosa_text_decode(text, &size);
-    bool ok = decoded ? read_document(inputs, decoded, size, error) : FAIL_NO_MEMORY(error);
+    if (!guard_reserve(inputs_guard(inputs), text_decoded_bound(text, size), error))
+        return false;
+    char *decoded = text_decode(text, &size, error);
+    bool ok = decoded && read_document(inputs, decoded, size, error);
     free(decoded);
     return ok;
 }

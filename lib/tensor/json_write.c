@@ -6,8 +6,12 @@
 #include "base/arith.h"
 #include "tensor/decimal.h"
 #include "tensor/element.h"
+#include "tensor/encode.h"
+#include "tensor/guard.h"
+#include "tensor/json.h"
+#include "tensor/text.h"
 
-#define PUT(out, literal) ((char *)mempcpy(out, literal, sizeof(literal) - 1))
+#define PUT(out, literal) (put_bytes(out, literal, sizeof(literal) - 1))
 
 size_t tosa_json_data_bound(const tosa_tensor *tensor)
 {
@@ -19,7 +23,7 @@ size_t tosa_json_data_bound(const tosa_tensor *tensor)
     return size_add(size_multiply(tosa_tensor_count(tensor), width), 2 + DECIMAL_SLACK);
 }
 
-static char *write_float(char *out, float value)
+char *json_write_float(char *out, float value)
 {
     if (isfinite(value))
         return decimal_write_float(out, value);
@@ -62,7 +66,7 @@ static char *write_elements(char *out, tosa_dtype dtype, const void *data, size_
     }
     for (size_t i = 0; i < count; i++) {
         if (dtype_is_float(dtype))
-            out = write_float(out, load_float(dtype, data, i));
+            out = json_write_float(out, load_float(dtype, data, i));
         else if (dtype == TOSA_BOOL)
             out = load_int(dtype, data, i) ? PUT(out, "true") : PUT(out, "false");
         else
@@ -72,20 +76,35 @@ static char *write_elements(char *out, tosa_dtype dtype, const void *data, size_
     return out;
 }
 
-static char *write_list(char *out, tosa_dtype dtype, const void *data, size_t count)
+static char *write_list(char *out, tosa_dtype dtype, const char *data, size_t count,
+                        const tosa_guard *guard)
 {
     *out++ = '[';
-    out = write_elements(out, dtype, data, count) - (count > 0);
+    for (size_t at = 0; at < count; at += GUARD_STRIDE) {
+        if (!guard_poll(guard, NULL))
+            return NULL;
+        out = write_elements(out, dtype, data + at * tosa_dtype_size(dtype),
+                             (size_t)min_int(count - at, GUARD_STRIDE));
+    }
+    out -= count > 0;
     *out++ = ']';
     return out;
 }
 
-char *tosa_json_write_data(char *out, const tosa_tensor *tensor)
+char *json_write_data(char *out, const tosa_tensor *tensor, const tosa_guard *guard)
 {
-    return write_list(out, tensor->dtype, tensor->data, tosa_tensor_count(tensor));
+    return write_list(out, tensor->dtype, tensor->data, tosa_tensor_count(tensor), guard);
 }
 
-static char *write_string(char *out, const char *text)
+size_t json_string_bound(const char *text)
+{
+    size_t bound = 3;
+    for (; *text; text++)
+        bound += (unsigned char)*text < ' ' ? 6 : *text == '"' || *text == '\\' ? 2 : 1;
+    return bound;
+}
+
+char *json_write_string(char *out, const char *text)
 {
     *out++ = '"';
     for (; *text; text++) {
@@ -105,23 +124,29 @@ size_t tosa_json_tensors_bound(size_t count, const tosa_tensor tensors[])
 {
     size_t bound = 2;
     for (size_t i = 0; i < count; i++) {
-        size_t around = 64 + 6 * strlen(tensors[i].name) + 21 * (size_t)tensors[i].rank;
+        size_t around = 64 + json_string_bound(tensors[i].name) + 21 * (size_t)tensors[i].rank;
         bound = size_add(bound, size_add(around, tosa_json_data_bound(&tensors[i])));
     }
     return bound;
 }
 
-char *tosa_json_write_tensors(char *out, size_t count, const tosa_tensor tensors[])
+static char *write_member(char *out, const tosa_tensor *tensor, const tosa_guard *guard)
 {
+    out = json_write_string(out, tensor->name);
+    out = json_write_string(PUT(out, ":{\"dtype\":"), tosa_dtype_name(tensor->dtype));
+    out = write_list(PUT(out, ",\"shape\":"), TOSA_INT64, (const char *)tensor->shape,
+                     (size_t)tensor->rank, NULL);
+    out = json_write_data(PUT(out, ",\"data\":"), tensor, guard);
+    return out ? PUT(out, "}") : NULL;
+}
+
+char *json_write_tensors(char *out, size_t count, const tosa_tensor tensors[],
+                         const tosa_guard *guard)
+{
+    struct distinct walk = {.tensors = tensors, .count = count};
     *out++ = '{';
-    for (size_t i = 0; i < count; i++) {
-        const tosa_tensor *tensor = &tensors[i];
-        out = write_string(i ? PUT(out, ",") : out, tensor->name);
-        out = write_string(PUT(out, ":{\"dtype\":"), tosa_dtype_name(tensor->dtype));
-        out = write_list(PUT(out, ",\"shape\":"), TOSA_INT64, tensor->shape, (size_t)tensor->rank);
-        out = tosa_json_write_data(PUT(out, ",\"data\":"), tensor);
-        *out++ = '}';
-    }
-    *out++ = '}';
-    return out;
+    for (const tosa_tensor *tensor; out && (tensor = distinct_next(&walk));)
+        out = write_member(tensor == tensors ? out : PUT(out, ","), tensor, guard);
+    pool_free(&walk.pool);
+    return out ? PUT(out, "}") : NULL;
 }

@@ -6,7 +6,10 @@
 #include "base/arith.h"
 #include "tensor/decimal.h"
 #include "tensor/element.h"
+#include "tensor/encode.h"
+#include "tensor/guard.h"
 #include "tensor/json.h"
+#include "tensor/text.h"
 
 #define MAGIC "\x93NUMPY"
 enum { MAGIC_SIZE = sizeof MAGIC - 1, PREFIX_SIZE = MAGIC_SIZE + 4 };
@@ -168,18 +171,27 @@ size_t tosa_npy_size(const tosa_tensor *tensor)
     return size_add(tosa_npy_header(header, &array), array.size);
 }
 
-void tosa_npy_write(void *out, const tosa_tensor *tensor)
+static char *write_elements(char *out, const tosa_tensor *tensor, size_t first, size_t count)
+{
+    size_t size = tosa_dtype_size(tensor->dtype);
+    if (dtype_bits(tensor->dtype) == tensor->dtype)
+        return put_bytes(out, (const char *)tensor->data + first * size, count * size);
+    for (size_t i = first; i < first + count; i++) {
+        float value = load_float(tensor->dtype, tensor->data, i);
+        out = put_bytes(out, &value, sizeof value);
+    }
+    return out;
+}
+
+char *npy_write(char *out, const tosa_tensor *tensor, const tosa_guard *guard)
 {
     tosa_array array = array_in_file(tensor);
     char header[TOSA_NPY_HEADER_MAX];
-    char *data = mempcpy(out, header, tosa_npy_header(header, &array));
-    if (dtype_bits(tensor->dtype) == tensor->dtype) {
-        if (array.size)
-            memcpy(data, array.data, array.size);
-        return;
+    out = put_bytes(out, header, tosa_npy_header(header, &array));
+    for (size_t at = 0, count = tosa_tensor_count(tensor); at < count; at += GUARD_STRIDE) {
+        if (!guard_poll(guard, NULL))
+            return NULL;
+        out = write_elements(out, tensor, at, (size_t)min_int(count - at, GUARD_STRIDE));
     }
-    for (size_t i = 0; i < array.size / sizeof(float); i++) {
-        float value = load_float(tensor->dtype, tensor->data, i);
-        data = mempcpy(data, &value, sizeof value);
-    }
+    return out;
 }

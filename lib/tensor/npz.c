@@ -4,6 +4,9 @@
 
 #include "base/arith.h"
 #include "tensor/decimal.h"
+#include "tensor/encode.h"
+#include "tensor/guard.h"
+#include "tensor/text.h"
 
 #define SUFFIX ".npy"
 #define SEE_ZIP64 UINT32_MAX
@@ -37,9 +40,10 @@ static void crc_prepare(struct crc_tables *tables)
     }
 }
 
-static uint32_t crc32(const struct crc_tables *tables, const char *bytes, size_t size)
+/* Continues the checksum of the bytes before these, which is 0 for none. */
+static uint32_t crc32(const struct crc_tables *tables, uint32_t crc, const char *bytes, size_t size)
 {
-    uint32_t crc = UINT32_MAX;
+    crc = ~crc;
     for (; size >= 8; size -= 8, bytes += 8) {
         uint64_t word = load_word(bytes) ^ crc;
         crc = 0;
@@ -56,7 +60,7 @@ static uint32_t crc32(const struct crc_tables *tables, const char *bytes, size_t
 static char *put_fields(char *out, const char *widths, const uint64_t values[])
 {
     for (; *widths; widths++)
-        out = mempcpy(out, values++, (size_t)(*widths - '0'));
+        out = put_bytes(out, values++, (size_t)(*widths - '0'));
     return out;
 }
 
@@ -76,49 +80,74 @@ static char *put_file(char *out, const tosa_tensor *tensor, uint32_t crc, size_t
 
 static char *put_name(char *out, const tosa_tensor *tensor)
 {
-    return mempcpy(stpcpy(out, tensor->name), SUFFIX, strlen(SUFFIX));
+    return put_bytes(stpcpy(out, tensor->name), SUFFIX, strlen(SUFFIX));
 }
 
-static size_t files_size(size_t count, const tosa_tensor tensors[])
+struct archive {
+    size_t count;
+    size_t files_size, directory_size;
+    bool name_too_long;
+};
+
+static struct archive measure(size_t count, const tosa_tensor tensors[])
 {
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size = size_add(size + LOCAL_SIZE + name_size(&tensors[i]), tosa_npy_size(&tensors[i]));
-    return size;
+    struct archive archive = {0};
+    struct distinct walk = {.tensors = tensors, .count = count};
+    for (const tosa_tensor *tensor; (tensor = distinct_next(&walk)); archive.count++) {
+        size_t file_size = size_add(LOCAL_SIZE + name_size(tensor), tosa_npy_size(tensor));
+        archive.files_size = size_add(archive.files_size, file_size);
+        archive.directory_size += CENTRAL_SIZE + name_size(tensor);
+        archive.name_too_long |= name_size(tensor) > UINT16_MAX;
+    }
+    pool_free(&walk.pool);
+    return archive;
 }
 
 size_t tosa_npz_size(size_t count, const tosa_tensor tensors[])
 {
-    size_t size = END_SIZE;
-    for (size_t i = 0; i < count; i++) {
-        if (name_size(&tensors[i]) > UINT16_MAX)
-            return 0;
-        size += CENTRAL_SIZE + name_size(&tensors[i]);
-    }
-    return size_add(size, files_size(count, tensors));
+    struct archive archive = measure(count, tensors);
+    return archive.name_too_long ? 0
+                                 : size_add(archive.files_size, archive.directory_size + END_SIZE);
 }
 
-void tosa_npz_write(void *out, size_t count, const tosa_tensor tensors[])
+/* Writes each file, and its record at `central`. Returns the end of those, or NULL if cancelled. */
+static char *write_files(char *out, char *central, struct distinct *walk, const tosa_guard *guard)
 {
     struct crc_tables tables;
     crc_prepare(&tables);
-    size_t directory = files_size(count, tensors), offset = 0;
-    char *archive = out, *central = archive + directory;
-    for (const tosa_tensor *tensor = tensors; tensor < tensors + count; tensor++) {
+    size_t offset = 0;
+    for (const tosa_tensor *tensor; (tensor = distinct_next(walk));) {
         size_t size = tosa_npy_size(tensor), start = offset + LOCAL_SIZE + name_size(tensor);
-        tosa_npy_write(archive + start, tensor);
-        uint32_t crc = crc32(&tables, archive + start, size);
-
-        char *local = put_file(PUT(archive + offset, "4", 0x04034b50), tensor, crc, 20);
+        if (!npy_write(out + start, tensor, guard))
+            return NULL;
+        uint32_t crc = 0;
+        for (size_t at = 0; at < size; at += GUARD_STRIDE) {
+            if (!guard_poll(guard, NULL))
+                return NULL;
+            crc = crc32(&tables, crc, out + start + at, (size_t)min_int(size - at, GUARD_STRIDE));
+        }
+        char *local = put_file(PUT(out + offset, "4", 0x04034b50), tensor, crc, 20);
         PUT(put_name(local, tensor), "2288", 1, 16, size, size);
         central = put_file(PUT(central, "42", 0x02014b50, VERSION), tensor, crc, 28);
         central = PUT(central, "22244", 0, 0, 0, 0, SEE_ZIP64);
         central = PUT(put_name(central, tensor), "22888", 1, 24, size, size, offset);
         offset = start + size;
     }
-    size_t end = (size_t)(central - archive);
-    central = PUT(central, "4822448888", 0x06064b50, 44, VERSION, VERSION, 0, 0, count, count,
-                  end - directory, directory);
+    return central;
+}
+
+char *npz_write(char *out, size_t count, const tosa_tensor tensors[], const tosa_guard *guard)
+{
+    struct archive archive = measure(count, tensors);
+    struct distinct walk = {.tensors = tensors, .count = count};
+    char *central = write_files(out, out + archive.files_size, &walk, guard);
+    pool_free(&walk.pool);
+    if (!central)
+        return NULL;
+    size_t end = (size_t)(central - out);
+    central = PUT(central, "4822448888", 0x06064b50, 44, VERSION, VERSION, 0, 0, archive.count,
+                  archive.count, archive.directory_size, archive.files_size);
     central = PUT(central, "4484", 0x07064b50, 0, end, 1);
-    PUT(central, "42222442", 0x06054b50, 0, 0, UINT16_MAX, UINT16_MAX, SEE_ZIP64, SEE_ZIP64, 0);
+    return PUT(central, "42222442", 0x06054b50, 0, 0, UINT16_MAX, UINT16_MAX, SEE_ZIP64, SEE_ZIP64,
+               0);
 }

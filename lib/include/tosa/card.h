@@ -50,8 +50,8 @@ typedef struct tosa_card_output {
 /* All zero for a tensor that the card does not know, such as an intermediate one. */
 TOSA_API const tosa_card_output *tosa_card_find_output(const tosa_card *card, const char *name);
 
-/* For a run in real numbers: checks that the card has a scale for each of these inputs or outputs
- * that looks quantized, being of 16 bits or fewer. */
+/* For a run in real numbers: checks that the card has a scale for each of these outputs that looks
+ * quantized, being of 16 bits or fewer. */
 TOSA_API bool tosa_card_check_real(const tosa_card *card, size_t count, const tosa_tensor tensors[],
                                    tosa_error *error);
 
@@ -82,9 +82,14 @@ TOSA_API char *tosa_json_write_ranking(char *out, const tosa_ranking *ranking, b
 
 /* Inputs. In what follows, `inputs` must have been made for the card's signature. */
 
+/* Makes all that is added from now on real numbers, to be quantized by the card's scales; raw bytes
+ * are then FP32. It fails if an input that looks quantized has no scale. It borrows the card. */
+TOSA_API bool tosa_card_use_real(const tosa_card *card, tosa_inputs *inputs, tosa_error *error);
+
 /* Gives each input that is state the value that it takes if it is left out: the tensor in `last`
  * that has its output's name, or else real zeros, with 1 for an open dimension. Call it before
- * `inputs` is finished. It borrows `last` and its data, which has all the samples stacked. */
+ * `inputs` is finished. It borrows the card, `last` and its data, which has all the samples
+ * stacked. */
 TOSA_API bool tosa_card_add_state(const tosa_card *card, tosa_inputs *inputs, size_t count,
                                   const tosa_tensor last[], tosa_error *error);
 

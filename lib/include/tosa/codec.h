@@ -1,7 +1,7 @@
 /*
  * Tensors as people have them (JSON, .npy, raw bytes, arrays of any number type) to and from the
- * buffers of a run. Errors are TOSA_MALFORMED, TOSA_BAD_INPUT or TOSA_NO_MEMORY. Nothing depends on
- * the locale, and no text needs or gets a terminating NUL.
+ * buffers of a run. Errors are TOSA_MALFORMED or TOSA_BAD_INPUT, or come from a limit or a guard.
+ * Nothing depends on the locale, and no text needs or gets a terminating NUL.
  */
 #ifndef TOSA_CODEC_H
 #define TOSA_CODEC_H
@@ -54,7 +54,9 @@ TOSA_API void tosa_tensor_fill_example(const tosa_tensor *tensor);
 typedef struct tosa_input_options {
     size_t batch;  /* samples in flat lists and raw bytes; other forms must agree with it */
     bool signless; /* read a signed array for an unsigned input as its bits, and back */
-    const tosa_quantization *quantization; /* one per input, to quantize arrays of floats */
+    /* One per input, to quantize JSON's numbers and arrays of floats. Integers are quantized
+     * already, unless their type lacks some of the input's values, as uint8 does for INT8. */
+    const tosa_quantization *quantization;
     size_t memory_limit; /* refuse, before allocating, to convert values to more bytes than this */
 } tosa_input_options;
 
@@ -81,7 +83,7 @@ TOSA_API void tosa_inputs_guard(tosa_inputs *inputs, const tosa_guard *guard);
 TOSA_API size_t tosa_inputs_size(const tosa_inputs *inputs);
 
 /* Adds one input. A NULL name means the first one that has no value yet. An array of rank 1 is
- * also taken as a flat list. */
+ * also taken as a flat list, and another may lack the input's axes of 1. */
 TOSA_API bool tosa_inputs_add(tosa_inputs *inputs, const char *name, const tosa_array *array,
                               tosa_error *error);
 
@@ -115,20 +117,24 @@ static inline void *tosa_tensor_sample(const tosa_tensor *tensor, size_t sample)
 }
 
 /* Text as editors save it (UTF-8, or UTF-16 behind a byte-order mark) as UTF-8 with no mark. The
- * copy, from malloc, does get a NUL, which the updated `*size` does not count. */
+ * copy, from malloc, does get a NUL, which the updated `*size` does not count. It is NULL, with
+ * errno EILSEQ, for UTF-16 that is cut or damaged. */
 TOSA_API char *tosa_text_decode(const void *bytes, size_t *size);
 
 /* JSON. A writer needs room for its bound, and returns the end of what it wrote. */
 
 /* Checks the value at `*offset` of a document, bare NaN and Infinity allowed, and moves past it. */
 TOSA_API bool tosa_json_skip(const char *text, size_t size, size_t *offset, tosa_error *error);
+TOSA_API bool tosa_json_skip_guarded(const char *text, size_t size, size_t *offset,
+                                     const tosa_guard *guard, tosa_error *error);
 
 /* A flat list. A float has the fewest digits that read back as the same FP32, or is "NaN",
  * "Infinity" or "-Infinity" in quotes. BOOL is true or false. */
 TOSA_API size_t tosa_json_data_bound(const tosa_tensor *tensor);
 TOSA_API char *tosa_json_write_data(char *out, const tosa_tensor *tensor);
 
-/* `{NAME: {"dtype", "shape", "data"}, ...}`, which is also a valid value of "inputs". */
+/* `{NAME: {"dtype", "shape", "data"}, ...}`, which is also a valid value of "inputs". Here and in
+ * an archive, a name that is listed twice is written once. */
 TOSA_API size_t tosa_json_tensors_bound(size_t count, const tosa_tensor tensors[]);
 TOSA_API char *tosa_json_write_tensors(char *out, size_t count, const tosa_tensor tensors[]);
 
