@@ -18,11 +18,18 @@ bool emit_fail(struct graph_builder *b, tosa_status status, const char *format, 
     return false;
 }
 
+bool emit_poll(struct graph_builder *b)
+{
+    if (!b->failed && pool_cancelled(&b->graph->pool))
+        emit_checked(b, NULL);
+    return !b->failed;
+}
+
 void emit_missing(struct graph_builder *b, const char *name)
 {
     if (b->failed || names_find(&b->missing, name))
         return;
-    struct pool *pool = &b->graph->pool;
+    struct pool *pool = &b->scratch;
     char *copy = emit_checked(b, pool_string(pool, name, strlen(name)));
     void **slot = copy ? emit_checked(b, names_slot(&b->missing, pool, copy)) : NULL;
     const char **names =
@@ -59,7 +66,7 @@ void *emit_checked(struct graph_builder *b, void *memory)
 {
     if (!memory && !b->failed) {
         b->failed = true;
-        pool_explain(&b->graph->pool, b->error);
+        pool_explain(b->scratch.refusal ? &b->scratch : &b->graph->pool, b->error);
     }
     return b->failed ? NULL : memory;
 }
@@ -67,6 +74,22 @@ void *emit_checked(struct graph_builder *b, void *memory)
 void *emit_alloc(struct graph_builder *b, size_t count, size_t size)
 {
     return b->failed ? NULL : emit_checked(b, pool_alloc(&b->graph->pool, count, size));
+}
+
+void *emit_scratch(struct graph_builder *b, size_t count, size_t size)
+{
+    return b->failed ? NULL : emit_checked(b, pool_alloc(&b->scratch, count, size));
+}
+
+void *emit_expanded(struct graph_builder *b, size_t size)
+{
+    if (size > b->expansion)
+        emit_fail(b, TOSA_TOO_LARGE,
+                  "the graph's repeated constants unfold past the limit of 256 MiB and 8 times the "
+                  "file's size");
+    else
+        b->expansion -= size;
+    return emit_alloc(b, size, 1);
 }
 
 const char *emit_text(struct graph_builder *b, const char *format, ...)
@@ -206,5 +229,11 @@ struct value *emit_op(struct graph_builder *b, enum op op, tosa_dtype dtype,
     struct node *node = emit_unchecked(b, op, attr, n_in, in, 1, &out);
     if (node)
         b->failed = !check_node(&(struct check){node, b->graph, b->error, .dynamic = true});
-    return b->failed ? NULL : out;
+    if (b->failed)
+        return NULL;
+    if (out->data) {
+        out->producer = NULL;
+        b->block->n_nodes--;
+    }
+    return out;
 }

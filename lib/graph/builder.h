@@ -9,7 +9,7 @@
 #include <string.h>
 
 #include "base/names.h"
-#include "graph/graph.h"
+#include "graph/op.h"
 
 struct graph_builder {
     tosa_graph *graph;
@@ -17,6 +17,8 @@ struct graph_builder {
     tosa_error *error;
     bool failed;
     const char *spelling, *location; /* of the file's operator at hand, for new nodes; or NULL */
+    struct pool scratch;             /* see emit_scratch */
+    size_t expansion;                /* see emit_expanded */
     struct names missing;            /* see emit_missing */
     const char **missing_names;
     size_t n_missing;
@@ -26,6 +28,13 @@ struct graph_builder {
 PRINTF_LIKE(3, 4)
 bool emit_fail(struct graph_builder *b, tosa_status status, const char *format, ...);
 
+/* The same, with a message that names the node. */
+#define EMIT_REFUSE(b, node, ...)                                                                  \
+    ((b)->failed ? false : (node_error(node, (b)->error, __VA_ARGS__), (b)->failed = true, false))
+
+/* Polls the guard, in a loop that allocates nothing. Returns whether the builder is sound. */
+bool emit_poll(struct graph_builder *b);
+
 /* Notes an operator that the file uses and we lack, once however often it is met. The name is
  * copied. The builder goes on, so that one message can name them all. */
 void emit_missing(struct graph_builder *b, const char *name);
@@ -34,11 +43,18 @@ void emit_missing(struct graph_builder *b, const char *name);
  * without its capital and stop. Returns whether the builder is sound. */
 bool emit_check_missing(struct graph_builder *b, const char *way_out);
 
-/* Passes on what was allocated from the graph's pool, and fails the builder if that is NULL. */
+/* Passes on what was allocated from either pool, and fails the builder if that is NULL. */
 void *emit_checked(struct graph_builder *b, void *memory);
 
 /* Zeroed memory that the graph owns. */
 void *emit_alloc(struct graph_builder *b, size_t count, size_t size);
+
+/* Zeroed memory that lasts until the file is read. */
+void *emit_scratch(struct graph_builder *b, size_t count, size_t size);
+
+/* Zeroed data for a constant that the file gives in short, such as by one element for all. A few
+ * bytes can ask for any size, so the sizes together are held to `expansion`. */
+void *emit_expanded(struct graph_builder *b, size_t size);
 
 /* A text that the graph owns, or "" after a failure. */
 PRINTF_LIKE(2, 3) const char *emit_text(struct graph_builder *b, const char *format, ...);
@@ -77,7 +93,8 @@ struct node *emit_unchecked(struct graph_builder *b, enum op op, const struct at
                             struct value *const out[]);
 
 /* Appends a node of one result, checks it, and returns that result with its shape inferred.
- * `attr` may be NULL. Not for control flow, which only the verifier can check. */
+ * A shape that is known by now comes back as a constant. `attr` may be NULL. Not for control flow,
+ * which only the verifier can check. */
 struct value *emit_op(struct graph_builder *b, enum op op, tosa_dtype dtype,
                       const struct attributes *attr, size_t n_in, struct value *const in[]);
 

@@ -1,4 +1,8 @@
-libtosa_core_la_SOURCES += lib/import/import.c lib/import/import.h
+libtosa_core_la_SOURCES += \
+    lib/import/import.c lib/import/import.h \
+    lib/import/naming.c lib/import/naming.h \
+    lib/import/operators.c lib/import/operators.h
 
 include lib/import/flatbuffer/Makefile.inc
 include lib/import/tflite/Makefile.inc
+include lib/import/vgf/Makefile.inc

@@ -8,6 +8,7 @@
 static const struct front_end *const front_ends[] = {
     &tosa_binary_front_end,
     &tflite_front_end,
+    &vgf_front_end,
     &tosa_text_front_end,
 };
 
@@ -55,9 +56,14 @@ static bool read_file(tosa_graph *graph, struct file file, tosa_error *error)
     /* The text reader says where it stopped in a file that nothing detects. */
     const struct front_end *found = find_front_end(file);
     const struct front_end *front_end = found ? found : &tosa_text_front_end;
-    struct graph_builder b = {.graph = graph, .error = error};
+    struct graph_builder b = {.graph = graph,
+                              .error = error,
+                              .scratch.guard = graph->pool.guard,
+                              .expansion = size_add(size_multiply(file.size, 8), 256 << 20)};
     graph->info.format = front_end->format;
-    return front_end->read(&b, file) && !b.failed;
+    bool read = front_end->read(&b, file) && !b.failed;
+    pool_free(&b.scratch);
+    return read;
 }
 
 tosa_graph *import_graph(struct file file, const tosa_guard *guard, tosa_error *error)

@@ -15,6 +15,13 @@ static inline bool file_has_mark(struct file file, size_t at, const char *mark)
     return file.size >= at + length && memcmp(file.bytes + at, mark, length) == 0;
 }
 
+/* Fills `size` bytes with copies of the first `part`, which is not 0. */
+static inline void repeat_bytes(uint8_t *bytes, size_t part, size_t size)
+{
+    for (; part < size; part *= 2)
+        memcpy(bytes + part, bytes, part < size - part ? part : size - part);
+}
+
 struct front_end {
     const char *format; /* for tosa_graph_info */
     /* Looks only at the first TOSA_DETECT_SIZE bytes, which may be all that it is given. */
@@ -23,7 +30,8 @@ struct front_end {
     bool (*read)(struct graph_builder *b, struct file file);
 };
 
-extern const struct front_end tosa_binary_front_end, tosa_text_front_end, tflite_front_end;
+extern const struct front_end tosa_binary_front_end, tosa_text_front_end, tflite_front_end,
+    vgf_front_end;
 
 /* Reads and verifies a file of any kind, such as one that lies inside another. */
 tosa_graph *import_graph(struct file file, const tosa_guard *guard, tosa_error *error);

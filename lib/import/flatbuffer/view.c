@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "import/naming.h"
+
 enum { CREDIT_PER_BYTE = 8, FREE_CREDIT = 4 << 20, POLL_SHIFT = 16 };
 
 struct source source_new(struct graph_builder *b, const uint8_t *bytes, size_t size, size_t start)
@@ -192,34 +194,10 @@ struct list get_list(struct table table, const char *name)
                  : (struct list){.source = table.source};
 }
 
-/* The length of the character that starts a terminated text, or 0 if it is NUL or not UTF-8. */
-static size_t character_length(const uint8_t *text)
-{
-    if (text[0] < 0x80)
-        return text[0] != 0;
-    size_t length = text[0] < 0xc2 ? 0 : text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
-    uint32_t code = text[0] & 0xff >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3f);
-    }
-    bool overlong = code < (length == 4 ? 0x10000 : length == 3 ? 0x800 : 0);
-    return overlong || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : length;
-}
-
-static size_t valid_length(const void *text)
-{
-    size_t length = 0;
-    for (size_t step; (step = character_length((const uint8_t *)text + length));)
-        length += step;
-    return length;
-}
-
 static const char *read_name(struct source *source, size_t place)
 {
     struct span text = place ? source->view->string(source, place) : (struct span){0};
-    if (text.count && valid_length(text.data) != text.count)
+    if (text.count && utf8_length(text.data) != text.count)
         source_fail_at(source, source->view->offset(source, place),
                        "a name must be UTF-8, without NUL");
     return text.count && !source->failed ? text.data : "";
@@ -235,11 +213,9 @@ const char *get_remark(struct table table, const char *name)
     struct source *source = table.source;
     size_t place = find_field(table, name);
     struct span text = place ? source->view->string(source, place) : (struct span){0};
-    if (!text.count || valid_length(text.data) == text.count)
+    if (!text.count || utf8_length(text.data) == text.count)
         return text.count ? text.data : "";
-    char *copy = source_allocated(source, pool_string(source->pool, text.data, text.count));
-    for (size_t at = 0; copy && (at += valid_length(copy + at)) < text.count;)
-        copy[at] = '?';
+    const char *copy = source_allocated(source, clean_text(source->pool, text.data, text.count));
     return copy ? copy : "";
 }
 
