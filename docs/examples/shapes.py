@@ -3,6 +3,7 @@
 Usage: pip install numpy pillow tosa-tools && python shapes.py
 """
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -128,8 +129,11 @@ class Graph:
         self.add("RESCALE", name, shape, "INT8", operands, rounding_mode=mode, **flags)
 
 
-def quantize(layers: list[Array], samples: Array) -> bytes:
-    """Weights get a scale for each channel. A ReLU is the clipping at its zero point, -128."""
+def quantize(layers: list[Array], samples: Array) -> tuple[bytes, float]:
+    """The graph, and the scale of its scores.
+
+    Weights get a scale for each channel. A ReLU is the clipping at its zero point, -128.
+    """
     graph = Graph()
     graph.rescale("centred", [1, SIZE, SIZE, 3], np.ones(1), [(-128, "INT8"), (0, "INT8")])
     scale, zero = 1 / 128, 0
@@ -147,7 +151,7 @@ def quantize(layers: list[Array], samples: Array) -> bytes:
         scale = step
     graph.add("RESHAPE", "scores", [1, len(LABELS)], "INT8", [([1, len(LABELS)], "SHAPE")])
     graph.block.addOutput("scores")
-    return bytes(graph.file.serialize())
+    return bytes(graph.file.serialize()), float(scale)
 
 
 def main() -> None:
@@ -157,7 +161,11 @@ def main() -> None:
     print(f"before quantization, {np.mean(guesses == labels[:2000]):.1%} of new pictures are right")
 
     folder = Path(__file__).parent
-    (folder / "shapes.tosa").write_bytes(quantize(layers, pictures[2000:3000]))
+    graph, scale = quantize(layers, pictures[2000:3000])
+    (folder / "shapes.tosa").write_bytes(graph)
+    scores = {"scale": round(scale, 6), "zero_point": 0, "softmax": True, "labels": LABELS}
+    card = json.dumps({"outputs": {"scores": scores}}, indent=2)
+    (folder / "shapes.card.json").write_text(card + "\n")
     (folder / "shapes-labels.txt").write_text("\n".join(LABELS) + "\n")
     picture = draw(LABELS.index("star"), 4 * SIZE)
     picture.save(folder / "shapes.png")

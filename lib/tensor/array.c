@@ -48,9 +48,27 @@ tosa_array tosa_array_of(const tosa_tensor *tensor)
     return array;
 }
 
+tosa_array tosa_array_pack(const tosa_tensor *tensor)
+{
+    tosa_array array = tosa_array_of(tensor);
+    if (tensor->dtype != TOSA_MXINT8 && !dtype_is_packed(tensor->dtype))
+        return array;
+    array.kind = 'u';
+    if (!array.rank || !array.size)
+        return array;
+    size_t length = (size_t)array.shape[array.rank - 1], rows = array.size / length;
+    size_t packed = bits_size(tensor->dtype, length);
+    uint8_t *data = tensor->data;
+    for (size_t row = 0; row < rows; row++)
+        bits_pack(tensor->dtype, data + row * length, data + row * packed, length);
+    array.shape[array.rank - 1] = (int64_t)packed;
+    array.size = rows * packed;
+    return array;
+}
+
 bool tosa_dtype_find(const char *name, tosa_dtype *dtype)
 {
-    for (tosa_dtype candidate = 0; candidate <= TOSA_SHAPE; candidate++) {
+    for (tosa_dtype candidate = 0; (int)candidate < DTYPE_COUNT; candidate++) {
         if (text_same_word(name, tosa_dtype_name(candidate)) ||
             strcmp(name, numpy_types[candidate].name) == 0) {
             *dtype = candidate;

@@ -32,9 +32,19 @@ struct conversion conversion_quantizing(tosa_dtype dtype, tosa_quantization quan
 
 tosa_dtype dtype_bits(tosa_dtype dtype)
 {
-    if (dtype == TOSA_FP8E4M3 || dtype == TOSA_FP8E5M2)
+    if (dtype_is_float(dtype) && tosa_dtype_size(dtype) == 1)
         return TOSA_UINT8;
     return dtype == TOSA_BF16 ? TOSA_UINT16 : dtype;
+}
+
+bool float_survives(tosa_dtype dtype, double value, float stored)
+{
+    if (isnan(value) || stored == value)
+        return isnan(stored) == isnan(value);
+    /* The types that have neither infinity nor NaN saturate. */
+    bool saturates = dtype == TOSA_MXINT8 || dtype_is_packed(dtype);
+    double lower = dtype == TOSA_MXINT8 && value < 0 ? 1.0 / 64 : 0; /* it is two's complement */
+    return saturates ? fabs(value + lower) < narrow_overflow(dtype) : isfinite(stored);
 }
 
 static bool is_opaque(const tosa_array *array)
@@ -274,9 +284,24 @@ static void convert_range(struct conversion *conversion, const tosa_array *array
         convert_sized(conversion, array, range, out, 8);
 }
 
+/* Copies the bit patterns of FP6 or FP4 as the small integers that they are. */
+static bool convert_codes(struct conversion *conversion, const tosa_array *array, void *out,
+                          const tosa_guard *guard, tosa_error *error)
+{
+    tosa_array codes = *array;
+    codes.kind = 'u';
+    tosa_dtype dtype = conversion->dtype;
+    *conversion = (struct conversion){TOSA_INT4, .max = (1 << dtype_width(dtype)) - 1};
+    bool ok = convert_array(conversion, &codes, out, guard, error);
+    conversion->dtype = dtype;
+    return ok;
+}
+
 bool convert_array(struct conversion *conversion, const tosa_array *array, void *out,
                    const tosa_guard *guard, tosa_error *error)
 {
+    if (dtype_is_packed(conversion->dtype) && holds_bits(conversion, array))
+        return convert_codes(conversion, array, out, guard, error);
     size_t count =
         out || has_spare_bits(conversion->dtype) ? array->size / (size_t)array->item_size : 0;
     for (size_t at = 0; at < count && !conversion->misfit; at += GUARD_STRIDE) {

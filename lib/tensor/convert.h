@@ -24,8 +24,14 @@ struct conversion {
 
 struct conversion conversion_to(tosa_dtype dtype, bool signless);
 
-/* The unsigned type that holds the bit patterns of BF16 or FP8; other types stay as they are. */
+/* The unsigned type that holds the bit patterns of a float that NumPy lacks; other types stay. */
 tosa_dtype dtype_bits(tosa_dtype dtype);
+
+/* FP6 and FP4, which Arm's tools pack. */
+static inline bool dtype_is_packed(tosa_dtype dtype)
+{
+    return dtype_is_float(dtype) && dtype_width(dtype) < 8;
+}
 
 /* Whether the array's elements mean anything in the type. */
 bool conversion_takes(const struct conversion *conversion, const tosa_array *array);
@@ -41,12 +47,14 @@ struct conversion conversion_quantizing(tosa_dtype dtype, tosa_quantization quan
 bool convert_array(struct conversion *conversion, const tosa_array *array, void *out,
                    const tosa_guard *guard, tosa_error *error);
 
-/* Stores a value in a float type. A finite one must stay finite, and no other may become NaN. */
+/* Whether a value that a float type stored as `stored` was only rounded. */
+bool float_survives(tosa_dtype dtype, double value, float stored);
+
+/* Stores a value in a float type. A finite one must stay in range, and no other may change. */
 static inline enum misfit convert_float(tosa_dtype dtype, void *out, size_t index, double value)
 {
     store_float(dtype, out, index, value);
-    if (!(fabs(value) > 448)) /* the largest FP8E4M3 */
+    if (dtype_width(dtype) >= 16 && !(fabs(value) > 65504)) /* the largest FP16 */
         return MISFIT_NONE;
-    float stored = load_float(dtype, out, index);
-    return isfinite(stored) || stored == value ? MISFIT_NONE : MISFIT_RANGE;
+    return float_survives(dtype, value, load_float(dtype, out, index)) ? MISFIT_NONE : MISFIT_RANGE;
 }

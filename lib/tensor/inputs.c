@@ -248,6 +248,42 @@ bool inputs_convert(tosa_inputs *inputs, size_t index, const struct extent *exte
     return self->slots[index].given = ok && check_fit(self, index, &conversion, error);
 }
 
+/* Whether an array's last axis holds the input's as Arm's tools pack it. */
+static bool is_packed(const tosa_tensor *input, const struct extent *extent,
+                      const tosa_array *array)
+{
+    int64_t length = input->rank ? input->shape[input->rank - 1] : 0;
+    return dtype_is_packed(input->dtype) && array->kind == 'u' && array->item_size == 1 &&
+           !array->fortran_order && extent->rank > 0 && length > 0 &&
+           extent->shape[extent->rank - 1] == (int64_t)bits_size(input->dtype, (size_t)length) &&
+           extent->shape[extent->rank - 1] != length;
+}
+
+static bool set_packed(tosa_inputs *inputs, size_t index, struct extent extent,
+                       const uint8_t *bytes, tosa_error *error)
+{
+    const tosa_tensor *input = &inputs->tensors[index];
+    size_t length = (size_t)input->shape[input->rank - 1], packed = bits_size(input->dtype, length);
+    size_t rows = extent.count / packed;
+    extent.shape[extent.rank - 1] = (int64_t)length;
+    extent.count = rows * length;
+    uint8_t *data = inputs_allocate(inputs, index, &extent, inputs_guard(inputs), error);
+    for (size_t row = 0; data && row < rows; row++)
+        bits_unpack(input->dtype, bytes + row * packed, data + row * length, length);
+    return data;
+}
+
+bool inputs_set_array(tosa_inputs *inputs, size_t index, const struct extent *extent,
+                      const tosa_array *array, struct block owned, tosa_error *error)
+{
+    if (!is_packed(&inputs->tensors[index], extent, array))
+        return inputs_convert(inputs, index, extent, inputs_conversion(inputs, index), array, owned,
+                              error);
+    bool ok = set_packed(inputs, index, *extent, array->data, error);
+    free(owned.data);
+    return ok;
+}
+
 bool inputs_set_bytes(tosa_inputs *inputs, size_t index, struct extent extent, const void *bytes,
                       size_t size, struct block owned, tosa_error *error)
 {
@@ -264,8 +300,7 @@ bool inputs_set_bytes(tosa_inputs *inputs, size_t index, struct extent extent, c
     }
     tosa_array array = tosa_array_of(&(tosa_tensor){.dtype = dtype, .data = (void *)bytes});
     array.size = size;
-    return inputs_convert(inputs, index, &extent, inputs_conversion(inputs, index), &array, owned,
-                          error);
+    return inputs_set_array(inputs, index, &extent, &array, owned, error);
 }
 
 bool tosa_inputs_add(tosa_inputs *inputs, const char *name, const tosa_array *array,
@@ -287,7 +322,7 @@ bool tosa_inputs_add(tosa_inputs *inputs, const char *name, const tosa_array *ar
         return FAIL(error, TOSA_BAD_INPUT,
                     "input \"%s\": %zu bytes do not make shape %s of %d-byte elements", name,
                     array->size, shape_text(array->rank, array->shape).text, array->item_size);
-    return inputs_convert(inputs, index, &extent, conversion, array, (struct block){0}, error);
+    return inputs_set_array(inputs, index, &extent, array, (struct block){0}, error);
 }
 
 static bool add_defaults(struct gathering *self, tosa_error *error)

@@ -76,6 +76,10 @@ bool inputs_convert(tosa_inputs *inputs, size_t index, const struct extent *exte
                     struct conversion conversion, const tosa_array *array, struct block owned,
                     tosa_error *error);
 
+/* The same, by the input's own conversion. */
+bool inputs_set_array(tosa_inputs *inputs, size_t index, const struct extent *extent,
+                      const tosa_array *array, struct block owned, tosa_error *error);
+
 /* And for little-endian bytes. A flat extent's count is found from `size`. */
 bool inputs_set_bytes(tosa_inputs *inputs, size_t index, struct extent extent, const void *bytes,
                       size_t size, struct block owned, tosa_error *error);

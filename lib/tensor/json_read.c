@@ -203,13 +203,14 @@ static bool read_value(struct json *json, tosa_inputs *inputs, const char *name,
     if (value.is_bytes)
         return inputs_set_bytes(inputs, value.index, value.declared, block.data, size, block,
                                 json->error);
-    struct conversion conversion = inputs_conversion(inputs, value.index);
-    if (numbers->conversion.misfit || conversion.inverse_scale == 0)
+    /* Real numbers to quantize, and bit patterns, were read as another type than the input's. */
+    tosa_dtype dtype = numbers->conversion.dtype;
+    if (numbers->conversion.misfit || dtype == inputs->tensors[value.index].dtype)
         return inputs_set(inputs, value.index, &numbers->extent, &numbers->conversion, block,
                           json->error);
-    tosa_array reals = {'f', 4, .data = block.data, .size = size};
-    return inputs_convert(inputs, value.index, &numbers->extent, conversion, &reals, block,
-                          json->error);
+    tosa_array array = tosa_array_of(&(tosa_tensor){.dtype = dtype, .data = block.data});
+    array.size = size;
+    return inputs_set_array(inputs, value.index, &numbers->extent, &array, block, json->error);
 }
 
 bool tosa_inputs_add_json(tosa_inputs *inputs, const char *name, int rank, const int64_t shape[],

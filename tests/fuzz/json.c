@@ -38,7 +38,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     tosa_json_skip(text, size - 1, &(size_t){0}, &(tosa_error){0});
 
     tosa_tensor tensors[] = {
-        {"x", bytes[0] & 15, 2, {1, bytes[0] & 16 ? -1 : 3}, NULL},
+        {"x",
+         (bytes[0] & 15) + (size % 4 ? 0 : TOSA_MXINT8 - 15),
+         2,
+         {1, bytes[0] & 16 ? -1 : 3},
+         NULL},
         {"y", TOSA_FP32, 0, {0}, NULL},
     };
     tosa_signature signature = {.n_inputs = bytes[0] & 32 ? 2 : 1, .inputs = tensors};

@@ -1,4 +1,6 @@
 /* .npy files and text. The black-box tests hold what is written, .npz too, to NumPy itself. */
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,6 +87,46 @@ static void decodes_text(void **state)
         assert_int_equal(size, 6);
         free(text);
     }
+    for (size_t cut = 5; cut < 8; cut++) {
+        assert_null(tosa_text_decode(saved[1], &(size_t){cut}));
+        assert_int_equal(errno, EILSEQ);
+    }
+}
+
+/* With few names and with many, which are found in different ways. */
+static void a_name_listed_twice_is_written_once(void **state)
+{
+    (void)state;
+    for (size_t count = 2; count <= 20; count += 18) {
+        char names[20][4], once[4096], twice[8192];
+        tosa_tensor tensors[40];
+        for (size_t i = 0; i < count; i++) {
+            snprintf(names[i], sizeof *names, "%d", (int)i % 100);
+            tensors[i] = tensors[2 * count - 1 - i] =
+                (tosa_tensor){names[i], TOSA_INT8, .data = names[i]};
+        }
+        *tosa_json_write_tensors(once, count, tensors) = '\0';
+        *tosa_json_write_tensors(twice, 2 * count, tensors) = '\0';
+        assert_string_equal(once, twice);
+
+        size_t size = tosa_npz_size(count, tensors);
+        assert_int_equal(tosa_npz_size(2 * count, tensors), size);
+        char *archives = malloc(2 * size);
+        tosa_npz_write(archives, count, tensors);
+        assert_ptr_equal(tosa_encode(archives + size, TOSA_NPZ, 2 * count, tensors, NULL),
+                         archives + 2 * size);
+        assert_memory_equal(archives, archives + size, size);
+        free(archives);
+    }
+}
+
+static void packs_rows_as_arms_tools_do(void **state)
+{
+    (void)state;
+    tosa_tensor tensor = {"x", TOSA_FP4E2M1, 2, {2, 4}, (uint8_t[]){1, 2, 3, 4, 5, 6, 7, 8}};
+    tosa_array array = tosa_array_pack(&tensor);
+    assert_true(array.kind == 'u' && array.shape[0] == 2 && array.shape[1] == 2 && array.size == 4);
+    assert_memory_equal(array.data, "\x21\x43\x65\x87", 4);
 }
 
 int main(void)
@@ -95,6 +137,8 @@ int main(void)
         cmocka_unit_test(reads_what_it_writes_and_no_part_of_it),
         cmocka_unit_test(dequantizes),
         cmocka_unit_test(decodes_text),
+        cmocka_unit_test(a_name_listed_twice_is_written_once),
+        cmocka_unit_test(packs_rows_as_arms_tools_do),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -92,6 +92,24 @@ static void json_values(void **state)
         {X(INT8, 2, -1, 2), "[1, 2, 3, 4]", "[2, 2][1,2,3,4]", 0},
         {X(INT8, 2, -1, -1), "{'b64': 'AQID', 'shape': [3, 1]}", "[3, 1][1,2,3]", 0},
 
+        {X(INT8, 3, 1, 2, 2), "[[1, 2], [3, 4]]", "[1, 2, 2][1,2,3,4]", 0},
+        {X(INT8, 3, -1, 2, 2), "[[1, 2], [3, 4]]", "[1, 2, 2][1,2,3,4]", 0},
+        {X(INT8, 4, 1, -1, -1, 1), "[[1, 2], [3, 4]]", "[1, 2, 2, 1][1,2,3,4]", 0},
+        {X(INT8, 4, 1, 1, 2, 2), "[[1, 2], [3, 4]]", "[1, 1, 2, 2][1,2,3,4]", 0},
+        {X(INT8, 4, 1, 1, 2, 1), "[[[1, 2]], [[3, 4]]]", "[2, 1, 2, 1][1,2,3,4]", 0},
+        {X(INT8, 3, 1, 2, 1), "[[1, 2], [3, 4], [5, 6]]", "[3, 2, 1][1,2,3,4,5,6]", 0},
+        {X(INT8, 3, 1, 3, 2), "[[1, 2, 3], [4, 5, 6]]", "has shape [1, 3, 2], not [2, 3]", 0},
+        {X(INT8, 4, 1, -1, -1, 1), "[[[1, 2]], [[3, 4]]]", "not [2, 1, 2]", 0},
+
+        {X(FP4E2M1, 1, 3), "[0.5, -6, 6.9]", "[3][0.5,-6.0,6.0]", 0},
+        {X(FP4E2M1, 1, 2), "{'data': [33], 'type': 'uint8'}", "[2][0.5,1.0]", 0},
+        {X(FP4E2M1, 1, 1), "{'data': [7], 'dtype': 'FP4E2M1'}", "7 at index 0 does not fit", 0},
+        {X(FP4E2M1, 1, 1), "{'b64': 'EA=='}", "16 at index 0 does not fit FP4E2M1", 0},
+        {X(FP6E2M3, 1, 1), "[NaN]", "NaN at index 0 does not fit FP6E2M3", 0},
+        {X(MXINT8, 1, 2), "[-2.005, 1.99]", "[2][-2.0,1.984375]", 0},
+        {X(MXINT8, 1, 1), "[2]", "2 at index 0 does not fit MXINT8", 0},
+        {X(FP8UE8M0, 1, 1), "[-1]", "-1 at index 0 does not fit FP8UE8M0", 0},
+
         {X(INT8, 2, 1, 2), "[1, 2, 3, 4]", "takes 2 values, not 4; for that many samples", 0},
         {X(INT8, 2, 1, 2), "[[1, 2], [3, 4]]", "has 2 samples, but batch is 3", 3},
         {X(INT8, 2, 2, 3), "[[1, 2], [3, 4], [5, 6]]", "has shape [2, 3], not [3, 2]", 0},
@@ -179,7 +197,7 @@ static void every_type_survives_json(void **state)
 {
     (void)state;
     uint64_t seed = 1;
-    for (tosa_dtype dtype = 0; dtype <= TOSA_SHAPE; dtype++) {
+    for (tosa_dtype dtype = 0; (int)dtype < DTYPE_COUNT; dtype++) {
         int64_t data[1000];
         tosa_tensor tensor = {"\"\\\n\u00e9", dtype, 2, {10, 100}, data};
         for (size_t i = 0; i < COUNT_OF(data); i++) {
@@ -257,6 +275,18 @@ static void arrays(void **state)
          "[4][-1,1,127,-128]",
          {.quantization = &halves}},
         {X(INT8, 1, 1), ARRAY('i', int32_t, 7), "[1][7]", {.quantization = &halves}},
+        {X(INT8, 1, 1), ARRAY('i', int8_t, 7), "[1][7]", {.quantization = &halves}},
+        {X(INT8, 1, 2), ARRAY('u', uint8_t, 7, 64), "[2][13,127]", {.quantization = &halves}},
+        {X(INT8, 1, 1), ARRAY('u', uint16_t, 7), "[1][13]", {.quantization = &halves}},
+        {X(INT8, 1, 1), ARRAY('b', uint8_t, 1), "[1][1]", {.quantization = &halves}},
+        {X(INT16, 1, 1), ARRAY('i', int8_t, -7), "[1][-15]", {.quantization = &halves}},
+        {X(UINT8, 1, 1), ARRAY('i', int8_t, 7), "[1][13]", {.quantization = &halves}},
+        {X(INT8, 1, 2),
+         ARRAY('u', uint8_t, 7, 99),
+         "99 at index 1 is outside the -63.5 to 64",
+         {.quantization = &halves}},
+        {X(FP6E3M2, 1, 4), ARRAY('u', uint8_t, 0x0c, 0x04, 0xb1), "[4][1.0,2.0,2.0,-1.0]", {0}},
+        {X(FP4E2M1, 1, 2), ARRAY('V', uint8_t, 1, 15), "[2][0.5,-6.0]", {0}},
         {X(INT16, 2, 2, 3),
          {'i', 2, true, true, 2, {2, 3}, "\0\1\0\4\0\2\0\5\0\3\1\0", 12},
          "[2, 3][1,2,3,4,5,256]",
@@ -310,6 +340,76 @@ static void raw_bytes(void **state)
     }
 }
 
+struct tally {
+    size_t reserved, limit;
+    int polls, patience; /* it cancels at this poll, if that is not 0 */
+};
+
+static bool tally_cancelled(void *context)
+{
+    struct tally *tally = context;
+    return ++tally->polls >= tally->patience && tally->patience;
+}
+
+static bool tally_reserve(void *context, size_t size)
+{
+    struct tally *tally = context;
+    tally->reserved += size;
+    return !tally->limit || tally->reserved <= tally->limit;
+}
+
+enum { MANY = 1000000 };
+
+/* Gives an open input MANY zeros, in one of the forms that need memory or time. */
+static tosa_status add_guarded(int form, struct tally *tally)
+{
+    static char text[2 * MANY + 64];
+    static const int16_t zeros[MANY];
+    char *end = stpcpy(text, form == 0 ? "{\"inputs\": [[0" : "{\"inputs\": [{\"b64\": \"");
+    for (int i = 0; i < (form == 0 ? MANY - 1 : MANY * 2 / 3 + 1); i++)
+        end = stpcpy(end, form == 0 ? ",0" : "AA");
+    end = stpcpy(end, form == 0 ? "]]}" : "\"}]}");
+    tosa_inputs *inputs = start(&(tosa_tensor)X(INT8, 1, -1), 1, (tosa_input_options){0});
+    tosa_inputs_guard(inputs, &(tosa_guard){tally_cancelled, tally_reserve, tally});
+    tosa_array array = {'i', 2, .rank = 1, .shape = {MANY}, zeros, sizeof zeros};
+    bool ok = form == 2 ? tosa_inputs_add(inputs, NULL, &array, &error)
+                        : tosa_inputs_read_json(inputs, text, (size_t)(end - text), &error);
+    assert_true(!ok || tosa_inputs_size(inputs) == MANY);
+    tosa_inputs_free(inputs);
+    return ok ? TOSA_OK : error.status;
+}
+
+static void a_guard_counts_and_cancels_each_form(void **state)
+{
+    (void)state;
+    for (int form = 0; form < 3; form++) {
+        struct tally tally = {0};
+        assert_int_equal(add_guarded(form, &tally), TOSA_OK);
+        assert_in_range(tally.reserved, MANY, 2 * MANY);
+        assert_int_equal(add_guarded(form, &(struct tally){.limit = MANY - 1}), TOSA_NO_MEMORY);
+        assert_int_equal(add_guarded(form, &(struct tally){.patience = 3}), TOSA_CANCELLED);
+    }
+}
+
+static void a_guard_cancels_writing_and_skipping(void **state)
+{
+    (void)state;
+    tosa_tensor tensor = {"x", TOSA_INT8, 1, {MANY}, calloc(MANY, 1)};
+    char *out = malloc(tosa_json_tensors_bound(1, &tensor));
+    struct tally tally;
+    tosa_guard guard = {tally_cancelled, NULL, &tally};
+    for (tosa_encoding encoding = 0; encoding <= TOSA_NPZ; encoding++) {
+        tally = (struct tally){.patience = 3};
+        assert_null(tosa_encode(out, encoding, 1, &tensor, &guard));
+    }
+    size_t size = (size_t)(tosa_json_write_data(out, &tensor) - out);
+    tally = (struct tally){.patience = 3};
+    assert_false(tosa_json_skip_guarded(out, size, &(size_t){0}, &guard, &error));
+    assert_int_equal(error.status, TOSA_CANCELLED);
+    free(out);
+    free(tensor.data);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -320,6 +420,8 @@ int main(void)
         cmocka_unit_test(long_lists_of_bytes_read_like_any_other),
         cmocka_unit_test(arrays),
         cmocka_unit_test(raw_bytes),
+        cmocka_unit_test(a_guard_counts_and_cancels_each_form),
+        cmocka_unit_test(a_guard_cancels_writing_and_skipping),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

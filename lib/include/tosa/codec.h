@@ -25,8 +25,12 @@ typedef struct tosa_array {
     size_t size; /* bytes at `data`; those who read it check this against the shape */
 } tosa_array;
 
-/* The tensor's own bytes as an array. BF16 and FP8, which NumPy lacks, are of kind 'V'. */
+/* The tensor's own bytes as an array. The floats that NumPy lacks are of kind 'V'. */
 TOSA_API tosa_array tosa_array_of(const tosa_tensor *tensor);
+
+/* The same as Arm's tools save it: FP6, FP4 and MXINT8 are bytes of kind 'u', and the first two are
+ * packed along the last axis. It packs in place, so the data is no longer the tensor's. */
+TOSA_API tosa_array tosa_array_pack(const tosa_tensor *tensor);
 
 /* Finds a type by its name in either case, or by NumPy's name for it, such as "float32". */
 TOSA_API bool tosa_dtype_find(const char *name, tosa_dtype *dtype);
@@ -138,7 +142,7 @@ TOSA_API char *tosa_json_write_data(char *out, const tosa_tensor *tensor);
 TOSA_API size_t tosa_json_tensors_bound(size_t count, const tosa_tensor tensors[]);
 TOSA_API char *tosa_json_write_tensors(char *out, size_t count, const tosa_tensor tensors[]);
 
-/* NumPy's files. BF16 and FP8 tensors are written as float32, which holds them exactly. */
+/* NumPy's files. The floats that NumPy lacks are written as float32, which holds them exactly. */
 
 #define TOSA_NPY_HEADER_MAX 256
 
