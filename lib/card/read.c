@@ -397,8 +397,7 @@ static bool read_document(struct card_reader *reader, const char *text, size_t s
                           tosa_error *error)
 {
     struct json json = json_open(text, size, 0, error), odd = json;
-    for (size_t length; (length = utf8_length(odd.at));)
-        odd.at += length;
+    odd.at += utf8_span(odd.at);
     if (odd.at < json.end) {
         error_set(error, TOSA_MALFORMED, "the card is not UTF-8 text");
         return json_locate(&odd);

@@ -20,7 +20,8 @@ char *utf8_write(char *out, uint32_t code)
     return out;
 }
 
-size_t utf8_length(const char *text)
+/* 0 if the character is NUL or not UTF-8. */
+static size_t character_length(const char *text)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     uint32_t code = (uint8_t)*text;
@@ -36,6 +37,14 @@ size_t utf8_length(const char *text)
         code = code << 6 | (text[i] & 0x3f);
     }
     return code >= least[length] && code <= 0x10ffff && code >> 11 != 0xd800 >> 11 ? length : 0;
+}
+
+size_t utf8_span(const char *text)
+{
+    size_t span = 0;
+    for (size_t length; (length = character_length(text + span));)
+        span += length;
+    return span;
 }
 
 uint32_t utf16_pair(uint32_t first, uint32_t second)

@@ -14,8 +14,8 @@ static inline char *put_bytes(char *out, const void *bytes, size_t size)
 /* Writes up to four bytes and returns their end. A lone surrogate becomes U+FFFD. */
 char *utf8_write(char *out, uint32_t code);
 
-/* The length of the character that starts a terminated text, or 0 if it is NUL or not UTF-8. */
-size_t utf8_length(const char *text);
+/* How many bytes at the start of a terminated text are UTF-8. */
+size_t utf8_span(const char *text);
 
 /* The code point of two UTF-16 units, or 0 if they are not a surrogate pair. */
 uint32_t utf16_pair(uint32_t first, uint32_t second);
