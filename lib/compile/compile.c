@@ -22,6 +22,24 @@ static void expect_constants(struct compiler *c)
         checked(c, NULL);
 }
 
+/* Test builds check that each pass leaves a sound block. */
+static void verify_pass(struct compiler *c)
+{
+#ifdef VERIFY_PASSES
+    static const char stand_in; /* for the elements of a constant that has a recipe */
+    struct value **values = c->block->values;
+    for (size_t i = 0; i < c->block->n_values; i++)
+        if (!values[i]->data && is_constant(c, values[i]))
+            values[i]->data = &stand_in;
+    c->failed = c->failed || !block_verify(c->graph, c->block, c->error);
+    for (size_t i = 0; i < c->block->n_values; i++)
+        if (values[i]->data == &stand_in)
+            values[i]->data = NULL;
+#else
+    (void)c;
+#endif
+}
+
 static void optimise(struct compiler *c)
 {
     static void (*const passes[])(struct compiler *) = {
@@ -39,8 +57,11 @@ static void optimise(struct compiler *c)
         expect_constants,
         find_layers,
     };
-    for (size_t i = 0; i < COUNT_OF(passes) && !c->failed; i++)
+    for (size_t i = 0; i < COUNT_OF(passes) && may_go_on(c); i++) {
         passes[i](c);
+        if (!c->failed)
+            verify_pass(c);
+    }
 }
 
 static bool start_facts(struct compiler *c)

@@ -123,6 +123,11 @@ static const void *elements(struct compiler *c, const struct value *value, char 
     return run_node(c, source->recipe, &out, scratch) ? out : NULL;
 }
 
+static bool is_cancelled(void *c)
+{
+    return !may_go_on(c);
+}
+
 /* False if a REQUIRE fails, or the compilation. */
 static bool run_node(struct compiler *c, const struct node *node, void *const out[], char **scratch)
 {
@@ -134,8 +139,10 @@ static bool run_node(struct compiler *c, const struct node *node, void *const ou
                            out,
                            .end = value_count(node->out[0]),
                            .scratch = temporary(c, op_scratch_size(node), 1),
-                           .strict = c->options->strict};
-    return may_go_on(c) && op_run(&call) && may_go_on(c);
+                           .strict = c->options->strict,
+                           .cancelled = is_cancelled,
+                           .context = c};
+    return may_go_on(c) && op_run(&call);
 }
 
 static void settle_operands(struct compiler *c, const struct node *node);

@@ -1,5 +1,6 @@
 /* Executes a plan. */
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -18,8 +19,8 @@ struct run {
     const tosa_plan *plan;
     const tosa_run_options *options;
     char *state;
-    double unpolled; /* cost since the last poll */
-    bool cancelled;
+    double unpolled;       /* cost since the last poll */
+    atomic_bool cancelled; /* helpers read it */
     tosa_error *error;
 };
 
@@ -41,14 +42,21 @@ struct call {
 static bool run_program(struct run *run, const struct program *program, const struct frame *frame,
                         double step_ms[]);
 
+/* On the thread that runs. */
+static bool poll(void *context)
+{
+    struct run *run = context;
+    const tosa_run_options *options = run->options;
+    run->unpolled = 0;
+    if (!run->cancelled && options->cancelled && options->cancelled(options->context))
+        run->cancelled = true;
+    return run->cancelled;
+}
+
 static bool may_go_on(struct run *run, double cost)
 {
     run->unpolled += cost;
-    if (run->unpolled < POLL_COST)
-        return true;
-    run->unpolled = 0;
-    run->cancelled = run->options->cancelled && run->options->cancelled(run->options->context);
-    return !run->cancelled || FAIL(run->error, TOSA_CANCELLED, "the run was cancelled");
+    return run->unpolled < POLL_COST || !poll(run);
 }
 
 static size_t first_unit(const struct call *call, size_t chunk)
@@ -66,9 +74,17 @@ static bool run_chunk(void *context, size_t chunk, void *helper_scratch)
     struct work work = call->work;
     work.begin = first_unit(call, chunk);
     work.end = first_unit(call, chunk + 1);
-    if (helper_scratch)
+    if (helper_scratch) {
         work.scratch = helper_scratch;
+        work.cancelled = tosa_flag_is_set;
+        work.context = &call->run->cancelled;
+    }
     return step->kernel(step->params, &work);
+}
+
+static void poll_while_waiting(void *context)
+{
+    poll(((struct call *)context)->run);
 }
 
 static size_t count_chunks(const struct step *step, int threads)
@@ -91,7 +107,8 @@ static bool run_kernel(struct call *call)
     call->chunks = count_chunks(step, threads);
     if (threads > 1) {
         call->work.error = NULL;
-        if (team_share(team, call->chunks, run->plan->info.scratch_size, run_chunk, call))
+        struct job job = {run_chunk, poll_while_waiting, call, run->plan->info.scratch_size};
+        if (team_share(team, &job, call->chunks))
             return true;
         if (run->cancelled)
             return false;
@@ -184,7 +201,9 @@ static bool run_step(struct run *run, const struct program *program, const struc
                         0,
                         step->units,
                         frame->arena + program->scratch,
-                        run->error};
+                        run->error,
+                        poll,
+                        run};
     return step->kernel ? run_kernel(&(struct call){run, step, work})
                         : run_control(run, step->params, &work);
 }
@@ -228,5 +247,5 @@ bool tosa_run(const tosa_plan *plan, const void *const inputs[], void *const out
     if (done && options->state)
         memcpy(options->state, run.state, plan->state_size);
     free(own);
-    return done;
+    return done || (run.cancelled && FAIL(error, TOSA_CANCELLED, "the run was cancelled"));
 }

@@ -19,19 +19,13 @@ struct queue {
     size_t end;
 };
 
-struct job {
-    chunk_fn *work;
-    void *context;
-    size_t scratch_size;
-    uint64_t workers; /* a bit for each that has a queue */
-};
-
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each line has its own writers. */
 struct tosa_team {
     _Atomic uint64_t helpers; /* a bit for each */
     /* A thread reads `job` only while it holds an unfinished chunk, which keeps it from changing.
      */
     _Alignas(TOSA_ALIGNMENT) struct job job;
+    uint64_t workers; /* a bit for each that has a queue in the job */
     atomic_bool led, failed;
     _Alignas(TOSA_ALIGNMENT) atomic_size_t unfinished;
     struct queue queues[MAX_WORKERS];
@@ -85,7 +79,7 @@ static bool claim_any(tosa_team *team, const struct worker *worker, size_t *chun
 {
     if (claim(&team->queues[worker->number], chunk))
         return true;
-    for (uint64_t rest = team->job.workers; rest; rest &= rest - 1)
+    for (uint64_t rest = team->workers; rest; rest &= rest - 1)
         if (claim(&team->queues[__builtin_ctzll(rest)], chunk))
             return true;
     return false;
@@ -120,18 +114,18 @@ int team_lead(tosa_team *team, int most)
     uint64_t workers = (atomic_load(&team->helpers) | 1) & UINT64_MAX >> (MAX_WORKERS - most);
     if (workers == 1 || atomic_exchange(&team->led, true))
         return 1;
-    team->job.workers = workers;
+    team->workers = workers;
     return __builtin_popcountll(workers);
 }
 
-bool team_share(tosa_team *team, size_t chunks, size_t scratch_size, chunk_fn *work, void *context)
+bool team_share(tosa_team *team, const struct job *job, size_t chunks)
 {
-    team->job = (struct job){work, context, scratch_size, team->job.workers};
+    team->job = *job;
     atomic_store_explicit(&team->failed, false, memory_order_relaxed);
     atomic_store_explicit(&team->unfinished, chunks, memory_order_relaxed);
 
-    size_t count = (size_t)__builtin_popcountll(team->job.workers), begin = 0, filled = 0;
-    for (uint64_t rest = team->job.workers; rest; rest &= rest - 1) {
+    size_t count = (size_t)__builtin_popcountll(team->workers), begin = 0, filled = 0;
+    for (uint64_t rest = team->workers; rest; rest &= rest - 1) {
         struct queue *queue = &team->queues[__builtin_ctzll(rest)];
         size_t end = (chunks * ++filled + count - 1) / count;
         queue->end = end;
@@ -143,8 +137,11 @@ bool team_share(tosa_team *team, size_t chunks, size_t scratch_size, chunk_fn *w
     struct worker leader = {LEADER};
     if (claim_any(team, &leader, &chunk))
         work_from(team, &leader, chunk);
-    for (unsigned spins = 0; atomic_load(&team->unfinished);)
+    for (unsigned spins = 0; atomic_load(&team->unfinished);) {
         wait_a_little(&spins);
+        if (spins % SPINS_PER_YIELD == 0)
+            job->wait(job->context);
+    }
     bool done = !atomic_load(&team->failed);
     atomic_store_explicit(&team->led, false, memory_order_release);
     return done;

@@ -3,8 +3,13 @@
 
 #include <tosa/tosa.h>
 
-/* Does one of a job's chunks. `scratch` is the helper's own, and NULL on the leader's thread. */
-typedef bool chunk_fn(void *context, size_t chunk, void *scratch);
+struct job {
+    /* Does one chunk. `scratch` is the helper's own, and NULL on the leader's thread. */
+    bool (*work)(void *context, size_t chunk, void *scratch);
+    void (*wait)(void *context); /* called now and then, while the leader waits for helpers */
+    void *context;
+    size_t scratch_size;
+};
 
 /* How many threads, up to `most`, would share a job now, the caller included. If that is more than
  * one, the caller has become the team's leader, and must call team_share. */
@@ -12,7 +17,7 @@ int team_lead(tosa_team *team, int most);
 
 /* Does each chunk once, returns when all have ended, and gives up the lead. After a chunk fails the
  * others are skipped, and the result is false. */
-bool team_share(tosa_team *team, size_t chunks, size_t scratch_size, chunk_fn *work, void *context);
+bool team_share(tosa_team *team, const struct job *job, size_t chunks);
 
 /* As tosa_team_help, with scratch memory that is large enough for every job. */
 void team_help_with(tosa_team *team, void *scratch, bool (*stay)(void *context), void *context);

@@ -14,11 +14,12 @@ void assert_agree(const struct trial *actual, const struct trial *expected,
                   struct tolerance tolerance)
 {
     tosa_error why;
+    assert_int_equal(expected->error.status, TOSA_OK);
     if (!trials_agree(actual, expected, tolerance, &why))
         fail_msg("%s", why.message);
 }
 
 int main(void)
 {
-    return test_passes() + test_runs() + test_memory() > 0;
+    return test_passes() + test_runs() + test_memory() + test_models() + test_batches() > 0;
 }

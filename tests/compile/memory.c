@@ -24,6 +24,7 @@ static struct {
 WRAP(malloc, (size_t size), (size), true)
 WRAP(calloc, (size_t count, size_t size), (count, size), true)
 WRAP(aligned_alloc, (size_t alignment, size_t size), (alignment, size), true)
+WRAP(realloc, (void *old, size_t size), (old, size), !old)
 WRAP(reallocarray, (void *old, size_t count, size_t size), (old, count, size), !old)
 WRAP(pool_alloc, (struct pool *pool, size_t count, size_t size), (pool, count, size), false)
 WRAP(pool_copy, (struct pool *pool, const void *bytes, size_t size), (pool, bytes, size), false)

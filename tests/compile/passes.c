@@ -15,12 +15,18 @@ static uint64_t count_seeds(void)
 
 static void compare_networks(bool floats, struct tolerance tolerance)
 {
-    for (uint64_t seed = 0; seed < count_seeds(); seed++) {
+    for (uint64_t seed = 0, failures = 0; seed < count_seeds(); seed++) {
         struct builder b = random_network(seed, floats);
         bool strict = seed % 4 == 0;
         struct trial plain = trial_new(&b, (tosa_compile_options){.plain = true, .strict = strict});
         trial_run(&plain, 1);
+        /* Two plans that fail alike prove nothing, so few may, and only by a REQUIRE. */
+        if (plain.error.status != TOSA_OK &&
+            (plain.error.status != TOSA_UNPREDICTABLE || ++failures > 1 + count_seeds() / 20))
+            fail_msg("seed %d, plain: %s", (int)seed, plain.error.message);
         for (enum level level = 0; level < LEVEL_COUNT; level++) {
+            if (strcmp(tosa_isa_resolve(level_name(level)), level_name(level)) != 0)
+                continue; /* tests/kernels reports the levels that this CPU lacks */
             struct trial fast =
                 trial_new(&b, (tosa_compile_options){level_name(level), .strict = strict});
             trial_run(&fast, 1);
@@ -110,6 +116,22 @@ static void a_fault_names_its_operator_and_element(void **state)
     }
 }
 
+static void a_strict_run_checks_what_reaches_no_output(void **state)
+{
+    (void)state;
+    for (int form = 0; form < 4; form++) {
+        struct builder b = builder_new(0);
+        struct value *x = build_input_in(&b, TOSA_INT32, SHAPE(8), 0, 0);
+        build_reshape(&b, build_binary(&b, OP_INTDIV, x, x), SHAPE(2, 4));
+        tosa_compile_options options = {.strict = form & 1, .plain = form & 2};
+        struct trial trial = compile_built(&b, build_unary(&b, OP_ABS, x), options);
+        trial_run(&trial, 1);
+        assert_int_equal(trial.error.status, options.strict ? TOSA_UNPREDICTABLE : TOSA_OK);
+        trial_free(&trial);
+        builder_free(&b);
+    }
+}
+
 static void a_long_chain_is_cut_into_pipelines(void **state)
 {
     (void)state;
@@ -137,6 +159,7 @@ int test_passes(void)
         cmocka_unit_test(a_chain_that_changes_nothing_vanishes),
         cmocka_unit_test(a_chain_that_may_fail_is_no_table),
         cmocka_unit_test(a_fault_names_its_operator_and_element),
+        cmocka_unit_test(a_strict_run_checks_what_reaches_no_output),
         cmocka_unit_test(a_long_chain_is_cut_into_pipelines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,15 +12,8 @@ static bool run_reference(const void *params, const struct work *work)
     const struct reference *reference = params;
     size_t end = reference->splits ? work->end : value_count(reference->node->out[0]);
     return op_run(&(struct op_call){reference->node, work->in, work->out, work->begin, end,
-                                    work->scratch, reference->strict, work->error});
-}
-
-static double estimate(const struct node *node)
-{
-    double elements = (double)value_count(node->out[0]);
-    for (size_t i = 0; i < node->n_in; i++)
-        elements += (double)value_count(node->in[i]);
-    return 20 + 2 * (elements + (double)op_macs(node));
+                                    work->scratch, reference->strict, work->error, work->cancelled,
+                                    work->context});
 }
 
 bool lower_reference(struct compiler *c, const struct node *node)
@@ -33,7 +26,7 @@ bool lower_reference(struct compiler *c, const struct node *node)
                                op_splits(node) && value_count(node->out[0])};
     add_step(c, &(struct draft){"reference", run_reference, lasting_copy(c, &params, sizeof params),
                                 .units = params.splits ? value_count(node->out[0]) : 1,
-                                .cost = estimate(node), .scratch_size = op_scratch_size(node),
+                                .cost = op_cost(node), .scratch_size = op_scratch_size(node),
                                 .n_in = node->n_in, .in = node->in, .n_out = node->n_out,
                                 .out = node->out});
     return true;

@@ -218,7 +218,7 @@ struct range exact_range(const struct compiler *c, const struct node *node)
         return (struct range){0, max_int(node->in[0]->shape[node->attr.axis] - 1, 0)};
     if (node->op == OP_RESCALE)
         return rescaled(c, node);
-    return node->n_in && node->in[0]->dtype <= TOSA_INT32 ? computed(c, node) : unknown;
+    return node->n_in && dtype_is_int(node->in[0]->dtype, 32) ? computed(c, node) : unknown;
 }
 
 static bool wraps(const struct node *node)
@@ -227,29 +227,52 @@ static bool wraps(const struct node *node)
            (node->op == OP_RESCALE && node->attr.output_unsigned);
 }
 
-static struct range scanned(const struct value *constant)
+struct scan {
+    size_t dtype, count;
+};
+
+static void scan(void *to, const void *data, const void *params)
 {
-    struct range range = between(constant_int(constant, 0), constant_int(constant, 0));
-    for (size_t i = 1, count = value_count(constant); i < count; i++)
-        range = either(range, between(constant_int(constant, i), constant_int(constant, i)));
-    return range;
+    const struct scan *what = params;
+    struct range range = {INT64_MAX, INT64_MIN};
+    for (size_t i = 0; i < what->count; i++) {
+        int64_t element = load_int((tosa_dtype)what->dtype, data, i);
+        range = either(range, (struct range){element, element});
+    }
+    *(struct range *)to = range;
+}
+
+static struct range scanned(struct compiler *c, const struct value *constant)
+{
+    enum { WORTH_KEEPING = 1024 };
+    struct scan what = {constant->dtype, value_count(constant)};
+    struct range range = dtype_range(constant->dtype);
+    if (what.count < WORTH_KEEPING) {
+        scan(&range, constant->data, &what);
+        return range;
+    }
+    struct constant *source = constant_of(c, constant);
+    const struct range *kept =
+        source ? checked(c, (void *)constant_derive(source, scan, &what, sizeof what, sizeof range))
+               : NULL;
+    return kept ? *kept : range;
 }
 
 /* Bytes of a higher rank are weights, which are many and use their whole range anyway. */
 static bool is_worth_scanning(const struct value *value)
 {
-    return value->data && value->dtype <= TOSA_INT48 && value_count(value) &&
-           (value->dtype > TOSA_INT8 || value->rank == 1 || value_count(value) <= 256);
+    return value->data && dtype_is_int(value->dtype, 48) && value_count(value) &&
+           (dtype_width(value->dtype) > 8 || value->rank == 1 || value_count(value) <= 256);
 }
 
 void find_ranges(struct compiler *c)
 {
     for (size_t i = 0; i < c->block->n_values; i++)
         if (c->facts[i].uses && is_worth_scanning(c->block->values[i]))
-            c->facts[i].range = scanned(c->block->values[i]);
+            c->facts[i].range = scanned(c, c->block->values[i]);
     for (size_t i = 0; i < c->block->n_nodes; i++) {
         const struct node *node = c->block->nodes[i];
-        if (node->n_out != 1 || node->out[0]->dtype > TOSA_INT64)
+        if (node->n_out != 1 || !dtype_is_int(node->out[0]->dtype, 64))
             continue;
         struct range type = dtype_range(node->out[0]->dtype), exact = exact_range(c, node);
         bool wrapped = wraps(node) && !range_within(exact, type);

@@ -7,16 +7,6 @@
 
 enum { MAX_OPERANDS = 5, MAX_EXAMINED_BYTES = 16384 };
 
-size_t elementwise_arity(const struct node *node)
-{
-    enum op op = node->op;
-    if (op == OP_MUL)
-        return 2;
-    if (op == OP_TABLE || op == OP_NEGATE || op == OP_RESCALE || op == OP_CAST)
-        return 1;
-    return op >= OP_CLAMP && op <= OP_GREATER_EQUAL ? node->n_in : 0;
-}
-
 bool is_uniform(const struct value *value)
 {
     if (!value->data)
@@ -30,7 +20,7 @@ bool has_uniform_parameters(const struct node *node)
 {
     if (node->op == OP_TABLE)
         return node->in[1]->data;
-    for (size_t i = elementwise_arity(node); i < node->n_in; i++)
+    for (size_t i = op_broadcast_operands(node); i < node->n_in; i++)
         if (!is_uniform(node->in[i]))
             return false;
     return true;
@@ -55,7 +45,7 @@ const void *sample_node(struct compiler *c, const struct node *node, const void 
     struct value values[MAX_OPERANDS], *in[MAX_OPERANDS], out = flattened(node->out[0], SAMPLES);
     const void *data[MAX_OPERANDS];
     for (size_t i = 0; i < node->n_in; i++) {
-        bool varies = i < elementwise_arity(node) && samples[i];
+        bool varies = i < op_broadcast_operands(node) && samples[i];
         values[i] = flattened(node->in[i], varies ? SAMPLES : 1);
         values[i].data = data[i] = varies ? samples[i] : node->in[i]->data;
         in[i] = node->op == OP_TABLE && i == 1 ? node->in[i] : &values[i];

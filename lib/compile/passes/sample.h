@@ -2,12 +2,11 @@
 #pragma once
 
 #include "compile/compiler.h"
+#include "graph/op.h"
 
 enum { SAMPLES = 256 };
 
-/* How many leading operands an elementwise operator reads element by element; the others are its
- * parameters. It is 0 for other operators. */
-size_t elementwise_arity(const struct node *node);
+#define elementwise_arity op_broadcast_operands
 
 /* Whether a value is a constant whose elements are all the same. Large ones are not examined. */
 bool is_uniform(const struct value *value);

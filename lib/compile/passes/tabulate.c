@@ -34,7 +34,7 @@ static struct chain chain_from(const struct compiler *c, const struct chains *ch
 {
     struct chain chain = chains->by_value[value->id];
     const struct facts *known = facts(c, value);
-    bool few = value->dtype >= TOSA_INT8 && value->dtype <= TOSA_INT32 && !value->data &&
+    bool few = dtype_is_int(value->dtype, 32) && dtype_width(value->dtype) >= 8 && !value->data &&
                known->range.high - known->range.low < SAMPLES;
     if (!chain.origin || (chain.closed && known->uses > 1 && value->dtype == TOSA_INT8) ||
         (chain.origin->dtype != TOSA_INT8 && value->dtype == TOSA_INT8))
@@ -51,7 +51,7 @@ static bool is_view(const struct node *node)
 
 static struct chain extend(struct compiler *c, const struct chains *chains, const struct node *node)
 {
-    size_t arity = is_view(node) ? 1 : elementwise_arity(node);
+    size_t arity = is_view(node) ? 1 : op_broadcast_operands(node);
     if (!arity || (!is_view(node) && !has_uniform_parameters(node)))
         return (struct chain){0};
     struct chain result = {.closed = true}, operands[3] = {0};
