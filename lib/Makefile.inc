@@ -23,6 +23,7 @@ include lib/tensor/Makefile.inc
 include lib/graph/Makefile.inc
 include lib/import/Makefile.inc
 include lib/kernels/Makefile.inc
+include lib/kernels/attention/Makefile.inc
 include lib/compile/Makefile.inc
 include lib/runtime/Makefile.inc
 include lib/card/Makefile.inc

@@ -14,6 +14,7 @@ libtosa_core_la_SOURCES += \
     lib/compile/passes/rewrite.c \
     lib/compile/passes/share.c \
     lib/compile/passes/widen.c \
+    lib/compile/lower/attention/skinny.c \
     lib/compile/lower/control.c \
     lib/compile/lower/layer/epilogue.c \
     lib/compile/lower/layer/layer.c lib/compile/lower/layer/layer.h \

@@ -75,7 +75,8 @@ static bool start_facts(struct compiler *c)
     for (size_t i = 0; c->facts && i < c->block->n_values; i++) {
         const struct value *value = c->block->values[i];
         c->facts[i].range = (struct range){dtype_min(value->dtype), dtype_max(value->dtype)};
-        c->facts[i].original = i < original->n_values && original->values[i]->data;
+        c->facts[i].original =
+            i < original->n_values && value->data && value->data == original->values[i]->data;
         c->facts[i].follows_shapes = value->data && !c->facts[i].original;
     }
     return c->facts;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/names.h"
+#include "graph/packed.h"
 #include "graph/verify.h"
 
 struct choice {
@@ -15,6 +16,8 @@ struct choice {
 
 static void choose(struct choice *choice, struct value *value)
 {
+    struct compiler *c = choice->c;
+    c->failed = c->failed || !value_unpack(c->graph, value, c->error);
     if (!choice->chosen[value->id])
         choice->values[choice->count++] = value;
     choice->chosen[value->id] = true;

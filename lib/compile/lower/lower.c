@@ -11,6 +11,7 @@
 /* In order of preference. */
 static lower_fn *const fast_lowerings[] = {
     lower_layer,
+    lower_skinny_product,
     lower_view,
     lower_tensor,
 };

@@ -15,7 +15,10 @@ typedef bool lower_fn(struct compiler *c, const struct node *node);
 /* Sets each `layer` among the facts. */
 void find_layers(struct compiler *c);
 
-lower_fn lower_layer, lower_view, lower_control, lower_reference;
+/* Whether lower_skinny_product takes a node, which then starts no layer. */
+bool is_skinny_product(const struct compiler *c, const struct node *node);
+
+lower_fn lower_layer, lower_skinny_product, lower_view, lower_control, lower_reference;
 
 /* Copies the draft and its lists of operands. One lowering adds its steps in order of execution. */
 void add_step(struct compiler *c, const struct draft *draft);

@@ -6,8 +6,6 @@
 
 enum { SAMPLES = 256 };
 
-#define elementwise_arity op_broadcast_operands
-
 /* Whether a value is a constant whose elements are all the same. Large ones are not examined. */
 bool is_uniform(const struct value *value);
 

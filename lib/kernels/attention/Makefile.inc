@@ -1,0 +1,1 @@
+kernel_sources += lib/kernels/attention/skinny.c lib/kernels/attention/skinny.h

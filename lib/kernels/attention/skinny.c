@@ -1,0 +1,293 @@
+#include "kernels/attention/skinny.h"
+
+#include "base/arith.h"
+#include "kernels/tensor/lanes.h"
+
+enum { TILE_ROWS = 3, TILE_VECTORS = 4, MIXED_COLUMNS = TILE_VECTORS * LANES };
+
+/* Bytes are multiplied as pairs of int16, and all floats as FP32. */
+INLINE size_t vector_length(tosa_dtype dtype)
+{
+    return dtype == TOSA_INT8 ? 2 * LANES : LANES;
+}
+
+INLINE vi32 load_vector(tosa_dtype dtype, const void *from)
+{
+    return dtype == TOSA_INT8 ? (vi32)load_widened(from) : load_lanes(dtype, from);
+}
+
+/* Zeros follow the first `count` elements. */
+INLINE vi32 load_tail(tosa_dtype dtype, const char *from, size_t count)
+{
+    vi32 bytes = load_some(from, count * element_size(dtype));
+    return load_vector(dtype, &bytes);
+}
+
+INLINE vi32 add_products(tosa_dtype dtype, vi32 sum, vi32 a, vi32 b)
+{
+    return dtype == TOSA_INT8 ? dot_i16(sum, (vi16)a, (vi16)b)
+                              : (vi32)multiply_add((vf32)a, (vf32)b, (vf32)sum);
+}
+
+INLINE vi32 add_sums(tosa_dtype dtype, vi32 a, vi32 b)
+{
+    return dtype == TOSA_INT8 ? add(a, b) : (vi32)((vf32)a + (vf32)b);
+}
+
+/* Writes `count` elements of a row as whole vectors, less their zero point and with zeros behind.
+ * Returns what the lines' zero point adds to a product with them. */
+static int32_t stage_row(const struct skinny *s, const char *from, size_t count, vi32 *to)
+{
+    size_t length = vector_length(s->row_dtype), size = element_size(s->row_dtype);
+    bool bytes = s->row_dtype == TOSA_INT8;
+    vi32 totals = {0};
+    for (size_t i = 0; i < count; i += length, to++) {
+        size_t left = count - i;
+        *to = left < length ? load_tail(s->row_dtype, from + i * size, left)
+                            : load_vector(s->row_dtype, from + i * size);
+        if (!bytes)
+            continue;
+        vi16 numbers = (vi16)(lane_numbers() * 0x20002 + 0x10000);
+        vi16 inside = numbers < (int16_t)min_int(left, length);
+        *to = (vi32)(((vi16)*to - (int16_t)s->row_zero) & inside);
+        totals = dot_i16(totals, (vi16)*to, (vi16)splat(0x10001));
+    }
+    uint32_t total = 0;
+    for (int i = 0; i < LANES; i++)
+        total += (uint32_t)totals[i];
+    return (int32_t)(total * (uint32_t)s->line_zero);
+}
+
+/* Scores */
+
+/* Lane i of the result is the total of sums[i]. */
+INLINE vi32 add_across(tosa_dtype dtype, vi32 sums[LANES])
+{
+    unrolled_for (int distance = 1; distance < LANES; distance *= 2) {
+        vi32 odd = (lane_numbers() & distance) != 0;
+        unrolled_for (int i = 0; i < LANES / 2 / distance; i++) {
+            vi32 a = sums[2 * i], b = sums[2 * i + 1];
+            sums[i] = add_sums(dtype, choose(odd, b, a), swap_lanes(choose(odd, a, b), distance));
+        }
+    }
+    return sums[0];
+}
+
+/* One row's products with LANES lines. */
+INLINE vi32 score_lines(tosa_dtype dtype, const vi32 *row, const char *lines, size_t pitch,
+                        size_t width)
+{
+    size_t length = vector_length(dtype), size = element_size(dtype), i = 0;
+    vi32 sums[LANES] = {0};
+    for (; i + length <= width; i += length, row++)
+        unrolled_for (int t = 0; t < LANES; t++)
+            sums[t] = add_products(dtype, sums[t], *row,
+                                   load_vector(dtype, lines + t * pitch + i * size));
+    if (i < width) {
+        vi32 tails[LANES];
+        for (int t = 0; t < LANES; t++)
+            tails[t] = load_tail(dtype, lines + t * pitch + i * size, width - i);
+        unrolled_for (int t = 0; t < LANES; t++)
+            sums[t] = add_products(dtype, sums[t], *row, tails[t]);
+    }
+    return add_across(dtype, sums);
+}
+
+struct staged_rows {
+    const vi32 *vectors;
+    size_t pitch; /* in vectors */
+    int32_t excess[MAX_SKINNY_ROWS];
+};
+
+/* A last few tokens go one at a time, each in every lane. */
+INLINE void score_tokens(tosa_dtype dtype, const struct skinny *s, const struct staged_rows *rows,
+                         const char *lines, size_t pitch, size_t tokens, char *out)
+{
+    size_t size = element_size(s->result_dtype), count = tokens < LANES ? 1 : LANES;
+    for (size_t next = 0; next < tokens; next += count) {
+        size_t t = min_int(next, tokens - count);
+        for (size_t r = 0; r < s->rows; r++) {
+            vi32 sums = score_lines(dtype, rows->vectors + r * rows->pitch, lines + t * pitch,
+                                    count == 1 ? 0 : pitch, s->width);
+            sums = subtract(sums, splat(rows->excess[r]));
+            char *to = out + (r * s->tokens + t) * size;
+            if (size == sizeof(int32_t) && count == LANES)
+                store(to, sums);
+            else
+                store_lanes(s->result_dtype, to, sums, count);
+        }
+    }
+}
+
+#define BY_DTYPE(dtype, function, ...)                                                             \
+    ((dtype) == TOSA_INT8   ? function(TOSA_INT8, __VA_ARGS__)                                     \
+     : (dtype) == TOSA_FP16 ? function(TOSA_FP16, __VA_ARGS__)                                     \
+     : (dtype) == TOSA_BF16 ? function(TOSA_BF16, __VA_ARGS__)                                     \
+                            : function(TOSA_FP32, __VA_ARGS__))
+
+static void score_unit(const struct skinny *s, const struct work *work,
+                       const struct staged_rows *rows, size_t batch, size_t begin)
+{
+    size_t size = element_size(s->result_dtype);
+    char *out = (char *)work->out[0] + batch * s->rows * s->tokens * size;
+    for (size_t i = 0, first = 0; i < s->n_parts; first += s->parts[i++].tokens) {
+        const struct skinny_part *part = &s->parts[i];
+        size_t from = max_int(begin, first),
+               to = min_int(begin + SKINNY_TOKENS, first + part->tokens);
+        if (from >= to)
+            continue;
+        const char *lines = (const char *)work->in[1 + i] + batch * part->batch_pitch +
+                            (from - first) * part->token_pitch;
+        BY_DTYPE(s->line_dtype, score_tokens, s, rows, lines, part->token_pitch, to - from,
+                 out + from * size);
+    }
+}
+
+static bool score(const void *params, const struct work *work)
+{
+    const struct skinny *s = params;
+    size_t units = divide_up(s->tokens, SKINNY_TOKENS);
+    size_t row_size = s->width * element_size(s->row_dtype);
+    vi32 *staged = work->scratch;
+    struct staged_rows rows = {staged, divide_up(s->width, vector_length(s->row_dtype))};
+    for (size_t unit = work->begin; unit < work->end; unit++) {
+        const char *in = (const char *)work->in[0] + unit / units * s->rows * row_size;
+        for (size_t r = 0; r < s->rows && (unit == work->begin || unit % units == 0); r++)
+            rows.excess[r] = stage_row(s, in + r * row_size, s->width, staged + r * rows.pitch);
+        score_unit(s, work, &rows, unit / units, unit % units * SKINNY_TOKENS);
+    }
+    return true;
+}
+
+/* Weighted sums */
+
+/* Some tokens' weights, and the sums so far. */
+struct mixture {
+    vi32 weights[MAX_SKINNY_ROWS + TILE_ROWS][SKINNY_TOKENS / LANES];
+    vi32 sums[MAX_SKINNY_ROWS + TILE_ROWS][TILE_VECTORS];
+    int32_t excess[MAX_SKINNY_ROWS];
+};
+
+/* A line's columns; or for bytes, those of two lines in pairs. */
+INLINE void load_columns(tosa_dtype dtype, const char *line, size_t pitch, vi32 to[TILE_VECTORS])
+{
+    unrolled_for (int v = 0; v < TILE_VECTORS; v++)
+        to[v] = dtype == TOSA_INT8
+                    ? (vi32)zip_i16(load_widened(line + v / 2 * 2 * LANES),
+                                    load_widened(line + pitch + v / 2 * 2 * LANES), v % 2)
+                    : load_lanes(dtype, line + v * LANES * element_size(dtype));
+}
+
+/* Adds `steps` lines, or pairs of lines, to a tile of rows. `first` counts in the same way. */
+INLINE void mix_tile(tosa_dtype dtype, int rows, struct mixture *m, size_t row, size_t first,
+                     const char *lines, size_t pitch, size_t steps)
+{
+    vi32 sums[TILE_ROWS][TILE_VECTORS] = {0}, columns[TILE_VECTORS];
+    for (size_t i = 0; i < steps; i++) {
+        load_columns(dtype, lines + i * pitch * (dtype == TOSA_INT8 ? 2 : 1), pitch, columns);
+        unrolled_for (int r = 0; r < rows; r++) {
+            vi32 weight = load_splat((const int32_t *)m->weights[row + r] + first + i);
+            unrolled_for (int v = 0; v < TILE_VECTORS; v++)
+                sums[r][v] = add_products(dtype, sums[r][v], weight, columns[v]);
+        }
+    }
+    unrolled_for (int r = 0; r < rows; r++)
+        unrolled_for (int v = 0; v < TILE_VECTORS; v++)
+            m->sums[row + r][v] = add_sums(dtype, m->sums[row + r][v], sums[r][v]);
+}
+
+INLINE void mix_rows(tosa_dtype dtype, size_t rows, struct mixture *m, size_t first,
+                     const char *lines, size_t pitch, size_t steps)
+{
+    for (size_t row = 0; row < rows; row += TILE_ROWS)
+        if (row + 1 == rows)
+            mix_tile(dtype, 1, m, row, first, lines, pitch, steps);
+        else
+            mix_tile(dtype, TILE_ROWS, m, row, first, lines, pitch, steps);
+}
+
+static void mix_steps(const struct skinny *s, struct mixture *m, size_t first, const char *lines,
+                      size_t pitch, size_t steps)
+{
+    BY_DTYPE(s->line_dtype, mix_rows, s->rows, m, first, lines, pitch, steps);
+}
+
+/* Whole tiles of columns are read, even past a line's end. So the last lines go through a copy. */
+static void mix_tokens(const struct skinny *s, struct mixture *m, const char *lines, size_t pitch,
+                       size_t tokens, const char *end)
+{
+    size_t size = MIXED_COLUMNS * element_size(s->line_dtype), room = (size_t)(end - lines);
+    size_t each = s->line_dtype == TOSA_INT8 ? 2 : 1;
+    size_t safe = room < size ? 0 : min_int(tokens, (room - size) / pitch + 1) / each;
+    mix_steps(s, m, 0, lines, pitch, safe);
+    for (size_t step = safe; step * each < tokens; step++) {
+        vi32 copy[2][TILE_VECTORS] = {0};
+        for (size_t t = step * each; t < (step + 1) * each && t < tokens; t++)
+            memcpy(copy[t % each], lines + t * pitch, min_int(size, room - t * pitch));
+        mix_steps(s, m, step, (const char *)copy, sizeof copy[0], 1);
+    }
+}
+
+static void store_mixture(const struct skinny *s, const struct mixture *m, size_t row, char *out,
+                          size_t columns)
+{
+    size_t size = element_size(s->result_dtype);
+    if (s->line_dtype != TOSA_INT8) {
+        for (size_t i = 0; i < columns; i += LANES)
+            store_lanes(s->result_dtype, out + i * size, m->sums[row][i / LANES],
+                        min_int(columns - i, LANES));
+        return;
+    }
+    /* Zipping has dealt each eight columns to two vectors, four to each. */
+    for (size_t i = 0; i < columns; i++) {
+        int32_t sum =
+            m->sums[row][i / (2 * LANES) * 2 + i / 4 % 2][i % (2 * LANES) / 8 * 4 + i % 4];
+        ((uint32_t *)out)[i] = (uint32_t)sum - (uint32_t)m->excess[row];
+    }
+}
+
+static bool mix_unit(const struct skinny *s, const struct work *work, size_t batch, size_t column)
+{
+    struct mixture m;
+    memset(m.sums, 0, sizeof m.sums);
+    memset(m.excess, 0, sizeof m.excess);
+    memset(m.weights[s->rows], 0, sizeof m.weights[0]); /* a tile may have a row to spare */
+    size_t size = element_size(s->row_dtype);
+    const char *weights = (const char *)work->in[0] + batch * s->rows * s->tokens * size;
+    for (size_t i = 0; i < s->n_parts; weights += s->parts[i++].tokens * size) {
+        const struct skinny_part *part = &s->parts[i];
+        const char *start = work->in[1 + i];
+        const char *lines =
+            start + batch * part->batch_pitch + column * element_size(s->line_dtype);
+        for (size_t t = 0; t < part->tokens; t += SKINNY_TOKENS) {
+            size_t count = min_int(part->tokens - t, SKINNY_TOKENS);
+            for (size_t r = 0; r < s->rows; r++)
+                m.excess[r] = (int32_t)((uint32_t)m.excess[r] +
+                                        (uint32_t)stage_row(s, weights + (r * s->tokens + t) * size,
+                                                            count, m.weights[r]));
+            mix_tokens(s, &m, lines + t * part->token_pitch, part->token_pitch, count,
+                       start + part->size);
+            if (t % (64 * SKINNY_TOKENS) == 63 * SKINNY_TOKENS && work->cancelled &&
+                work->cancelled(work->context))
+                return false;
+        }
+    }
+    size = element_size(s->result_dtype);
+    for (size_t r = 0; r < s->rows; r++)
+        store_mixture(s, &m, r,
+                      (char *)work->out[0] + ((batch * s->rows + r) * s->width + column) * size,
+                      min_int(s->width - column, MIXED_COLUMNS));
+    return true;
+}
+
+static bool mix(const void *params, const struct work *work)
+{
+    const struct skinny *s = params;
+    size_t units = divide_up(s->width, MIXED_COLUMNS);
+    for (size_t unit = work->begin; unit < work->end; unit++)
+        if (!mix_unit(s, work, unit / units, unit % units * MIXED_COLUMNS))
+            return false;
+    return true;
+}
+
+const struct skinny_kernels LEVELED(skinny_kernels) = {score, mix, MIXED_COLUMNS};
