@@ -25,8 +25,7 @@ INLINE vi32 load_tail(tosa_dtype dtype, const char *from, size_t count)
 
 INLINE vi32 add_products(tosa_dtype dtype, vi32 sum, vi32 a, vi32 b)
 {
-    return dtype == TOSA_INT8 ? dot_i16(sum, (vi16)a, (vi16)b)
-                              : (vi32)multiply_add((vf32)a, (vf32)b, (vf32)sum);
+    return dtype == TOSA_INT8 ? dot_i16(sum, (vi16)a, (vi16)b) : dot_f32(sum, (vf32)a, (vf32)b);
 }
 
 INLINE vi32 add_sums(tosa_dtype dtype, vi32 a, vi32 b)
@@ -168,27 +167,28 @@ struct mixture {
     int32_t excess[MAX_SKINNY_ROWS];
 };
 
-/* A line's columns; or for bytes, those of two lines in pairs. */
-INLINE void load_columns(tosa_dtype dtype, const char *line, size_t pitch, vi32 to[TILE_VECTORS])
+/* A vector of a line's columns; or for bytes, of those of two lines in pairs. */
+INLINE vi32 load_columns(tosa_dtype dtype, const char *line, size_t pitch, int index)
 {
-    unrolled_for (int v = 0; v < TILE_VECTORS; v++)
-        to[v] = dtype == TOSA_INT8
-                    ? (vi32)zip_i16(load_widened(line + v / 2 * 2 * LANES),
-                                    load_widened(line + pitch + v / 2 * 2 * LANES), v % 2)
-                    : load_lanes(dtype, line + v * LANES * element_size(dtype));
+    if (dtype != TOSA_INT8)
+        return load_lanes(dtype, line + index * LANES * element_size(dtype));
+    line += index / 2 * 2 * LANES;
+    return (vi32)zip_i16(load_widened(line), load_widened(line + pitch), index % 2);
 }
 
 /* Adds `steps` lines, or pairs of lines, to a tile of rows. `first` counts in the same way. */
 INLINE void mix_tile(tosa_dtype dtype, int rows, struct mixture *m, size_t row, size_t first,
                      const char *lines, size_t pitch, size_t steps)
 {
-    vi32 sums[TILE_ROWS][TILE_VECTORS] = {0}, columns[TILE_VECTORS];
+    vi32 sums[TILE_ROWS][TILE_VECTORS] = {0}, weights[TILE_ROWS];
     for (size_t i = 0; i < steps; i++) {
-        load_columns(dtype, lines + i * pitch * (dtype == TOSA_INT8 ? 2 : 1), pitch, columns);
-        unrolled_for (int r = 0; r < rows; r++) {
-            vi32 weight = load_splat((const int32_t *)m->weights[row + r] + first + i);
-            unrolled_for (int v = 0; v < TILE_VECTORS; v++)
-                sums[r][v] = add_products(dtype, sums[r][v], weight, columns[v]);
+        const char *line = lines + i * pitch * (dtype == TOSA_INT8 ? 2 : 1);
+        unrolled_for (int r = 0; r < rows; r++)
+            weights[r] = load_splat((const int32_t *)m->weights[row + r] + first + i);
+        unrolled_for (int v = 0; v < TILE_VECTORS; v++) {
+            vi32 columns = settled(load_columns(dtype, line, pitch, v));
+            unrolled_for (int r = 0; r < rows; r++)
+                sums[r][v] = add_products(dtype, sums[r][v], weights[r], columns);
         }
     }
     unrolled_for (int r = 0; r < rows; r++)
