@@ -4,7 +4,7 @@
 
 #include <tosa/tosa.h>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 #include "serve/serve.h"
 
 static const struct command {
@@ -13,6 +13,8 @@ static const struct command {
 } commands[] = {
     {"serve", "serve graphs over REST and gRPC", serve_main},
     {"run", "run a graph on one sample or a data set, here or on a daemon", run_main},
+    {"card", "print a model's card: its scales, preprocessing, labels and state", card_main},
+    {"models", "list, push, name, roll back or delete the models of a daemon", models_main},
     {"compare", "find the first operator where another implementation differs", compare_main},
     {"inspect", "validate a graph and show its signature, needs and plan", inspect_main},
     {"bench", "time a graph, as a whole or step by step", bench_main},
@@ -28,7 +30,8 @@ static void print_version(FILE *stream, struct argp_state *state)
 static void print_help(FILE *stream)
 {
     fputs("Usage: tosad COMMAND [OPTION...] [ARGUMENT...]\n"
-          "Serve, run and examine neural networks in the TOSA format.\n\nCommands:\n",
+          "Serve, run and examine neural networks: TOSA, TFLite, ExecuTorch, VGF and MLIR "
+          "files.\n\nCommands:\n",
           stream);
     for (const struct command *command = commands; command->name; command++)
         fprintf(stream, "  %-16s%s\n", command->name, command->job);

@@ -21,8 +21,8 @@ endif
 
 # Each man page is a command's --help, between the sections of its .h2m file.
 if MAN_PAGES
-man1_MANS = man/tosad.1 man/tosad-bench.1 man/tosad-compare.1 man/tosad-inspect.1 \
-    man/tosad-run.1 man/tosad-serve.1
+man1_MANS = man/tosad.1 man/tosad-bench.1 man/tosad-card.1 man/tosad-compare.1 \
+    man/tosad-inspect.1 man/tosad-models.1 man/tosad-run.1 man/tosad-serve.1
 CLEANFILES += $(man1_MANS)
 
 man/%.1: docs/man/%.h2m tosad$(EXEEXT)

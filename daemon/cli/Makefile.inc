@@ -1,23 +1,32 @@
 libtosad_la_SOURCES += \
-    daemon/cli/bench.c \
-    daemon/cli/classes.c daemon/cli/classes.h \
-    daemon/cli/client.c daemon/cli/client.h \
-    daemon/cli/commands.h \
-    daemon/cli/compare.c \
-    daemon/cli/desc.c daemon/cli/desc.h \
-    daemon/cli/files.c daemon/cli/files.h \
-    daemon/cli/inspect.c \
-    daemon/cli/labels.c \
-    daemon/cli/lines.c daemon/cli/lines.h \
-    daemon/cli/local.c \
+    daemon/cli/commands/accuracy.c \
+    daemon/cli/commands/bench.c \
+    daemon/cli/commands/card.c \
+    daemon/cli/commands/commands.h \
+    daemon/cli/commands/compare.c \
+    daemon/cli/commands/desc.c daemon/cli/commands/desc.h \
+    daemon/cli/commands/inspect.c \
+    daemon/cli/commands/models.c \
+    daemon/cli/commands/report.c daemon/cli/commands/report.h \
+    daemon/cli/commands/run.c \
+    daemon/cli/commands/steps.c daemon/cli/commands/steps.h \
+    daemon/cli/files/classes.c \
+    daemon/cli/files/files.c daemon/cli/files/files.h \
+    daemon/cli/files/inputs.c \
+    daemon/cli/files/label_forms.c \
+    daemon/cli/files/labels.c daemon/cli/files/labels.h \
+    daemon/cli/files/lines.c daemon/cli/files/lines.h \
+    daemon/cli/files/literal.c daemon/cli/files/literal.h \
+    daemon/cli/files/members.c daemon/cli/files/members.h \
+    daemon/cli/files/preprocessor.c daemon/cli/files/preprocessor.h \
+    daemon/cli/files/samples.c daemon/cli/files/samples.h \
+    daemon/cli/files/truth.c daemon/cli/files/truth.h \
     daemon/cli/model.c daemon/cli/model.h \
-    daemon/cli/parallel.c daemon/cli/parallel.h \
-    daemon/cli/remote.c \
-    daemon/cli/report.c daemon/cli/report.h \
-    daemon/cli/run.c \
-    daemon/cli/runner.c daemon/cli/runner.h \
-    daemon/cli/samples.c daemon/cli/samples.h \
+    daemon/cli/runner/client.c daemon/cli/runner/client.h \
+    daemon/cli/runner/local.c \
+    daemon/cli/runner/parallel.c daemon/cli/runner/parallel.h \
+    daemon/cli/runner/remote.c \
+    daemon/cli/runner/runner.c daemon/cli/runner/runner.h \
+    daemon/cli/runner/session.c \
     daemon/cli/scales.c daemon/cli/scales.h \
-    daemon/cli/steps.c \
-    daemon/cli/support.c daemon/cli/support.h \
-    daemon/cli/truth.c
+    daemon/cli/support.c daemon/cli/support.h

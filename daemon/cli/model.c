@@ -7,11 +7,12 @@ enum { ISA = 0x200, PLAIN, STRICT };
 
 static const struct argp_option options[] = {
     {"isa", ISA, "LEVEL", 0,
-     "use no kernels above LEVEL: portable, avx2, avx512 or neon (default: the CPU's best)", 0},
+     "use no kernels above LEVEL: portable, avx2, avxvnni, avx512 or neon (default: the CPU's "
+     "best)",
+     0},
     {"plain", PLAIN, NULL, 0, "optimise nothing, and run each operator's reference kernel", 0},
     {"strict", STRICT, NULL, 0, "fail on every REQUIRE of TOSA, even where an exact result exists",
      0},
-    {NULL, 'h', NULL, OPTION_HIDDEN, NULL, 0},
     {0},
 };
 
@@ -19,9 +20,13 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 {
     struct model *model = state->input;
     switch (key) {
+    case ARGP_KEY_INIT:
+        state->child_inputs[0] = model;
+        return 0;
     case ISA:
         if (!tosa_isa_resolve(value))
-            argp_error(state, "--isa takes portable, avx2, avx512 or neon, not '%s'", value);
+            argp_error(state, "--isa takes portable, avx2, avxvnni, avx512 or neon, not '%s'",
+                       value);
         model->options.isa = value;
         return 0;
     case PLAIN:
@@ -30,6 +35,16 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     case STRICT:
         model->options.strict = true;
         return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static error_t parse_argument(int key, char *value, struct argp_state *state)
+{
+    (void)value;
+    struct model *model = state->input;
+    switch (key) {
     case 'h':
         argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
         return 0;
@@ -46,7 +61,16 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
     }
 }
 
-const struct argp model_argp = {.options = options, .parser = parse_option};
+const struct argp graph_argp = {
+    .options = (const struct argp_option[]){{NULL, 'h', NULL, OPTION_HIDDEN, NULL, 0}, {0}},
+    .parser = parse_argument,
+};
+
+const struct argp model_argp = {
+    .options = options,
+    .parser = parse_option,
+    .children = (const struct argp_child[]){{.argp = &graph_argp}, {0}},
+};
 
 void parse_command(const struct argp *argp, int argc, char **argv, void *input)
 {
@@ -71,12 +95,13 @@ void model_load(struct model *model)
 {
     tosa_error error;
     model->file = contents_read(model->path);
-    model->graph = tosa_graph_load(model->file.bytes, model->file.size, &error);
-    if (!model->graph) {
-        error.status = error.status == TOSA_MALFORMED ? TOSA_INVALID : error.status;
-        fail_with(model->path, &error);
-    }
-    model->info = tosa_graph_describe(model->graph);
+    tosa_model_options loading = {.mapped = model->file.mapped};
+    model->loaded = tosa_model_load(model->file.bytes, model->file.size, &loading, NULL, &error);
+    if (!model->loaded)
+        fail_graph(model->path, &error);
+    model->info = tosa_model_describe(model->loaded);
+    if (!model->card)
+        model_load_card(model, model->info, "");
 }
 
 tosa_plan *model_compile(const struct model *model, const tosa_tensor inputs[])
@@ -84,7 +109,7 @@ tosa_plan *model_compile(const struct model *model, const tosa_tensor inputs[])
     tosa_compile_options fixed = model->options;
     fixed.inputs = model->info->dynamic ? inputs : NULL;
     tosa_error error;
-    tosa_plan *plan = tosa_compile(model->graph, &fixed, &error);
+    tosa_plan *plan = tosa_model_compile(model->loaded, &fixed, NULL, &error);
     if (!plan)
         fail_with(model->path, &error);
     return plan;
@@ -92,7 +117,78 @@ tosa_plan *model_compile(const struct model *model, const tosa_tensor inputs[])
 
 void model_free(struct model *model)
 {
-    if (model->graph)
-        tosa_graph_free(model->graph);
+    if (model->card)
+        tosa_card_free(model->card);
+    if (model->loaded)
+        tosa_model_free(model->loaded);
     contents_free(&model->file);
+}
+
+char *card_beside(const char *graph)
+{
+    const char *name = basename(graph), *dot = strrchr(name, '.');
+    size_t stem = dot && dot > name ? (size_t)(dot - graph) : strlen(graph);
+    char *path = text_format("%.*s.card.json", (int)stem, graph);
+    if (is_file(graph) && is_file(path))
+        return path;
+    free(path);
+    return NULL;
+}
+
+static void overlay(struct model *model, const char *source, const char *json)
+{
+    tosa_error error;
+    tosa_card *card = tosa_card_overlay(model->card, json, strlen(json), &error);
+    if (!card)
+        fail_with(source, &error);
+    tosa_card_free(model->card);
+    model->card = card;
+}
+
+void model_load_card(struct model *model, const tosa_graph_info *graph, const char *json)
+{
+    tosa_error error;
+    model->card = tosa_card_new(graph, json, strlen(json), &error);
+    if (!model->card)
+        fail_with(model->path, &error);
+    char *path = model->bare ? NULL : card_beside(model->path);
+    if (!path)
+        return;
+    char *text = text_read(path, NULL);
+    overlay(model, path, text);
+    free(text);
+    free(path);
+}
+
+void model_amend_card(struct model *model, const char *source, json_t *json)
+{
+    char *text = need(json_dumps(need(json), JSON_COMPACT));
+    overlay(model, source, text);
+    free(text);
+    json_decref(json);
+}
+
+const tosa_tensor *find_labelled(const tosa_card *card, size_t count, const tosa_tensor outputs[])
+{
+    for (size_t i = 0; i < count; i++)
+        if (tosa_card_find_output(card, outputs[i].name)->n_labels)
+            return &outputs[i];
+    return NULL;
+}
+
+static bool is_state(const tosa_card_info *card, const char *output)
+{
+    for (size_t i = 0; i < card->signature.n_inputs; i++)
+        if (card->state[i] >= 0 && !strcmp(card->signature.outputs[card->state[i]].name, output))
+            return true;
+    return false;
+}
+
+const tosa_tensor *find_scores(const tosa_card *card, size_t count, const tosa_tensor outputs[])
+{
+    const tosa_tensor *scores = find_labelled(card, count, outputs);
+    for (size_t i = 0; !scores && i < count; i++)
+        if (!is_state(tosa_card_describe(card), outputs[i].name))
+            scores = &outputs[i];
+    return scores || !count ? scores : outputs;
 }

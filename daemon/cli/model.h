@@ -1,9 +1,11 @@
-/* The graph that a subcommand is given, with the options that all of them take. */
+/* The graph that a subcommand is given, with its card and the options that all of them take. */
 #pragma once
 
 #include <argp.h>
 
-#include "cli/files.h"
+#include <tosa/card.h>
+
+#include "cli/files/files.h"
 
 enum { MAX_THREADS = 1024 };
 
@@ -12,14 +14,16 @@ struct model {
     char **arguments; /* those after the graph: its inputs */
     size_t n_arguments;
     tosa_compile_options options;
-    /* Once it is loaded. */
+    bool bare; /* no card beside the graph counts */
+    /* Once it is loaded. A model on a daemon has just the card. */
     struct contents file;
-    tosa_graph *graph;
+    tosa_model *loaded;
     const tosa_graph_info *info;
+    tosa_card *card;
 };
 
-/* A child parser, whose input is a `struct model`. */
-extern const struct argp model_argp;
+/* Child parsers, whose input is a `struct model`: for the arguments, and for the options too. */
+extern const struct argp graph_argp, model_argp;
 
 /* Parses a subcommand's line, or exits. */
 void parse_command(const struct argp *argp, int argc, char **argv, void *input);
@@ -34,7 +38,15 @@ void model_load(struct model *model);
 tosa_plan *model_compile(const struct model *model, const tosa_tensor inputs[]);
 void model_free(struct model *model);
 
-/* A plan's steps as a table, and as JSON. `step_ms` may be NULL. */
-void steps_print(const struct model *model, const tosa_plan_info *plan, const double step_ms[]);
-json_t *steps_to_json(const struct model *model, const tosa_plan_info *plan,
-                      const double step_ms[]);
+/* The STEM.card.json beside a graph, from malloc; or NULL if there is none. */
+char *card_beside(const char *graph);
+
+/* Makes the card from a graph, the JSON, which may be empty, and the file beside the graph. */
+void model_load_card(struct model *model, const tosa_graph_info *graph, const char *json);
+
+/* Lays JSON, which it frees, over the card. `source` starts an error's message. */
+void model_amend_card(struct model *model, const char *source, json_t *json);
+
+/* The first output with labels; and that, or else the first that is not state. NULL for none. */
+const tosa_tensor *find_labelled(const tosa_card *card, size_t count, const tosa_tensor outputs[]);
+const tosa_tensor *find_scores(const tosa_card *card, size_t count, const tosa_tensor outputs[]);

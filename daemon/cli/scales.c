@@ -51,11 +51,31 @@ tosa_quantization *scales_spread(const struct scales *scales, size_t count,
     return spread;
 }
 
-void scales_dequantize(const struct scales *scales, const struct tensors *tensors)
+json_t *scales_to_json(const struct scales *scales, size_t count, const tosa_tensor tensors[])
+{
+    tosa_quantization *spread = scales_spread(scales, count, tensors);
+    json_t *all = need(json_object());
+    for (size_t i = 0; i < count; i++)
+        if (spread[i].scale != 0)
+            json_object_set_new(all, tensors[i].name,
+                                need(json_pack("{s:f, s:I}", "scale", spread[i].scale, "zero_point",
+                                               (json_int_t)spread[i].zero_point)));
+    free(spread);
+    return all;
+}
+
+void scales_dequantize(const struct scales *scales, const tosa_card *card,
+                       const struct tensors *tensors)
 {
     tosa_quantization *spread = scales_spread(scales, tensors->count, tensors->items);
     for (size_t i = 0; i < tensors->count; i++) {
         tosa_tensor *tensor = &tensors->items[i];
+        tosa_error error;
+        if (card && spread[i].scale == 0) {
+            if (!tosa_card_check_real(card, 1, tensor, &error))
+                fail("%s", error.message);
+            spread[i] = tosa_card_find_output(card, tensor->name)->quantization;
+        }
         if (spread[i].scale == 0)
             continue;
         float *values = allocate(tosa_tensor_count(tensor), sizeof *values);

@@ -3,6 +3,8 @@
 
 #include <argp.h>
 
+#include <tosa/card.h>
+
 #include "cli/support.h"
 
 struct scales {
@@ -19,7 +21,11 @@ void scales_bind(struct scales *scales, size_t count, const tosa_tensor tensors[
 tosa_quantization *scales_spread(const struct scales *scales, size_t count,
                                  const tosa_tensor tensors[]);
 
-/* Replaces each tensor that has a scale with its real values in FP32. */
-void scales_dequantize(const struct scales *scales, const struct tensors *tensors);
+/* The same, as a card's "inputs" or "outputs". */
+json_t *scales_to_json(const struct scales *scales, size_t count, const tosa_tensor tensors[]);
+
+/* Replaces each tensor that has a scale, here or else in any `card`, with its real values. */
+void scales_dequantize(const struct scales *scales, const tosa_card *card,
+                       const struct tensors *tensors);
 
 void scales_free(struct scales *scales);

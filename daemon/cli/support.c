@@ -8,6 +8,7 @@
 #include <uv.h>
 
 struct failure_statuses failure_statuses = {1, 1, 1};
+_Thread_local struct failure_hook failure_hook;
 
 static void vprint_safely(FILE *stream, const char *format, va_list arguments)
 {
@@ -48,9 +49,16 @@ void note(const char *format, ...)
 }
 
 /* Other threads may be at work. The lock, which is never released, silences them. */
+static void begin_failing(void)
+{
+    if (failure_hook.call)
+        failure_hook.call(failure_hook.context);
+    flockfile(stderr);
+}
+
 void fail(const char *format, ...)
 {
-    flockfile(stderr);
+    begin_failing();
     va_list arguments;
     va_start(arguments, format);
     vnote(format, arguments);
@@ -60,12 +68,18 @@ void fail(const char *format, ...)
 
 void fail_with(const char *place, const tosa_error *error)
 {
-    flockfile(stderr);
+    begin_failing();
     note("%s: %s", place, error->message);
     if (error->status == TOSA_UNPREDICTABLE)
         _exit(failure_statuses.unpredictable);
     bool refused = error->status == TOSA_INVALID || error->status == TOSA_UNSUPPORTED;
     _exit(refused ? failure_statuses.refused : failure_statuses.other);
+}
+
+void fail_graph(const char *path, tosa_error *error)
+{
+    error->status = error->status == TOSA_MALFORMED ? TOSA_INVALID : error->status;
+    fail_with(path, error);
 }
 
 void *need(void *allocation)
@@ -141,11 +155,11 @@ const tosa_tensor *tensors_find(size_t count, const tosa_tensor tensors[], const
     return NULL;
 }
 
-void **sample_buffers(size_t count, const tosa_tensor tensors[], size_t sample)
+void **tensor_buffers(size_t count, const tosa_tensor tensors[])
 {
     void **buffers = allocate(count, sizeof *buffers);
     for (size_t i = 0; i < count; i++)
-        buffers[i] = tosa_tensor_sample(&tensors[i], sample);
+        buffers[i] = tensors[i].data;
     return buffers;
 }
 
@@ -193,11 +207,21 @@ json_t *element_to_json(const char *text)
     return number ? number : json_string(text);
 }
 
-void print_json(json_t *document)
+static void print_document(json_t *document, size_t flags)
 {
-    json_dumpf(need(document), stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(7));
+    json_dumpf(need(document), stdout, JSON_INDENT(2) | flags);
     putchar('\n');
     json_decref(document);
+}
+
+void print_json(json_t *document)
+{
+    print_document(document, JSON_REAL_PRECISION(7));
+}
+
+void print_exact_json(json_t *document)
+{
+    print_document(document, 0);
 }
 
 struct words describe_shape(int rank, const int64_t shape[])

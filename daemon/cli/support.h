@@ -12,8 +12,15 @@ extern struct failure_statuses {
     int unpredictable, refused, other;
 } failure_statuses;
 
+/* What a thread does before its failure ends the process, if anything. */
+extern _Thread_local struct failure_hook {
+    void (*call)(void *context);
+    void *context;
+} failure_hook;
+
 __attribute__((format(printf, 1, 2))) _Noreturn void fail(const char *format, ...);
 _Noreturn void fail_with(const char *place, const tosa_error *error);
+_Noreturn void fail_graph(const char *path, tosa_error *error); /* a damaged one is refused too */
 __attribute__((format(printf, 1, 2))) void note(const char *format, ...);
 
 /* Returns an allocation's result if it is not NULL. */
@@ -43,8 +50,8 @@ void tensors_free(struct tensors *tensors);
 
 const tosa_tensor *tensors_find(size_t count, const tosa_tensor tensors[], const char *name);
 
-/* Where one sample starts in each tensor, as tosa_run wants it; from malloc. */
-void **sample_buffers(size_t count, const tosa_tensor tensors[], size_t sample);
+/* Each tensor's data, as a run wants it; from malloc. */
+void **tensor_buffers(size_t count, const tosa_tensor tensors[]);
 
 tosa_tensor with_open_dimensions_of_one(const tosa_tensor *tensor);
 
@@ -60,8 +67,9 @@ enum { ELEMENT_TEXT_SIZE = 24 };
 void describe_element(char text[ELEMENT_TEXT_SIZE], const tosa_tensor *tensor, size_t index);
 json_t *element_to_json(const char *text);
 
-/* Prints the document on standard output, and frees it. */
+/* These print the document on standard output, and free it. The first rounds reals to 7 digits. */
 void print_json(json_t *document);
+void print_exact_json(json_t *document);
 
 /* Text for people, such as "[1, 3]" and "1.5 MiB": `describe_size(size).text`. */
 struct words {

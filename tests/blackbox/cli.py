@@ -1,10 +1,12 @@
 """Runs the subcommands of the real binary, and holds what their tests and Python's share."""
 
+import io
 import subprocess
 
 import graphs
 import numpy as np
 from harness import PATIENCE, SANITIZER_REPORT, SOURCE, TOSAD
+from PIL import Image
 
 EXAMPLES = SOURCE / "docs" / "examples"
 
@@ -52,3 +54,36 @@ def unsigned():
     constants = {"shift": 30, "zero": 0, "low": -128}
     tensors += [graphs.tensor(name, "INT8", [1], np.int8([n])) for name, n in constants.items()]
     return graphs.graph(graphs.block(operators, tensors, "x", "y"))
+
+
+def picture(colour, kind="PNG", size=(6, 4), mode="RGB", **options):
+    file = io.BytesIO()
+    Image.new(mode, size, colour).save(file, kind, **options)
+    return file.getvalue()
+
+
+def colours():
+    """A classifier: x, an INT8 picture [1, 2, 2, 3], gives each channel's largest value as y."""
+    operators = [
+        graphs.operator("REDUCE_MAX", ["x"], ["rows"], axis=1, nan_mode="PROPAGATE"),
+        graphs.operator("REDUCE_MAX", ["rows"], ["y"], axis=2, nan_mode="PROPAGATE"),
+    ]
+    shapes = {"x": (1, 2, 2, 3), "rows": (1, 1, 2, 3), "y": (1, 1, 1, 3)}
+    tensors = [graphs.tensor(name, "INT8", shape) for name, shape in shapes.items()]
+    return graphs.graph(graphs.block(operators, tensors, "x", "y"))
+
+
+BYTE = {"scale": 1 / 255, "zero_point": -128}
+COLOURS_CARD = {
+    "inputs": {"x": BYTE | {"picture": {"mean": [0], "std": [1]}}},
+    "outputs": {"y": BYTE | {"labels": ["red, crimson", "green", "blue"]}},
+}
+STATE_CARD = {"state": {"b": "y"}}  # of graphs.binary, which then adds up its inputs
+
+
+def growing_cache():
+    """y = [cache, x], with an open length."""
+    shapes = {"x": (1, 1), "cache": (1, -1), "y": (1, -1)}
+    tensors = [graphs.tensor(name, "INT32", shape) for name, shape in shapes.items()]
+    join = graphs.operator("CONCAT", ["cache", "x"], ["y"], axis=1)
+    return graphs.graph(graphs.block([join], tensors, ["x", "cache"], "y"))

@@ -121,34 +121,31 @@ def test_top_classes_and_accuracy(run, tmp_path, classifier):
     run(classifier, "one.npy", "--truth", "truth.npy", status=1, says=["4 classes", "1 samples"])
 
 
-@pytest.mark.parametrize(
-    "saved",
-    [
-        "cat\ncafé, hot\n1 owl".encode("utf-8-sig"),
-        "cat\r\ncafé, hot\r\n1 owl\r\n\r\n".encode("utf-16"),
-        " cat \rcafé, hot\t\r1 owl\r",
-        "# classes\n\ncat\n\ncafé, hot\n1 owl\n",
-        'cat,\n"café, hot",\n1 owl,\n',
-        "  0  cat\n  1  café, hot\n  2  1 owl\n",
-        'id,name\n0,cat\n1,"café, hot"\n2,1 owl\n',
-        '["cat", "caf\\u00e9, hot", "1 owl"]',
-    ],
-)
-def test_labels_as_people_save_them(tmp_path, classifier, saved):
-    inputs, labels = put(tmp_path / "x.npy", [[3, 2, 1]]), put(tmp_path / "labels", saved)
-    assert (
-        tosad("run", classifier, inputs, "--labels", labels)
-        == "0\t3\tcat\n1\t2\tcafé, hot\n2\t1\t1 owl\n"
-    )
+def test_the_first_sample_that_fails_is_named(run, tmp_path):
+    """The later ones fail sooner."""
+    graph = put(tmp_path / "chain.json", chain(shape=(1, 300, 300)))
+    x = np.zeros((6, 300, 300), np.int32)
+    x[1, -1, -1], x[2:] = 2**28, 2**30
+    run(graph, put(tmp_path / "x.npy", x), "--threads=6", status=1, says=["sample 1:"])
+    for i in range(6):
+        put(tmp_path / f"set/{i}.npy", x[i : i + 1] if i < 2 else b"")
+    run(graph, "set", "--threads=6", status=1, says=["1.npy:", "ADD"])
 
 
-@pytest.mark.parametrize(
-    "saved, cause",
-    [("cat\ndog\n", "background"), ("name\na\nb\nc\n", "heading"), (b"a\ncaf\xe9\nc", "line 2")],
-)
-def test_labels_that_would_be_misread_are_refused(tmp_path, classifier, saved, cause):
-    inputs, labels = put(tmp_path / "x.npy", [[3, 2, 1]]), put(tmp_path / "labels", saved)
-    tosad("run", classifier, inputs, "--labels", labels, status=1, says=[cause])
+def test_threads_share_one_large_sample(tmp_path):
+    graph = put(tmp_path / "chain.json", chain(shape=(1, 1000, 1000)))
+    x = np.arange(10**6, dtype=np.int32).reshape(1, 1000, 1000)
+    tosad("run", graph, put(tmp_path / "x.npy", x), "--threads=3", "-o", tmp_path)
+    assert np.array_equal(np.load(tmp_path / "c.npy"), 8 * x)
+
+
+def test_a_picture_as_an_array_of_bytes(run, tmp_path):
+    """It has no batch axis, and its numbers are real ones."""
+    graph = put(tmp_path / "picture.json", graphs.identity("INT8", (1, 2, 1, 3)))
+    put(tmp_path / "x.npy", np.uint8([[[0, 10, 20]], [[30, 40, 100]]]))
+    text = run(graph, "x.npy", "--input-scale=1,-128", "--outputs=y,y", "--json")
+    assert text.count('"y"') == 1
+    assert json.loads(text)["outputs"]["y"]["data"] == [-128, -118, -108, -98, -88, -28]
 
 
 def describe(folder, graph, x, **more):
@@ -177,6 +174,32 @@ def test_desc_writes_variables_as_the_run_leaves_them(run, tmp_path):
         7,
         7,
     ]
+
+
+def test_desc_starts_variables_from_their_files(tmp_path):
+    variables = {"variable_name": ["total"], "variable_file": ["state.npy"]}
+    desc = describe(tmp_path, graphs.accumulator(), np.int32([7]), **variables)
+    flag = "--initialize_variable_tensor_from_numpy"
+    tosad("run", desc, flag, "1", status=3, says=["state.npy"])
+    for options, total in (([], 107), ([flag, "0"], 7)):
+        put(tmp_path / "state.npy", np.int32([100]))
+        tosad("run", desc, *options)
+        assert np.load(tmp_path / "out.npy") == np.load(tmp_path / "state.npy") == total
+    put(tmp_path / "state.npy", np.int32([1, 2]))
+    tosad("run", desc, status=3, says=["state.npy"])
+
+
+@pytest.mark.parametrize("saved", [None, "", "[]", "{}", '{"tosa_fi', b"\xff\xfe\0\xd8"])
+def test_an_unreadable_desc_gets_no_verdict(tmp_path, saved):
+    desc = tmp_path / "desc.json"
+    tosad("run", desc if saved is None else put(desc, saved), status=3, says=["desc.json"])
+
+
+def test_a_strict_run_checks_what_reaches_no_output(run, tmp_path):
+    desc = describe(tmp_path, chain(["y", "unused", "z"]), np.full((1, 2, 3), 2**29))
+    run(desc, status=1, says=["ADD"])
+    run("test.json", "in.npy", "--outputs=y")
+    run("test.json", "in.npy", "--outputs=y", "--strict", status=1, says=["ADD"])
 
 
 def test_desc_gives_arms_verdict(run, tmp_path):
