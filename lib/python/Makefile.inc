@@ -5,10 +5,15 @@ EXTRA_DIST += \
     lib/python/hatch_build.py \
     lib/python/pyproject.toml \
     lib/python/tosad/__init__.py \
+    lib/python/tosad/_batch.py \
+    lib/python/tosad/_card.py \
+    lib/python/tosad/_inputs.py \
     lib/python/tosad/_library.py \
     lib/python/tosad/_model.py \
+    lib/python/tosad/_pictures.py \
     lib/python/tosad/_plan.py \
     lib/python/tosad/_tensors.py \
+    lib/python/tosad/_threads.py \
     lib/python/tosad/errors.py \
     lib/python/tosad/py.typed \
     lib/python/tosad/reference_model.py

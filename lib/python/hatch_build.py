@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import platform
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -16,7 +18,10 @@ IN_SDIST = "libtosa"
 SOURCES = ["configure.ac", "Makefile.am", "m4/*.m4", "lib/**/*.[ch]", "lib/*.in"]
 FOLDERS = ["daemon", "docs", "lib", "proto", "systemd", "tests"]
 SOURCES += [f"{folder}/**/*.inc" for folder in FOLDERS]
-TOOLS = ["autoreconf", "automake", "libtoolize", "make", "pkg-config"]
+MACOS = sys.platform == "darwin"
+LIBRARY = "libtosa.dylib" if MACOS else "libtosa.so"
+LIBTOOLIZE = "glibtoolize" if MACOS else "libtoolize"
+TOOLS = ["autoreconf", "automake", LIBTOOLIZE, "make", "pkg-config"]
 
 
 def find_sources(package: Path) -> dict[Path, Path]:
@@ -30,7 +35,8 @@ def build_library(sources: dict[Path, Path], folder: Path) -> Path:
     if missing := [tool for tool in TOOLS if not shutil.which(tool)]:
         raise RuntimeError(
             f"building libtosa needs {', '.join(missing)}; on Debian or Ubuntu: "
-            "apt install gcc make autoconf automake libtool pkgconf"
+            "apt install gcc make autoconf automake libtool pkgconf; on macOS: "
+            "brew install autoconf automake libtool pkgconf"
         )
     for file, place in sources.items():
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
@@ -38,10 +44,18 @@ def build_library(sources: dict[Path, Path], folder: Path) -> Path:
     for command in (
         ["autoreconf", "--install"],
         ["./configure", "--quiet", "--disable-daemon", "--disable-dependency-tracking"],
-        ["make", f"-j{len(os.sched_getaffinity(0))}", "libtosa.la"],
+        ["make", f"-j{os.cpu_count() or 1}", "libtosa.la"],
     ):
         subprocess.run(command, cwd=folder, env={"CFLAGS": "-O2", **os.environ}, check=True)
-    return (folder / ".libs/libtosa.so").resolve()
+    return (folder / ".libs" / LIBRARY).resolve()
+
+
+def platform_tag() -> str:
+    """On macOS, Python's own may be `universal2`, but the library is for this machine alone."""
+    if not MACOS:
+        return sysconfig.get_platform().replace("-", "_")
+    version = os.environ.get("MACOSX_DEPLOYMENT_TARGET") or platform.mac_ver()[0]
+    return f"macosx_{version.split('.')[0]}_0_{platform.machine()}"
 
 
 class Hook(BuildHookInterface):  # type: ignore[misc, type-arg, unused-ignore]
@@ -54,8 +68,8 @@ class Hook(BuildHookInterface):  # type: ignore[misc, type-arg, unused-ignore]
         self.folder = tempfile.TemporaryDirectory()
         library = build_library(sources, Path(self.folder.name))
         if version == "editable":
-            shutil.copy(library, Path(self.root, "tosad/libtosa.so"))
+            shutil.copy(library, Path(self.root, "tosad", LIBRARY))
             return
-        included[str(library)] = "tosad/libtosa.so"
+        included[str(library)] = f"tosad/{LIBRARY}"
         build_data["pure_python"] = False
-        build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_")
+        build_data["tag"] = f"py3-none-{platform_tag()}"

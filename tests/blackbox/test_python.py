@@ -1,8 +1,12 @@
 """The Python package, on the library of the build tree."""
 
+import gc
 import importlib
+import io
 import json
+import multiprocessing
 import os
+import pickle
 import shutil
 import signal
 import subprocess
@@ -13,8 +17,19 @@ from concurrent.futures import ThreadPoolExecutor
 import graphs
 import numpy as np
 import pytest
-from cli import chain, put, unsigned
-from harness import BUILD, CORPUS, PATIENCE, SANITIZED, SOURCE
+from cli import (
+    COLOURS_CARD,
+    EXAMPLES,
+    STATE_CARD,
+    chain,
+    colours,
+    growing_cache,
+    picture,
+    put,
+    unsigned,
+)
+from harness import BUILD, CORPUS, PATIENCE, SANITIZED, SOURCE, wait_until
+from PIL import Image
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="Python cannot load a sanitized library")
 X = np.arange(6).reshape(1, 2, 3)
@@ -104,15 +119,140 @@ def test_exceptions(tosad):
             model.run(inputs)
 
 
-def test_an_endless_loop_releases_the_gil_and_can_be_interrupted(tosad):
-    model = tosad.Model(graphs.countdown())
+def interrupt(tosad, call):
+    """Sends Ctrl+C, and waits until the library's threads have let go."""
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     main = threading.main_thread().ident
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.2, signal.pthread_kill, [main, signal.SIGINT]).start()
-        model.run([1, 0])
+        call()
     signal.signal(signal.SIGINT, previous)
+    workers = [thread for thread in threading.enumerate() if thread.name == "tosad"]
+    wait_until(lambda: len(tosad._threads._idle) >= len(workers), "idle threads")
+
+
+def test_an_endless_loop_releases_the_gil_and_can_be_interrupted(tosad):
+    model = tosad.Model(graphs.countdown())
+    interrupt(tosad, lambda: model.run([1, 0]))
     assert model.run([9, 3])["y"] == 0
+
+
+def test_one_long_operator_can_be_interrupted(tosad):
+    """It would take hours."""
+    window = {"kernel": [1500, 1500], "stride": [1, 1], "pad": [0] * 4, "nan_mode": "PROPAGATE"}
+    shapes = {"x": (1, 3000, 3000, 1), "y": (1, 1501, 1501, 1)}
+    tensors = [graphs.tensor(name, "INT8", shape) for name, shape in shapes.items()]
+    pool = graphs.operator("MAX_POOL2D", "x", "y", **window)
+    pool["attribute_type"] = "MaxPool2dAttribute"
+    model = tosad.Model(graphs.graph(graphs.block([pool], tensors, "x", "y")), plain=True)
+    interrupt(tosad, lambda: model.run(np.zeros(shapes["x"], np.int8)))
+
+
+def test_compiling_can_be_interrupted(tosad, monkeypatch):
+    """No graph takes long on every machine, so the library starts once Ctrl+C has come."""
+    real, outcomes = tosad._library.model_compile, []
+
+    def late(model, options, guard):
+        wait_until(lambda: guard.context[0], "the interrupt")
+        with pytest.raises(tosad.Error, match="cancel") as caught:
+            real(model, options, guard)
+        outcomes.append(caught)
+        raise caught.value
+
+    monkeypatch.setattr(tosad._library, "model_compile", late)
+    interrupt(tosad, lambda: tosad.Model(chain()))
+    assert outcomes
+
+
+def test_the_first_sample_that_fails_is_named(tosad):
+    x = np.zeros((6, 300, 300), np.int32)
+    x[1, -1, -1], x[2:] = 2**28, 2**30
+    with pytest.raises(tosad.UnpredictableError, match="sample 1: "):
+        tosad.Model(chain(shape=(1, 300, 300)), threads=6).run(x)
+
+
+def test_threads_share_one_sample_and_models_share_arenas(tosad):
+    gc.collect()
+    x = np.arange(10**6, dtype=np.int32).reshape(1, 1000, 1000)
+    models = [tosad.Model(chain(shape=(1, -1, 1000)), threads=2, plain=p) for p in (False, True)]
+    for rows in (1000, 10, 500):
+        assert all(np.array_equal(m.run(x[:, :rows])["c"], 8 * x[:, :rows]) for m in models)
+    assert models[0]._memory is models[1]._memory and len(models[0]._memory.arenas._idle) == 1
+
+
+def test_a_large_file_may_change_under_its_model(tosad, tmp_path, monkeypatch):
+    monkeypatch.setattr(tosad._plan, "LEAST_MAPPED", 1000)
+    path = put(tmp_path / "net.tosa", (EXAMPLES / "shapes.tosa").read_bytes())
+    model, x = tosad.Model(path), np.load(EXAMPLES / "shapes-input.npy")
+    (want,) = model.run(x).values()
+    path.write_bytes(b"")
+    for copy in (model, pickle.loads(pickle.dumps(model))):
+        assert not isinstance(copy._graph.contents, bytes)
+        assert np.array_equal(copy.run(x, outputs="*")[copy.outputs[0].name], want)
+
+
+def test_pickling_keeps_the_card_the_options_and_a_sessions_state(tosad):
+    model = tosad.Model(graphs.binary(shape=[1]), card=STATE_CARD, threads=1)
+    session = model.session()
+    session.run([5])
+    copy = pickle.loads(pickle.dumps(session))
+    assert (copy.model.card, copy.model._threads) == (STATE_CARD, 1)
+    assert [s.run([1])["y"][0] for s in (copy, copy, session)] == [6, 7, 6]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_starts_its_own_threads(tosad):
+    model = tosad.Model(graphs.countdown())
+    model.run([9, 3])
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(model.run, [[8, 3]]).get(PATIENCE)["y"] == -1
+
+
+def test_pictures_classes_and_real_numbers(tosad, tmp_path):
+    put(tmp_path / "net.card.json", json.dumps(COLOURS_CARD))
+    model = tosad.Model(put(tmp_path / "net.json", colours()))
+    assert (model.format, model.card) == ("tosa-text", COLOURS_CARD)
+    sky = put(tmp_path / "sky.png", picture((0, 51, 255)))
+    best = {"index": 2, "label": "blue", "score": pytest.approx(1)}
+    for form in (sky, str(sky), sky.read_bytes(), Image.open(sky).convert("CMYK"), {"x": sky}):
+        assert model.run(form, top=1) == [best]
+    assert model.run([sky], top=1) == [[best]]
+    assert [c[0]["label"] for c in model.run([sky, picture("lime")], top=2)] == ["blue", "green"]
+    assert model.run(sky)["y"].ravel().tolist() == [-128, -77, 127]
+    assert model.run(sky, input_scales=(0.01, 0))["y"].ravel().tolist() == [0, 20, 100]
+    assert model.run(picture(0x3333, mode="I;16"))["y"].ravel().tolist() == [-77] * 3
+    y = model.run(np.full((2, 2, 3), [0.2, 1, 0.6]), real=True)["y"]
+    assert y.dtype == np.float32 and y.ravel().tolist() == pytest.approx([0.2, 1, 0.6])
+    with pytest.raises(tosad.InputError, match="cut.jpg"):
+        model.run(put(tmp_path / "cut.jpg", picture("red", "JPEG")[:-30]))
+    with pytest.raises(tosad.InputError, match='"z"'):
+        tosad.Model(colours(), card={"outputs": {"z": {}}})
+    with pytest.raises(tosad.InputError, match="scale"):
+        tosad.Model(colours()).run(np.zeros((2, 2, 3)), real=True)
+
+
+def test_a_picture_is_turned_upright(tosad):
+    exif, file = Image.Exif(), io.BytesIO()
+    exif[0x112] = 6
+    Image.fromarray(np.uint8([[1, 2], [3, 4]])).save(file, "PNG", exif=exif)
+    card = {"inputs": {"x": {"picture": {"mean": [0], "std": [1 / 255]}}}}
+    y = tosad.Model(graphs.identity("FP32", (1, 2, 2, 1)), card=card).run(file.getvalue())["y"]
+    assert y.ravel().round().tolist() == [3, 1, 4, 2]
+
+
+def test_a_session_feeds_outputs_back(tosad):
+    model = tosad.Model(growing_cache(), card={"state": {"cache": "y"}})
+    session = model.session()
+    session.run([[[1]]])["y"][:] = 9
+    with pytest.raises(tosad.InputError):
+        session.run({"x": [[2]]}, output_scales={"z": (1, 0)})
+    assert list(session.run({"x": [[2]]}, outputs="x")) == ["x"]
+    assert session.run({"x": [[3]]})["y"].tolist() == [[0, 1, 2, 3]]
+    assert session.run({"x": [[4]], "cache": [[7]]})["y"].tolist() == [[7, 4]]
+    session.reset()
+    assert session.run({"x": [[5]]})["y"].tolist() == [[0, 5]]
+    with pytest.raises(tosad.InputError, match="missing"):
+        model.run({"x": [[5]]})
 
 
 def test_reference_model(tosad, caplog):

@@ -4,6 +4,7 @@
 """
 
 from . import reference_model
+from ._card import Class
 from ._library import version as _version
 from ._model import Model, Operator, Session
 from ._tensors import Scale, Tensor
@@ -11,6 +12,7 @@ from .errors import Error, GraphError, InputError, UnpredictableError, Unsupport
 
 __version__: str = _version().decode()
 __all__ = [
+    "Class",
     "Error",
     "GraphError",
     "InputError",

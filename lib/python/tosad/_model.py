@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-import ctypes
+import dataclasses
 import functools
+import json
 import os
 import threading
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from . import _library as lib
 from . import _tensors
-from ._plan import Graph, Plan
-from ._tensors import Array, Scales, Tensor, Values
+from ._batch import Memory, run_batch
+from ._card import Card, CardSource, Classes, card_beside
+from ._inputs import Inputs, Values
+from ._plan import Graph, compile_plan, read_contents
+from ._tensors import Array, Scales, Tensor
+from ._threads import count_cpus, guarded
 from .errors import InputError
 
 KEPT_PLANS = 16
@@ -29,28 +33,110 @@ class Operator(NamedTuple):
     location: str | None
 
 
-def _compile(
-    graph: Graph,
-    base: lib.CompileOptions,
-    shapes: tuple[tuple[int, ...], ...],
-    outputs: tuple[str, ...],
-) -> Plan:
-    options = lib.CompileOptions(isa=base.isa, strict=base.strict, plain=base.plain)
-    if graph.info.dynamic:
-        inputs = [lib.Tensor(t.name, t.dtype, t.rank, s) for t, s in zip(graph.inputs, shapes)]
-        options.inputs = (lib.Tensor * len(inputs))(*inputs)
-    options.n_outputs = len(outputs)
-    options.outputs = (ctypes.c_char_p * len(outputs))(*map(_tensors.encode_name, outputs))
-    return Plan(graph, options)
+class Output(NamedTuple):
+    name: str
+    dtype: int  # the library's
+    array: Array
+
+    def tensor(self) -> lib.Tensor:
+        array = self.array
+        return lib.Tensor(
+            self.name.encode(), self.dtype, array.ndim, array.shape, array.ctypes.data
+        )
 
 
-class Model:
-    """A TOSA graph of any version, compiled. Any number of threads may run it at once.
+@dataclasses.dataclass
+class Request:
+    inputs: Values
+    outputs: tuple[str, ...]
+    batch: int | None
+    input_scales: Scales
+    output_scales: Scales
+    real: bool
+    top: int | None
+
+
+@dataclasses.dataclass
+class State:
+    """What a session carries on: the graph's variables, and the outputs that feed inputs."""
+
+    variables: Array | None
+    fed_back: list[Output]
+
+
+class Runnable:
+    @overload
+    def run(
+        self,
+        inputs: Values = ...,
+        *,
+        outputs: str | Sequence[str] = ...,
+        batch: int | None = ...,
+        input_scales: Scales = ...,
+        output_scales: Scales = ...,
+        real: bool = ...,
+        top: None = ...,
+    ) -> dict[str, Array]: ...
+
+    @overload
+    def run(
+        self,
+        inputs: Values = ...,
+        *,
+        outputs: str | Sequence[str] = ...,
+        batch: int | None = ...,
+        input_scales: Scales = ...,
+        output_scales: Scales = ...,
+        real: bool = ...,
+        top: int,
+    ) -> list[Any]: ...
+
+    def run(
+        self,
+        inputs: Values = (),
+        *,
+        outputs: str | Sequence[str] = (),
+        batch: int | None = None,
+        input_scales: Scales = None,
+        output_scales: Scales = None,
+        real: bool = False,
+        top: int | None = None,
+    ) -> dict[str, Array] | Classes:
+        """Runs the graph, and returns `{name: array}`.
+
+        Args:
+            inputs: a value, a list of them in the graph's order, or `{name: value}`. Arrays with N
+                in place of a leading 1, or with one more leading axis, are a batch. A picture is a
+                path, a file's bytes or a Pillow image, and a list of pictures is a batch.
+            outputs: tensors to return in place of the graph's outputs; "*" stands for all.
+            batch: the number of samples in flat arrays, or in an open leading dimension.
+            input_scales: `(scale, zero_point)`, a list of them in order, or `{name: pair}`. Floats
+                for these inputs are quantized.
+            output_scales: the same for outputs, which then come as floats.
+            real: take and give real numbers, by the scales of the model's card.
+            top: return so many of the best classes instead, as `{"index", "label", "score"}`; for
+                a batch, a list of them for each sample.
+        """
+        for name, count in ("batch", batch), ("top", top):
+            if count is not None and not 0 < count < 2**63:
+                raise InputError(f"{name} must be 1 or more, not {count}")
+        names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
+        return self._answer(Request(inputs, names, batch, input_scales, output_scales, real, top))
+
+    def _answer(self, request: Request) -> dict[str, Array] | Classes:
+        raise NotImplementedError
+
+
+class Model(Runnable):
+    """A graph, compiled. Any number of threads may run it at once, and it can be pickled. Each run
+    starts from the variables' initial values.
 
     Args:
-        graph: the path of a graph in binary or text form, or its bytes.
+        graph: the path or the bytes of a TOSA, MLIR, VGF, .pte or .tflite file.
+        card: a mapping, or the path of a JSON file, to lay over what the graph's file carries and
+            any STEM.card.json beside it.
         strict: fail on every REQUIRE of TOSA, even where an exact result exists.
-        threads: how many samples of a batch run at a time; by default, one for each CPU.
+        threads: how many threads a run may use; by default, one for each CPU.
         isa: use no kernels above this level, such as "portable" or "avx2".
         plain: optimise nothing, and run each operator's reference kernel.
     """
@@ -59,27 +145,32 @@ class Model:
         self,
         graph: str | os.PathLike[str] | bytes | bytearray | memoryview,
         *,
+        card: CardSource = None,
         strict: bool = False,
         threads: int | None = None,
         isa: str | None = None,
         plain: bool = False,
     ) -> None:
-        if threads is not None and threads < 1:
+        if threads is not None and not 0 < threads < 2**31:
             raise InputError(f"threads must be 1 or more, not {threads}")
-        self._threads = threads or len(os.sched_getaffinity(0))
-        if isinstance(graph, (str, os.PathLike)):
-            graph = Path(graph).read_bytes()
-        self._graph = Graph(graph if isinstance(graph, bytes) else memoryview(graph).tobytes())
+        self._options = {"strict": strict, "threads": threads, "isa": isa, "plain": plain}
+        self._threads = threads or count_cpus()
+        self._memory = Memory.shared()
+        self._graph = guarded(functools.partial(Graph, read_contents(graph)))
         info = self._graph.info
+        self.format: str = info.format.decode()
         self.tosa_version: str = info.version.decode()
         self.inputs = _tensors.describe(self._graph.inputs)
-        self.outputs = _tensors.describe(info.signature.outputs[: info.signature.n_outputs])
+        self.outputs = _tensors.describe(self._graph.outputs)
         self.profiles: tuple[str, ...] = tuple(info.profiles.decode().split())
         self.extensions: tuple[str, ...] = tuple(info.extensions.decode().split())
         self.level: str = info.level.decode()
 
-        base = lib.CompileOptions(isa=isa.encode() if isa else None, strict=strict, plain=plain)
-        self._plan = functools.lru_cache(KEPT_PLANS)(functools.partial(_compile, self._graph, base))
+        beside = card_beside(graph) if isinstance(graph, (str, os.PathLike)) else None
+        self._card = Card(lib.card_new(info, None, 0)).overlay(beside).overlay(card)
+        base = lib.CompileOptions(isa.encode() if isa else None, self._threads, strict, plain)
+        plan = functools.partial(compile_plan, self._graph, base)
+        self._plan = functools.lru_cache(KEPT_PLANS)(plan)
         if not info.dynamic:
             self._plan(tuple(tensor.shape for tensor in self.inputs), ())
 
@@ -89,6 +180,22 @@ class Model:
             for tensors in (self.inputs, self.outputs)
         )
         return f"<tosad.Model ({inputs}) -> ({outputs})>"
+
+    def __getstate__(self) -> tuple[bytes, dict[str, Any]]:
+        return self._graph.contents[:], self._options | {"card": self._card.layers}
+
+    def __setstate__(self, state: tuple[bytes, dict[str, Any]]) -> None:
+        contents, options = state[0], dict(state[1])
+        layers = options.pop("card")
+        Model.__init__(self, contents, **options)
+        for layer in layers:
+            self._card = self._card.overlay_text("the card", layer)
+
+    @property
+    def card(self) -> dict[str, Any]:
+        """A copy of the whole card: scales, preprocessing, labels and state."""
+        card: dict[str, Any] = json.loads(self._card.info.json)
+        return card
 
     @functools.cached_property
     def operators(self) -> tuple[Operator, ...]:
@@ -103,100 +210,94 @@ class Model:
             for op in info.operators[: info.n_operators]
         )
 
-    def run(
-        self,
-        inputs: Values = (),
-        *,
-        outputs: str | Sequence[str] = (),
-        batch: int | None = None,
-        input_scales: Scales = None,
-        output_scales: Scales = None,
-    ) -> dict[str, Array]:
-        """Runs the graph from its variables' initial values, and returns `{name: array}`.
-
-        Args:
-            inputs: an array, a list of them in the graph's order, or `{name: array}`. Arrays with
-                N in place of a leading 1, or with one more leading axis, are a batch.
-            outputs: tensors to return in place of the graph's outputs; "*" stands for all.
-            batch: the number of samples in flat arrays, or in an open leading dimension.
-            input_scales: `(scale, zero_point)`, a list of them in order, or `{name: pair}`. Floats
-                for these inputs are quantized.
-            output_scales: the same for outputs, which then come as floats.
-        """
-        return self._run(None, inputs, outputs, batch, input_scales, output_scales)
-
     def session(self) -> Session:
-        """Starts a series of runs that carry the graph's variables from one to the next."""
+        """Starts a series of runs that carry the graph's variables and the card's state on."""
         return Session(self)
 
-    def _run(
-        self,
-        state: Array | None,
-        inputs: Values,
-        outputs: str | Sequence[str],
-        batch: int | None,
-        input_scales: Scales,
-        output_scales: Scales,
-    ) -> dict[str, Array]:
-        if batch is not None and not 0 < batch < 2**63:
-            raise InputError(f"batch must be 1 or more, not {batch}")
-        scales = _tensors.name_scales(input_scales, self.inputs)
-        options = lib.InputOptions(
-            batch or 0, False, _tensors.spread_scales(scales, self._graph.inputs)
-        )
-        scales = _tensors.name_scales(output_scales, self.outputs)
-        names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
-        plan, arrays = self._run_raw(inputs, options, names, state)
-        return {
-            tensor.name.decode(): (
-                _tensors.to_floats(tensor, array, scale)
-                if scale.scale or array.dtype.kind == "V"
-                else array
-            )
-            for tensor, array, scale in zip(
-                plan.outputs, arrays, _tensors.spread_scales(scales, plan.outputs)
-            )
-        }
+    def _answer(self, request: Request, state: State | None = None) -> dict[str, Array] | Classes:
+        """Updates `state`, even if it then fails."""
+        inputs = self._gather(request, state)
+        fed_back = self._card.fed_back if state else ()
+        names = request.outputs and request.outputs + fed_back
+        outputs = self._compute(inputs, names, state.variables if state else None)
+        if state:
+            state.fed_back = [
+                o._replace(array=o.array.copy()) for o in outputs if o.name in fed_back
+            ]
+        if fed_back and request.outputs and "*" not in request.outputs:
+            outputs = [output for output in outputs if output.name in request.outputs]
+        outputs = self._dequantize(request, outputs)
+        if request.top is None:
+            return {output.name: output.array for output in outputs}
+        tensors = [output.tensor() for output in outputs]
+        return inputs.card.rank(tensors, inputs.samples, request.top, inputs.is_batch)
 
-    def _run_raw(
-        self,
-        values: Values,
-        options: lib.InputOptions,
-        outputs: tuple[str, ...] = (),
-        state: Array | None = None,
-    ) -> tuple[Plan, list[Array]]:
-        with _tensors.gather(self._graph.info.signature, values, options) as inputs:
-            plan = self._plan(
-                tuple(map(_tensors.shape_of, inputs.tensors[: inputs.count])), outputs
-            )
-            return plan, plan.run(inputs, self._threads if state is None else 1, state)
+    def _gather(self, request: Request, state: State | None) -> Inputs:
+        card, options = self._card, lib.InputOptions(request.batch or 0)
+        if request.input_scales is not None:
+            scales = _tensors.name_scales(request.input_scales, self.inputs)
+            options.quantization = _tensors.spread_scales(scales, self._graph.inputs)
+            card = card.with_input_scales(scales)
+        inputs = Inputs(card, options)
+        if request.real:
+            inputs.use_real()
+        if state and card.fed_back:
+            inputs.use_state([output.tensor() for output in state.fed_back], state.fed_back)
+        inputs.fill(request.inputs)
+        return inputs
+
+    def _compute(
+        self, inputs: Inputs, names: tuple[str, ...] = (), variables: Array | None = None
+    ) -> list[Output]:
+        plan = self._plan(tuple(map(_tensors.shape_of, inputs.tensors)), names)
+        arrays = run_batch(plan, inputs, variables, self._threads, self._memory)
+        return [Output(t.name.decode(), t.dtype, a) for t, a in zip(plan.outputs, arrays)]
+
+    def _dequantize(self, request: Request, outputs: list[Output]) -> list[Output]:
+        """Outputs with a scale become floats, and so do those of types that NumPy lacks."""
+        scales = [lib.Quantization()] * len(outputs)
+        if request.output_scales is not None:
+            named = _tensors.name_scales(request.output_scales, self.outputs)
+            scales = list(_tensors.spread_scales(named, [output.tensor() for output in outputs]))
+        if request.real and request.top is None:
+            scales = [
+                scale if scale.scale else self._card.real_scale(output.tensor())
+                for scale, output in zip(scales, outputs)
+            ]
+        return [
+            Output(output.name, lib.FP32, _tensors.to_floats(output.dtype, output.array, scale))
+            if scale.scale or output.array.dtype.kind == "V"
+            else output
+            for output, scale in zip(outputs, scales)
+        ]
 
 
-class Session:
-    """A model with its own variables. Runs take turns, and so do the samples of a batch."""
+class Session(Runnable):
+    """A model with its own variables and state. Runs take turns, and one that fails leaves both
+    as they were."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
         self._lock = threading.Lock()
         self.reset()
 
-    def reset(self) -> None:
-        """Returns the variables to their initial values."""
-        with self._lock:
-            self._state: Array = np.zeros(self.model._graph.info.state_size, np.uint8)
+    def __getstate__(self) -> tuple[Model, State]:
+        return self.model, self._state
 
-    def run(
-        self,
-        inputs: Values = (),
-        *,
-        outputs: str | Sequence[str] = (),
-        batch: int | None = None,
-        input_scales: Scales = None,
-        output_scales: Scales = None,
-    ) -> dict[str, Array]:
-        """Like `Model.run`. A run that fails leaves the variables as they were."""
+    def __setstate__(self, state: tuple[Model, State]) -> None:
+        self.model, self._state = state
+        self._lock = threading.Lock()
+
+    def reset(self) -> None:
+        """Returns the variables to their initial values, and the card's state to zeros."""
+        size = self.model._graph.info.state_size
         with self._lock:
-            state = self._state.copy()
-            results = self.model._run(state, inputs, outputs, batch, input_scales, output_scales)
+            self._state = State(np.zeros(size, np.uint8) if size else None, [])
+
+    def _answer(self, request: Request) -> dict[str, Array] | Classes:
+        with self._lock:
+            variables = self._state.variables
+            state = State(None if variables is None else variables.copy(), self._state.fed_back)
+            answer = self.model._answer(request, state)
             self._state = state
-        return results
+        return answer

@@ -1,105 +1,85 @@
-"""Owners of the library's graphs and plans, and the runs of a batch."""
+"""Owners of the library's models and plans. Each one outlives all that borrows from it."""
 
 from __future__ import annotations
 
 import ctypes
-import math
-import threading
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+import functools
+import mmap
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import IO, Callable, Union
 
 import numpy as np
 
 from . import _library as lib
-from ._tensors import Array, numpy_type, shape_of
-from .errors import UnpredictableError
+from ._tensors import encode_name, numpy_type
+from ._threads import guarded
 
-CHEAP_US = 30  # a run that is shorter gains nothing from threads, which take turns at the GIL
+Contents = Union[bytes, mmap.mmap]
+
+LEAST_MAPPED = 16 << 20
+
+
+def _map_copy(write: Callable[[IO[bytes]], object]) -> mmap.mmap | None:
+    """Maps a copy that has no name, so that nothing can change it and its pages can leave memory.
+    It is under /var/tmp, since /tmp is often memory itself. None if there is no room for it."""
+    try:
+        with tempfile.TemporaryFile(dir=os.environ.get("TMPDIR") or "/var/tmp") as copy:
+            write(copy)
+            copy.flush()
+            return mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError:
+        return None
+
+
+def read_contents(graph: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Contents:
+    if not isinstance(graph, (str, os.PathLike)):
+        data = graph if isinstance(graph, bytes) else memoryview(graph).tobytes()
+        return (len(data) >= LEAST_MAPPED and _map_copy(lambda copy: copy.write(data))) or data
+    if os.path.getsize(graph) >= LEAST_MAPPED:
+        with open(graph, "rb") as file:
+            if mapped := _map_copy(lambda copy: shutil.copyfileobj(file, copy, 1 << 20)):
+                return mapped
+    return Path(graph).read_bytes()
 
 
 class Graph:
-    def __init__(self, data: bytes) -> None:
-        self.data = data  # the graph borrows it
-        self.handle = lib.graph_load(data, len(data))
-        self.info: lib.GraphInfo = lib.graph_describe(self.handle).contents
-        self.inputs: list[lib.Tensor] = self.info.signature.inputs[: self.info.signature.n_inputs]
-        self._free = lib.graph_free
+    """A tosa_model: the graph, and its packed weights."""
 
-    def __del__(self) -> None:
-        if hasattr(self, "_free"):
-            self._free(self.handle)
+    def __init__(self, contents: Contents, guard: lib.Guard | None) -> None:
+        self.contents = contents
+        address = np.frombuffer(contents, np.uint8).ctypes.data
+        options = lib.ModelOptions(mapped=isinstance(contents, mmap.mmap))
+        self.handle = lib.model_load(address, len(contents), options, guard)
+        lib.own(self, lib.model_free, self.handle, contents)
+        self.info: lib.GraphInfo = lib.model_describe(self.handle).contents
+        signature = self.info.signature
+        self.inputs: list[lib.Tensor] = signature.inputs[: signature.n_inputs]
+        self.outputs: list[lib.Tensor] = signature.outputs[: signature.n_outputs]
 
 
 class Plan:
-    def __init__(self, graph: Graph, options: lib.CompileOptions) -> None:
-        self.handle = lib.compile(graph.handle, options)
+    def __init__(self, graph: Graph, options: lib.CompileOptions, guard: lib.Guard | None) -> None:
+        self.handle = lib.model_compile(graph.handle, options, guard)
+        lib.own(self, lib.plan_free, self.handle, graph)
         self.info: lib.PlanInfo = lib.plan_describe(self.handle).contents
         signature = self.info.signature
         self.outputs: list[lib.Tensor] = signature.outputs[: signature.n_outputs]
-        self._types = [numpy_type(tensor) for tensor in self.outputs]
-        self._input_sizes = [lib.array_of(t).size for t in signature.inputs[: signature.n_inputs]]
-        self._idle_arenas: list[Array] = []
-        self._free = lib.plan_free
+        self.types = [numpy_type(tensor) for tensor in self.outputs]
 
-    def __del__(self) -> None:
-        if hasattr(self, "_free"):
-            self._free(self.handle)
 
-    def run(self, inputs: lib.Inputs, threads: int, state: Array | None) -> list[Array]:
-        """Runs every sample, in order if there is one thread, and returns the stacked outputs."""
-        shapes = [shape_of(lib.inputs_stack(inputs, tensor)) for tensor in self.outputs]
-        outputs = [np.empty(shape, dtype) for shape, dtype in zip(shapes, self._types)]
-        threads = min(threads, inputs.samples) if self.info.cost_us > CHEAP_US else 1
-        if threads == 1 and math.isfinite(self.info.cost_us):
-            self._run_samples(range(inputs.samples), inputs, outputs, state, None)
-            return outputs
-
-        # This thread only waits, so that Ctrl-C can stop a long batch or an endless loop.
-        stop = threading.Event()
-        shares = [range(first, inputs.samples, threads) for first in range(threads)]
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                jobs = [
-                    pool.submit(self._run_samples, s, inputs, outputs, state, stop) for s in shares
-                ]
-                wait(jobs, return_when=FIRST_EXCEPTION)
-                for job in filter(Future.done, jobs):
-                    job.result()
-            finally:
-                stop.set()
-        return outputs
-
-    def _borrow_arena(self) -> Array:
-        try:
-            return self._idle_arenas.pop()
-        except IndexError:
-            block = np.empty(self.info.arena_size + lib.ALIGNMENT, np.uint8)
-            return block[-block.ctypes.data % lib.ALIGNMENT :]
-
-    def _run_samples(
-        self,
-        samples: range,
-        inputs: lib.Inputs,
-        outputs: list[Array],
-        state: Array | None,
-        stop: threading.Event | None,
-    ) -> None:
-        arena = self._borrow_arena()
-        options = lib.RunOptions(arena.ctypes.data, None if state is None else state.ctypes.data)
-        if stop and not math.isfinite(self.info.cost_us):
-            options.cancelled = lib.Cancelled(lambda _: stop.is_set())
-        spans = [(inputs.tensors[i].data, size) for i, size in enumerate(self._input_sizes)]
-        spans += [(array.ctypes.data, array.nbytes // inputs.samples) for array in outputs]
-        buffers = (ctypes.c_void_p * len(spans))()
-        output_buffers = ctypes.byref(buffers, inputs.count * ctypes.sizeof(ctypes.c_void_p))
-        try:
-            for sample in samples:
-                if stop and stop.is_set():
-                    break
-                buffers[:] = [start + sample * size for start, size in spans]
-                lib.run(self.handle, buffers, output_buffers, options)
-        except UnpredictableError as error:
-            if inputs.samples == 1:
-                raise
-            raise UnpredictableError(f"sample {sample}: {error}") from None
-        finally:
-            self._idle_arenas.append(arena)
+def compile_plan(
+    graph: Graph,
+    base: lib.CompileOptions,
+    shapes: tuple[tuple[int, ...], ...],
+    outputs: tuple[str, ...],
+) -> Plan:
+    options = lib.CompileOptions(base.isa, base.threads, base.strict, base.plain)
+    if graph.info.dynamic:
+        inputs = [lib.Tensor(t.name, t.dtype, t.rank, s) for t, s in zip(graph.inputs, shapes)]
+        options.inputs = (lib.Tensor * len(inputs))(*inputs)
+    options.n_outputs = len(outputs)
+    options.outputs = (ctypes.c_char_p * len(outputs))(*map(encode_name, outputs))
+    return guarded(functools.partial(Plan, graph, options))

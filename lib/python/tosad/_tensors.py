@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import numbers
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Union
 
 import numpy as np
@@ -31,7 +30,6 @@ class Scale(NamedTuple):
 
 
 Array = npt.NDArray[Any]
-Values = Union[npt.ArrayLike, Sequence[npt.ArrayLike], Mapping[str, npt.ArrayLike]]
 Pair = tuple[float, int]
 Scales = Union[Pair, Sequence[Union[Pair, None]], Mapping[str, Pair], None]
 
@@ -47,7 +45,7 @@ def describe(tensors: Sequence[lib.Tensor]) -> tuple[Tensor, ...]:
 
 
 def numpy_type(tensor: lib.Tensor) -> np.dtype[Any]:
-    """BF16 and FP8 come as their bits, of kind V."""
+    """Floats that NumPy lacks come as their bits, of kind V."""
     array = lib.array_of(tensor)
     return np.dtype(f"{array.kind.decode()}{array.item_size}")
 
@@ -85,57 +83,9 @@ def spread_scales(scales: Mapping[str, Scale], tensors: Sequence[lib.Tensor]) ->
     return spread
 
 
-def _to_numpy(value: Any, label: str) -> Array:
-    try:
-        array = np.asarray(value, order="C")
-    except ValueError as error:
-        raise InputError(f"input {label}: {error}") from None
-    if array.dtype.type.__module__.startswith("ml_dtypes"):
-        array = array.astype(np.float32)
-    if array.dtype.kind not in "biufV" or array.dtype.names:
-        raise InputError(f"input {label} holds {array.dtype}, not numbers of up to 64 bits")
-    if array.ndim > lib.MAX_AXES:
-        raise InputError(f"input {label} has {array.ndim} dimensions")
-    return array
-
-
-def _name_values(values: Any, n_inputs: int) -> Sequence[tuple[bytes | None, Array]]:
-    if isinstance(values, Mapping):
-        return [(encode_name(name), _to_numpy(values[name], repr(name))) for name in values]
-    # A list has a value for each input, unless it can only be the numbers of the sole input.
-    if not isinstance(values, (list, tuple)) or (
-        n_inputs == 1 and len(values) > 1 and not isinstance(values[0], np.ndarray)
-    ):
-        values = [values]
-    return [(None, _to_numpy(value, str(i))) for i, value in enumerate(values)]
-
-
-@contextlib.contextmanager
-def gather(signature: lib.Signature, values: Values, options: lib.InputOptions) -> Iterator[Any]:
-    """The values as a tosa_inputs, which borrows their arrays until the block ends."""
-    arrays = _name_values(values, signature.n_inputs)
-    inputs = lib.inputs_new(signature, options)
-    try:
-        for name, array in arrays:
-            view = lib.Array(
-                kind=array.dtype.kind.encode(),
-                item_size=array.itemsize,
-                big_endian=array.dtype.byteorder == ">",
-                rank=array.ndim,
-                shape=array.shape,
-                data=array.ctypes.data,
-                size=array.nbytes,
-            )
-            lib.inputs_add(inputs, name, view)
-        lib.inputs_finish(inputs)
-        yield inputs.contents
-    finally:
-        lib.inputs_free(inputs)
-
-
-def to_floats(tensor: lib.Tensor, array: Array, quantization: lib.Quantization) -> Array:
-    """The real values of an array that holds the tensor's type."""
-    flat = lib.Tensor(dtype=tensor.dtype, rank=1, shape=(array.size,), data=array.ctypes.data)
+def to_floats(dtype: int, array: Array, quantization: lib.Quantization) -> Array:
+    """The real values of an array that holds one of the library's types."""
+    flat = lib.Tensor(dtype=dtype, rank=1, shape=(array.size,), data=array.ctypes.data)
     floats = np.empty(array.shape, np.float32)
     lib.to_floats(flat, quantization, ctypes.c_void_p(floats.ctypes.data))
     return floats

@@ -16,6 +16,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _library as lib
+from ._inputs import Inputs
 from ._model import Model
 from ._tensors import Array, Tensor
 from .errors import GraphError, InputError, UnpredictableError, UnsupportedError
@@ -90,7 +91,9 @@ def run(
         if len(inputs) != len(model.inputs):
             raise InputError(f"the graph has {len(model.inputs)} inputs, not {len(inputs)}")
         arrays = [_shaped(value, tensor) for value, tensor in zip(inputs, model.inputs)]
-        return model._run_raw(arrays, lib.InputOptions(signless=True))[1], GraphStatus.TOSA_VALID
+        gathered = Inputs(model._card, lib.InputOptions(signless=True))
+        gathered.fill(arrays)
+        return [output.array for output in model._compute(gathered)], GraphStatus.TOSA_VALID
     except (GraphError, UnsupportedError, UnpredictableError) as error:
         _logger.warning("%s", error)
         refused = not isinstance(error, UnpredictableError)
