@@ -8,8 +8,8 @@
 #include "tensor/inputs.h"
 
 /* A decoder may shrink a picture as long as this many times the pixels that are needed remain along
- * each side. Its own filter then hardly shows through ours. */
-enum { REDUCTION_MARGIN = 2 };
+ * each side. With fewer, its own filter moves over 1% of a detailed picture's values by 3 levels. */
+#define REDUCTION_MARGIN 3.9
 
 /* Axes */
 

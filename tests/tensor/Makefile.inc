@@ -1,5 +1,6 @@
 check_PROGRAMS += tests/tensor/decimal tests/tensor/inputs tests/tensor/files
 TESTS += tests/tensor/decimal tests/tensor/inputs tests/tensor/files
+EXTRA_DIST += tests/tensor/tally.h
 
 tests_tensor_decimal_CPPFLAGS = $(LIB_TEST_CPPFLAGS)
 tests_tensor_decimal_LDADD = $(LIB_TEST_LIBS)

@@ -10,6 +10,7 @@
 #include "support/random.h"
 #include "support/unit.h"
 #include "tensor/element.h"
+#include "tensor/tally.h"
 
 #define X(type, rank, ...)                                                                         \
     {                                                                                              \
@@ -340,24 +341,6 @@ static void raw_bytes(void **state)
     }
 }
 
-struct tally {
-    size_t reserved, limit;
-    int polls, patience; /* it cancels at this poll, if that is not 0 */
-};
-
-static bool tally_cancelled(void *context)
-{
-    struct tally *tally = context;
-    return ++tally->polls >= tally->patience && tally->patience;
-}
-
-static bool tally_reserve(void *context, size_t size)
-{
-    struct tally *tally = context;
-    tally->reserved += size;
-    return !tally->limit || tally->reserved <= tally->limit;
-}
-
 enum { MANY = 1000000 };
 
 /* Gives an open input MANY zeros, in one of the forms that need memory or time. */
@@ -370,7 +353,7 @@ static tosa_status add_guarded(int form, struct tally *tally)
         end = stpcpy(end, form == 0 ? ",0" : "AA");
     end = stpcpy(end, form == 0 ? "]]}" : "\"}]}");
     tosa_inputs *inputs = start(&(tosa_tensor)X(INT8, 1, -1), 1, (tosa_input_options){0});
-    tosa_inputs_guard(inputs, &(tosa_guard){tally_cancelled, tally_reserve, tally});
+    tosa_inputs_guard(inputs, GUARD(tally));
     tosa_array array = {'i', 2, .rank = 1, .shape = {MANY}, zeros, sizeof zeros};
     bool ok = form == 2 ? tosa_inputs_add(inputs, NULL, &array, &error)
                         : tosa_inputs_read_json(inputs, text, (size_t)(end - text), &error);
