@@ -1,6 +1,7 @@
 # pip builds the package; see hatch_build.py.
 EXTRA_DIST += \
     lib/python/checks/executorch_pipeline.py \
+    lib/python/checks/new_shapes.py \
     lib/python/checks/race_reference.py \
     lib/python/hatch_build.py \
     lib/python/pyproject.toml \

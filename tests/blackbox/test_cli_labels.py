@@ -46,6 +46,7 @@ def read_labels(run, folder, saved, **options):
         ',label\n0,cat\n1,"café, hot"\n2,1 owl\n',
         '["cat", "caf\\u00e9, hot", "1 owl"]',
         '[\n "cat",\n "café, hot",\n "1 owl",\n]\n',
+        '```json\n["cat", "café, hot", "1 owl"]\n```\n',
         "CLASSES = ('cat', 'café, hot',  # drinks\n  '1 owl')\n",
         "{0: 'cat',\n 2: '1 owl',\n 1: 'café, hot'}\n",
         '{"1 owl": 2, "cat": 0, "café, hot": 1}',
@@ -113,6 +114,7 @@ def read_truth(run, folder, samples, saved, labels=None, **options):
     [
         ("set", "label,filename\ndog,b.jpg\ntabby cat,a.jpg\nred fox,c.jpg\ndog,d.jpg\n"),
         ("set", "filename,label,Remarks\na.jpg,0,2\nb.jpg,1,2\nc.jpg,2,2\nd.jpg,1,\n"),
+        ("set", 'file,note,label\na.jpg,"x\nd.jpg,""y"",2",0\nb.jpg,5",1\nc.jpg,,2\nd.jpg,,1\n'),
         ("set", "Set 1\n;Class;Image ID\n0;1;d\n1;2;c\n2;1;b\n3;0;a\n"),
         ("set", '"tabby, tabby cat"\nn002\nRED FOX\ndog\n'),
         ("set", "1 d.jpg\n0 a.jpg\n1 b.jpg\n2 c.jpg\n"),

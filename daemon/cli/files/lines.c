@@ -11,16 +11,23 @@ static bool is_blank(const char *line)
     return !line[strspn(line, " \t,;")];
 }
 
+bool is_fence(const char *line)
+{
+    return strncmp(line, "```", 3) == 0;
+}
+
 struct strings split_lines(const char *path, const char *text)
 {
     struct strings lines = {0};
-    for (const char *at = text; *at;) {
+    size_t number = 1;
+    for (const char *at = text; *at; number++) {
         size_t length = strcspn(at, "\r\n");
         json_t *check = json_stringn(at, length);
         if (!check)
-            fail("%s: line %zu is not UTF-8; save the file as UTF-8", path, lines.count + 1);
+            fail("%s: line %zu is not UTF-8; save the file as UTF-8", path, number);
         json_decref(check);
-        strings_add(&lines, at, length);
+        if (!is_fence(at))
+            strings_add(&lines, at, length);
         at += length + (at[length] == '\r' && at[length + 1] == '\n') + (at[length] != '\0');
     }
     while (lines.count && is_blank(lines.items[lines.count - 1]))
@@ -139,15 +146,41 @@ int table_column(const struct table *table, const char *titles, int taken)
     return best;
 }
 
+/* Whether a quoted cell is open at the end of a line, given whether one was at its start. */
+static bool ends_in_cell(const char *line, char delimiter, bool quoted)
+{
+    for (const char *at = line; *at; at++)
+        if (*at == '"' && (quoted || at == line || at[-1] == delimiter || at[-1] == '"'))
+            quoted = !quoted;
+    return quoted;
+}
+
+/* The row that starts at `*next`, from malloc, with a space for each line end inside a cell. */
+static char *join_row(size_t count, char *const lines[], size_t *next, char delimiter)
+{
+    char *row;
+    size_t size;
+    FILE *stream = need(open_memstream(&row, &size));
+    bool quoted = false;
+    do {
+        fprintf(stream, "%s%s", quoted ? " " : "", lines[*next]);
+        quoted = ends_in_cell(lines[*next], delimiter, quoted);
+    } while (++*next < count && quoted);
+    fclose(stream);
+    return need(row);
+}
+
 static void read_rows(struct table *table, size_t count, char *const lines[], char delimiter)
 {
     table->rows = allocate(count, sizeof *table->rows);
-    for (size_t i = 0; i < count; i++) {
-        if (is_filler(lines[i]))
-            continue;
-        struct strings *row = &table->rows[table->n_rows++];
-        for (*row = split_cells(lines[i], delimiter); row->count < table->header.count;)
-            strings_add(row, "", 0);
+    for (size_t next = 0; next < count;) {
+        char *text = join_row(count, lines, &next, delimiter);
+        if (!is_filler(text)) {
+            struct strings *row = &table->rows[table->n_rows++];
+            for (*row = split_cells(text, delimiter); row->count < table->header.count;)
+                strings_add(row, "", 0);
+        }
+        free(text);
     }
 }
 

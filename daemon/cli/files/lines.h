@@ -5,7 +5,10 @@
 
 #define SEPARATORS " \t,;:"
 
-/* The text's lines as they are, with none blank at the end. It must be UTF-8. */
+/* Whether a line starts or ends a block of Markdown, from which the text was copied. */
+bool is_fence(const char *line);
+
+/* The text's lines as they are, but for fences and blank ones at the end. It must be UTF-8. */
 struct strings split_lines(const char *path, const char *text);
 
 /* Adds a field without the space, empty cells and quotes that a spreadsheet puts around it. */

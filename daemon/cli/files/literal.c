@@ -3,13 +3,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/files/lines.h"
+
 #define SPACE " \t\r\n"
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 static const char *skip_space(const char *at)
 {
-    for (at += strspn(at, SPACE); *at == '#' || (at[0] == '/' && at[1] == '/');)
-        at += strcspn(at, "\r\n"), at += strspn(at, SPACE);
+    at += strspn(at, SPACE);
+    while (*at == '#' || strncmp(at, "//", 2) == 0 || is_fence(at)) {
+        at += strcspn(at, "\r\n");
+        at += strspn(at, SPACE);
+    }
     return at;
 }
 
