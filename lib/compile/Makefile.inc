@@ -13,6 +13,7 @@ libtosa_core_la_SOURCES += \
     lib/compile/passes/passes.h \
     lib/compile/passes/rewrite.c \
     lib/compile/passes/share.c \
+    lib/compile/passes/variables.c \
     lib/compile/passes/widen.c \
     lib/compile/lower/attention/skinny.c \
     lib/compile/lower/control.c \

@@ -52,6 +52,7 @@ static void optimise(struct compiler *c)
         /* Again, for what those two added and uncovered. */
         fold_constants,
         merge_common_subexpressions,
+        spare_variable_copies,
         find_ranges,
         tabulate_chains,
         expect_constants,
@@ -154,7 +155,8 @@ static bool build_plan(struct compiler *c)
 {
     c->plan->threads = clamp_int(c->options->threads, 1, MAX_THREADS);
     c->programs = temporary(c, c->graph->n_blocks, sizeof *c->programs);
-    if (!c->programs || !choose_signature(c))
+    plan_variables(c);
+    if (c->failed || !choose_signature(c))
         return false;
     c->plan->main = compile_block(c, c->graph->blocks[0]);
     return c->plan->main && finish(c);

@@ -16,19 +16,21 @@ struct range {
 
 /* What is known of a value. */
 struct facts {
-    size_t uses;               /* as an operand, and as an output of the block */
-    struct node *user;         /* the last node that reads it, or NULL */
-    struct range range;        /* of an integer value, in a run that has not failed */
-    struct value *replacement; /* set by a pass: later nodes read that value instead */
-    struct layer *layer;       /* the fused convolution or product that ends in it, or NULL */
-    bool needed;               /* by a step or an output, so lowering must compute it */
-    struct value *viewed;      /* the value whose bytes it shares, or NULL */
-    bool original;             /* a constant of the model's own graph */
-    bool follows_shapes;       /* a constant that depends on the shapes of this plan's inputs */
-    struct source *source;     /* of a constant; see constants.c */
-    size_t recipe_uses;        /* by the recipes of other constants */
-    struct packing *packing;   /* of a layer's weights */
-    const struct node *visit;  /* a mark for one walk over producers: the node that began it */
+    size_t uses;                  /* as an operand, and as an output of the block */
+    struct node *user;            /* the last node that reads it, or NULL */
+    struct range range;           /* of an integer value, in a run that has not failed */
+    struct value *replacement;    /* set by a pass: later nodes read that value instead */
+    struct layer *layer;          /* the fused convolution or product that ends in it, or NULL */
+    bool needed;                  /* by a step or an output, so lowering must compute it */
+    struct value *viewed;         /* the value whose bytes it shares, or NULL */
+    bool original;                /* a constant of the model's own graph */
+    bool follows_shapes;          /* a constant that depends on the shapes of this plan's inputs */
+    struct source *source;        /* of a constant; see constants.c */
+    size_t recipe_uses;           /* by the recipes of other constants */
+    struct packing *packing;      /* of a layer's weights */
+    const struct stored *held_in; /* the variable whose bytes it is */
+    const struct stored *updated; /* the variable that its producer changes, in place of a result */
+    const struct node *visit;     /* a mark for one walk over producers: the node that began it */
 };
 
 /* A step whose operands have no place yet. */

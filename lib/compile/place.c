@@ -43,6 +43,9 @@ static void fix_edges(struct placer *p)
     struct compiler *c = p->c;
     for (size_t i = 0; i < c->block->n_inputs; i++)
         fix(&p->homes[c->block->inputs[i]->id], IN_INPUT, i);
+    for (size_t i = 0; i < c->block->n_values; i++)
+        if (c->facts[i].held_in)
+            p->homes[i] = (struct home){{IN_STATE, .variable = c->facts[i].held_in}, .fixed = true};
     for (size_t i = 0; i < c->block->n_outputs; i++) {
         struct value *output = c->block->outputs[i], *target = owner(c, output);
         if (is_constant(c, target) || p->homes[target->id].fixed) {

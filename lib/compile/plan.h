@@ -5,13 +5,33 @@
 #include "graph/graph.h"
 #include "kernels/kernel.h"
 
+/* A SCATTER that works on a variable where it lies. */
+struct update {
+    const struct node *node;
+    size_t n_rows, n_indices;  /* in each of its batches */
+    size_t row_size, run_size; /* a row lies in the variable as runs of so many bytes */
+    int rank;
+    struct {
+        size_t size, stride;
+    } axes[TOSA_MAX_RANK + 1]; /* from a byte of its operand to the variable's, innermost first */
+};
+
+/* A variable in the state. */
+struct stored {
+    const char *name;
+    size_t offset, size;
+    const void *initial;         /* or NULL */
+    const struct update *update; /* its only change, or NULL */
+};
+
 /* Where an operand's bytes are during a run. */
 struct place {
-    enum { IN_ARENA, IN_PLAN, IN_INPUT, IN_OUTPUT } kind;
+    enum { IN_ARENA, IN_PLAN, IN_INPUT, IN_OUTPUT, IN_STATE } kind;
     union {
         size_t offset;    /* in the program's arena */
         const void *data; /* in the plan */
         size_t index;     /* among the program's inputs or outputs */
+        const struct stored *variable;
     };
 };
 
@@ -37,9 +57,10 @@ struct program {
 };
 
 struct control {
+    enum { BRANCH, LOOP, READ_VARIABLE, WRITE_VARIABLE, UPDATE_VARIABLE } action;
     const struct node *node;
     const struct program *programs[2]; /* of the node's blocks */
-    struct variable variable;
+    const struct stored *variable;
 };
 
 struct tosa_plan {
@@ -47,7 +68,9 @@ struct tosa_plan {
     struct cache cache; /* of the constants that no other plan can use */
     const struct program *main;
     int threads;
-    size_t state_size; /* a run works on a copy of the state, behind the main program's arena */
+    size_t n_variables;
+    struct stored *variables;
+    size_t state_size; /* a run has that much room for a journal, behind the main program's arena */
     size_t batch_area; /* the offset in the arena of a batch's pointers and times, behind that */
     tosa_plan_info info;
 };

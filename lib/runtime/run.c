@@ -8,6 +8,7 @@
 #include "base/arith.h"
 #include "compile/plan.h"
 #include "graph/op.h"
+#include "runtime/state.h"
 #include "runtime/team.h"
 
 enum {
@@ -18,7 +19,7 @@ enum {
 struct run {
     const tosa_plan *plan;
     const tosa_run_options *options;
-    char *state;
+    struct state state;
     double unpolled;       /* cost since the last poll */
     atomic_bool cancelled; /* helpers read it */
     tosa_error *error;
@@ -147,36 +148,20 @@ static bool run_loop(struct run *run, const struct control *control, const struc
     }
 }
 
-static bool access_variable(struct run *run, const struct control *control, const struct work *work)
-{
-    const struct value *variable = &control->variable.value;
-    char *written = run->state + control->variable.state_offset, *data = written + VARIABLE_HEADER;
-    if (control->node->op == OP_VARIABLE_WRITE) {
-        *written = true;
-        copy_value(variable, data, work->in[0]);
-        return true;
-    }
-    if (!*written && !variable->data)
-        return FAIL_NODE(control->node, run->error, TOSA_UNPREDICTABLE,
-                         "the variable \"%s\" has no initial value, and is not written yet",
-                         variable->name);
-    copy_value(variable, work->out[0], *written ? data : variable->data);
-    return true;
-}
-
 static bool run_control(struct run *run, const struct control *control, const struct work *work)
 {
-    if (!may_go_on(run, CHUNK_COST))
+    if (!may_go_on(run, control->variable ? CHUNK_COST + (double)control->variable->size / 8
+                                          : CHUNK_COST))
         return false;
-    if (control->node->op == OP_WHILE_LOOP)
+    if (control->action == LOOP)
         return run_loop(run, control, work);
-    if (control->node->op != OP_COND_IF)
-        return access_variable(run, control, work);
+    if (control->action != BRANCH)
+        return state_access(&run->state, control, work);
     struct frame branch = {work->scratch, work->in + 1, work->out};
     return run_program(run, control->programs[!*(const uint8_t *)work->in[0]], &branch, NULL);
 }
 
-static void *locate(const struct frame *frame, struct place place)
+static void *locate(const struct run *run, const struct frame *frame, struct place place)
 {
     switch (place.kind) {
     case IN_ARENA:
@@ -185,6 +170,8 @@ static void *locate(const struct frame *frame, struct place place)
         return (void *)place.data;
     case IN_INPUT:
         return (void *)frame->inputs[place.index];
+    case IN_STATE:
+        return (void *)state_value(&run->state, place.variable);
     default:
         return frame->outputs[place.index];
     }
@@ -195,7 +182,7 @@ static bool run_step(struct run *run, const struct program *program, const struc
 {
     void **operands = (void **)frame->arena;
     for (size_t i = 0; i < step->n_in + step->n_out; i++)
-        operands[i] = locate(frame, step->operands[i]);
+        operands[i] = locate(run, frame, step->operands[i]);
     struct work work = {(const void *const *)operands,
                         operands + step->n_in,
                         0,
@@ -238,14 +225,11 @@ bool tosa_run(const tosa_plan *plan, const void *const inputs[], void *const out
     if (!frame.arena)
         return FAIL_NO_MEMORY(error);
 
-    struct run run = {plan, options, frame.arena + plan->main->arena_size, .error = error};
-    if (options->state)
-        memcpy(run.state, options->state, plan->state_size);
-    else
-        memset(run.state, 0, plan->state_size);
+    struct state state = state_open(plan, options->state, frame.arena + plan->main->arena_size);
+    struct run run = {plan, options, state, .error = error};
     bool done = run_program(&run, plan->main, &frame, options->step_ms);
-    if (done && options->state)
-        memcpy(options->state, run.state, plan->state_size);
+    if (!done)
+        state_roll_back(&state);
     free(own);
     return done || (run.cancelled && FAIL(error, TOSA_CANCELLED, "the run was cancelled"));
 }

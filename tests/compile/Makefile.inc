@@ -9,7 +9,8 @@ tests_compile_check_SOURCES = \
     tests/compile/network.c \
     tests/compile/passes.c \
     tests/compile/runs.c \
-    tests/compile/suite.h
+    tests/compile/suite.h \
+    tests/compile/variables.c
 # Its own build of compile.c takes the place of the library's.
 tests_compile_check_CPPFLAGS = $(LIB_TEST_CPPFLAGS) -DVERIFY_PASSES
 tests_compile_check_LDADD = libtrial.la $(LIB_TEST_LIBS)

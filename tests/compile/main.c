@@ -21,5 +21,7 @@ void assert_agree(const struct trial *actual, const struct trial *expected,
 
 int main(void)
 {
-    return test_passes() + test_runs() + test_memory() + test_models() + test_batches() > 0;
+    return test_passes() + test_runs() + test_memory() + test_models() + test_batches() +
+               test_variables() >
+           0;
 }

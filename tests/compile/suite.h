@@ -13,4 +13,5 @@ struct trial compile_built(struct builder *b, struct value *out, tosa_compile_op
 void assert_agree(const struct trial *actual, const struct trial *expected,
                   struct tolerance tolerance);
 
-int test_passes(void), test_runs(void), test_memory(void), test_models(void), test_batches(void);
+int test_passes(void), test_runs(void), test_memory(void), test_models(void), test_batches(void),
+    test_variables(void);

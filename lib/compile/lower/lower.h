@@ -12,6 +12,9 @@ void lower_block(struct compiler *c);
  * needs their results. Do not absorb a value that has a `layer`. */
 typedef bool lower_fn(struct compiler *c, const struct node *node);
 
+/* Describes the graph's variables in the plan. */
+void plan_variables(struct compiler *c);
+
 /* Sets each `layer` among the facts. */
 void find_layers(struct compiler *c);
 

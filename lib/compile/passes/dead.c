@@ -6,7 +6,8 @@
 bool has_effects(const struct compiler *c, const struct node *node)
 {
     bool nests = node->op == OP_COND_IF || node->op == OP_WHILE_LOOP;
-    return node->op == OP_VARIABLE_WRITE || (nests && c->graph->n_variables);
+    return node->op == OP_VARIABLE_WRITE || (node->n_out && facts(c, node->out[0])->updated) ||
+           (nests && c->graph->n_variables);
 }
 
 static bool is_live(const struct compiler *c, const struct node *node)

@@ -10,6 +10,7 @@ void find_sinks(struct compiler *c);
 void drop_dead_nodes(struct compiler *c);
 void fold_constants(struct compiler *c);
 void merge_common_subexpressions(struct compiler *c);
+void spare_variable_copies(struct compiler *c);
 void simplify_layout(struct compiler *c);
 void widen_floats(struct compiler *c);
 void expand_convolutions(struct compiler *c);
