@@ -11,6 +11,7 @@ libtosa_core_la_SOURCES += \
     lib/graph/ops/broadcast.c \
     lib/graph/ops/control.c \
     lib/graph/ops/convert.c \
+    lib/graph/ops/detection.c lib/graph/ops/detection.h \
     lib/graph/ops/dot.c \
     lib/graph/ops/elementwise.c \
     lib/graph/ops/fft.c \

@@ -21,6 +21,7 @@ static const struct family {
     {&resize_ops, OTHER_OP},
     {&scaled_ops, OTHER_OP},
     {&fft_ops, OTHER_OP},
+    {&detection_ops, OTHER_OP},
     {&control_ops, CONTROL_OP},
 };
 

@@ -104,8 +104,8 @@ struct op_row {
         .name = #op, __VA_ARGS__                                                                   \
     }
 typedef const struct op_row *const op_family[OP_COUNT];
-extern op_family control_ops, convert_ops, dot_ops, elementwise_ops, fft_ops, gather_ops,
-    layout_ops, pool_ops, reduce_ops, resize_ops, scaled_ops, shape_ops;
+extern op_family control_ops, convert_ops, detection_ops, dot_ops, elementwise_ops, fft_ops,
+    gather_ops, layout_ops, pool_ops, reduce_ops, resize_ops, scaled_ops, shape_ops;
 
 const struct op_row *op_row(enum op op);
 

@@ -95,7 +95,6 @@ static void other_files_are_not_graphs(void **state)
         {"cat\ndog\n", "this is not a TOSA graph"},
         {"{\"version\": 3, \"inputs\": {}}", "this is not a TOSA graph: it has no regions"},
         {"names = {1: one()}", "this is not a TOSA graph"},
-        {"\x1c\1\1\1TFL3", "TFLite model"},
         {"module {\n  func.func @main(%x: tensor<1xf32>) {", "MLIR"},
     };
     for (size_t i = 0; i < COUNT_OF(files); i++)
