@@ -275,6 +275,27 @@ def test_reference_model(tosad, caplog):
     assert sums == [0, 1, 2, 0, 1, 2]
 
 
+def test_block_scaled_types(tosad):
+    def cast(op, inputs, outputs):
+        types = {"x": ("FP32", [32]), "data": ("FP4E2M1", [32]), "scale": ("FP8UE8M0", [1])}
+        tensors = [graphs.tensor(name, *kind) for name, kind in types.items()]
+        operator = graphs.operator(op, inputs, outputs, block_size="BLOCK_SIZE_32")
+        graph = json.loads(graphs.graph(graphs.block([operator], tensors, inputs, outputs)))
+        graph["version"] |= {"_minor": 1, "_draft": True}
+        return json.dumps(graph).encode()
+
+    x = np.tile(np.float32([24, -2, 0, 8]), 8)
+    there = cast("CAST_TO_BLOCK_SCALED", ["x"], ["data", "scale"])
+    back = cast("CAST_FROM_BLOCK_SCALED", ["data", "scale"], ["x"])
+    values = tosad.Model(there).run(x)
+    assert np.array_equal(values["data"], x / 4) and values["scale"] == 4
+    assert np.array_equal(tosad.Model(back).run(values)["x"], x)
+    bits, _ = tosad.reference_model.run(there, [x])
+    assert [b.tobytes() for b in bits] == [bytes([7, 9, 0, 4] * 8), bytes([129])]
+    for inputs in (bits, [b.view(np.uint8) for b in bits]):
+        assert np.array_equal(tosad.reference_model.run(back, inputs)[0][0], x)
+
+
 def test_the_pytest_plugin_comes_before_conftest(site, tmp_path):
     put(tmp_path / "conftest.py", "import tosa_reference_model")
     test = "import tosa_reference_model as m\ndef test(): assert m.__name__.startswith('tosad.')"

@@ -12,7 +12,7 @@ from . import _library as lib
 from ._inputs import Inputs
 from ._plan import Plan
 from ._tensors import Array, shape_of
-from ._threads import Jobs, count_cpus, takes_signals
+from ._threads import Job, Jobs, count_cpus, takes_signals
 
 LEAST_SHARED_US = 300  # shorter work gains less from another thread than waking that costs
 MOST_UNINTERRUPTED_US = 20_000
@@ -103,7 +103,7 @@ def run_batch(
     batch = Batch(plan, inputs, state, memory)
     cost_us = plan.info.cost_us * inputs.samples
     threads = threads if cost_us >= LEAST_SHARED_US else 1
-    jobs = [batch.work] * (min(threads, inputs.samples) if state is None else 1)
+    jobs: list[Job] = [batch.work] * (min(threads, inputs.samples) if state is None else 1)
     if plan.info.shareable and len(jobs) < threads:
         # Helpers spin, so they get only the CPUs that no other batch has.
         jobs += [batch.help] * (min(threads, count_cpus() - len(_busy)) - len(jobs))

@@ -45,6 +45,7 @@ def _is_one_value(values: Sequence[Any]) -> bool:
 
 def _name_values(values: Any, n_inputs: int) -> list[tuple[bytes | None, Any]]:
     """Each value becomes an array, or a list of pictures. `n_inputs` is how many must be given."""
+    named: list[tuple[bytes | None, str, Any]]
     if isinstance(values, Mapping):
         named = [(encode_name(name), repr(name), values[name]) for name in values]
     else:

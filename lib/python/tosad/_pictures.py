@@ -45,7 +45,7 @@ def pictures_in(value: Any) -> list[Picture]:
 
 def _to_array(image: Any) -> Array:
     if image.mode.startswith("I;16") or (image.mode == "I" and image.format == "PNG"):
-        return (np.asarray(image) >> 8).astype(np.uint8)
+        return np.asarray(np.asarray(image) >> 8, np.uint8)
     if image.mode in ("I", "F"):
         raise InputError(f"a picture of mode {image.mode} has no known range; give it as an array")
     if image.mode not in ("L", "LA", "RGB", "RGBA"):

@@ -76,8 +76,8 @@ def run(
 ) -> tuple[list[Array], GraphStatus]:
     """Runs a graph strictly on its inputs in order, and returns its outputs and a status.
 
-    With any status but TOSA_VALID there are no outputs, and the logger "tosad" says why. BF16 and
-    FP8 outputs are their bits, as `V2` and `V1`. Arguments from the fifth keyword on are ignored.
+    With any status but TOSA_VALID there are no outputs, and the logger "tosad" says why. Floats
+    that NumPy lacks are their bits, as `V2` or `V1`. Keywords from the fifth on are ignored.
     """
     if precise_mode or bounds_mode or dump_intermediates:
         raise NotImplementedError(
