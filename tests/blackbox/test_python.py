@@ -216,6 +216,7 @@ def test_pictures_classes_and_real_numbers(tosad, tmp_path):
     best = {"index": 2, "label": "blue", "score": pytest.approx(1)}
     for form in (sky, str(sky), sky.read_bytes(), Image.open(sky).convert("CMYK"), {"x": sky}):
         assert model.run(form, top=1) == [best]
+    assert model.run(picture("blue", "JPEG", (1001, 333)), top=1)[0]["label"] == "blue"
     assert model.run([sky], top=1) == [[best]]
     assert [c[0]["label"] for c in model.run([sky, picture("lime")], top=2)] == ["blue", "green"]
     assert model.run(sky)["y"].ravel().tolist() == [-128, -77, 127]

@@ -96,6 +96,11 @@ def _abandon(batch: int) -> None:
     lib.batch_finish_quietly(batch, None)
 
 
+def is_atomic(plan: Plan, inputs: Inputs) -> bool:
+    """Whether the run is all or nothing: one sample, which Ctrl+C does not cut short."""
+    return inputs.samples == 1 and plan.info.cost_us <= MOST_UNINTERRUPTED_US
+
+
 def run_batch(
     plan: Plan, inputs: Inputs, state: Array | None, threads: int, memory: Memory
 ) -> list[Array]:

@@ -282,6 +282,9 @@ card_find_output = _function("card_find_output", POINTER(CardOutput), c_void_p, 
 card_use_real = _raising("card_use_real", c_bool, c_void_p, _Inputs)
 card_check_real = _raising("card_check_real", c_bool, c_void_p, c_size_t, _Tensors)
 card_add_state = _raising("card_add_state", c_bool, c_void_p, _Inputs, c_size_t, _Tensors)
+card_check_pixels = _raising(
+    "card_check_pixels", c_bool, c_void_p, _Inputs, c_char_p, POINTER(Pixels)
+)
 card_add_pixels = _raising(
     "card_add_pixels",
     c_bool,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import functools
 import json
@@ -14,10 +15,10 @@ import numpy as np
 
 from . import _library as lib
 from . import _tensors
-from ._batch import Memory, run_batch
+from ._batch import Memory, is_atomic, run_batch
 from ._card import Card, CardSource, Classes, card_beside
 from ._inputs import Inputs, Values
-from ._plan import Graph, compile_plan, read_contents
+from ._plan import Graph, Plan, compile_plan, read_contents
 from ._tensors import Array, Scales, Tensor
 from ._threads import count_cpus, guarded
 from .errors import InputError
@@ -215,11 +216,19 @@ class Model(Runnable):
         return Session(self)
 
     def _answer(self, request: Request, state: State | None = None) -> dict[str, Array] | Classes:
-        """Updates `state`, even if it then fails."""
+        """Replaces the fields of `state`. If it fails, what they first held is unchanged."""
         inputs = self._gather(request, state)
         fed_back = self._card.fed_back if state else ()
         names = request.outputs and request.outputs + fed_back
-        outputs = self._compute(inputs, names, state.variables if state else None)
+        plan = self._find_plan(inputs, names)
+        may_fail_after = request.output_scales is not None or request.real or request.top
+        if (
+            state
+            and state.variables is not None
+            and (may_fail_after or not is_atomic(plan, inputs))
+        ):
+            state.variables = state.variables.copy()
+        outputs = self._compute(plan, inputs, state.variables if state else None)
         if state:
             state.fed_back = [
                 o._replace(array=o.array.copy()) for o in outputs if o.name in fed_back
@@ -246,10 +255,10 @@ class Model(Runnable):
         inputs.fill(request.inputs)
         return inputs
 
-    def _compute(
-        self, inputs: Inputs, names: tuple[str, ...] = (), variables: Array | None = None
-    ) -> list[Output]:
-        plan = self._plan(tuple(map(_tensors.shape_of, inputs.tensors)), names)
+    def _find_plan(self, inputs: Inputs, outputs: tuple[str, ...] = ()) -> Plan:
+        return self._plan(tuple(map(_tensors.shape_of, inputs.tensors)), outputs)
+
+    def _compute(self, plan: Plan, inputs: Inputs, variables: Array | None = None) -> list[Output]:
         arrays = run_batch(plan, inputs, variables, self._threads, self._memory)
         return [Output(t.name.decode(), t.dtype, a) for t, a in zip(plan.outputs, arrays)]
 
@@ -282,7 +291,8 @@ class Session(Runnable):
         self.reset()
 
     def __getstate__(self) -> tuple[Model, State]:
-        return self.model, self._state
+        with self._lock:
+            return self.model, copy.deepcopy(self._state)
 
     def __setstate__(self, state: tuple[Model, State]) -> None:
         self.model, self._state = state
@@ -296,8 +306,7 @@ class Session(Runnable):
 
     def _answer(self, request: Request) -> dict[str, Array] | Classes:
         with self._lock:
-            variables = self._state.variables
-            state = State(None if variables is None else variables.copy(), self._state.fed_back)
+            state = State(self._state.variables, self._state.fed_back)
             answer = self.model._answer(request, state)
             self._state = state
         return answer

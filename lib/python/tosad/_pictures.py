@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any, Protocol, Union
+from typing import Any, Callable, Protocol, Union
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class _Image(Protocol):
 
 
 Picture = Union[str, "os.PathLike[str]", bytes, _Image]
+Check = Callable[[lib.Pixels], object]
 
 ORIENTATION = 0x112  # EXIF's tag
 
@@ -53,20 +55,42 @@ def _to_array(image: Any) -> Array:
     return np.asarray(image, order="C")
 
 
-def _decode(picture: Any) -> tuple[Array, int]:
-    """The pixels and their orientation."""
+def _decode(image: Any, check: Check, may_reduce: bool) -> tuple[Array, lib.Pixels]:
+    def describe(width: int, height: int) -> lib.Pixels:
+        orientation = image.getexif().get(ORIENTATION)
+        return lib.Pixels(None, width, height, 3, orientation if orientation in range(9) else 0)
+
+    if may_reduce and image.format in ("JPEG", "MPO"):
+        pixels = describe(*image.size)
+        check(pixels)
+        most = min(pixels.reduction, *image.size)
+        image.draft(None, (pixels.width // most, pixels.height // most))
+        sizes = {(-(-pixels.width // r), -(-pixels.height // r)): r for r in (8, 4, 2, 1)}
+        pixels.reduction = sizes[image.size]
+        array = _to_array(image)
+    else:
+        array = _to_array(image)
+        pixels = describe(array.shape[1], array.shape[0])
+    pixels.channels = array.shape[2] if array.ndim == 3 else 1
+    pixels.data = array.ctypes.data
+    return array, pixels
+
+
+def _read(picture: Any, check: Check) -> tuple[Array, lib.Pixels]:
+    """The pixels, and the array that holds them."""
     try:
         from PIL import Image
     except ImportError:
         raise UnsupportedError("pictures need Pillow: pip install pillow") from None
     if isinstance(picture, Image.Image):
-        return _to_array(picture), picture.getexif().get(ORIENTATION, 1)
-    in_memory = isinstance(picture, bytes)
-    with io.BytesIO(picture) if in_memory else open(os.fspath(picture), "rb") as file:
+        return _decode(picture, check, may_reduce=False)
+    if not isinstance(picture, (bytes, str, os.PathLike)):
+        raise InputError(f"a list of pictures also holds a {type(picture).__name__}")
+    with io.BytesIO(picture) if isinstance(picture, bytes) else open(picture, "rb") as file:
         try:
-            return _decode(Image.open(file))
+            return _decode(Image.open(file), check, may_reduce=True)
         except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-            raise InputError(f"{'the picture' if in_memory else picture}: {error}") from None
+            raise InputError(f"{getattr(file, 'name', 'the picture')}: {error}") from None
 
 
 def add_pictures(
@@ -76,13 +100,7 @@ def add_pictures(
     pictures: Sequence[Picture],
     guard: lib.Guard | None,
 ) -> None:
+    check = functools.partial(lib.card_check_pixels, card.handle, inputs, name)
     for index, picture in enumerate(pictures):
-        array, orientation = _decode(picture)
-        pixels = lib.Pixels(
-            data=array.ctypes.data,
-            width=array.shape[1],
-            height=array.shape[0],
-            channels=array.shape[2] if array.ndim == 3 else 1,
-            orientation=orientation if orientation in range(1, 9) else 1,
-        )
+        _array, pixels = _read(picture, check)
         lib.card_add_pixels(card.handle, inputs, name, pixels, index, len(pictures), guard)

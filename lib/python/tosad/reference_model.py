@@ -93,7 +93,8 @@ def run(
         arrays = [_shaped(value, tensor) for value, tensor in zip(inputs, model.inputs)]
         gathered = Inputs(model._card, lib.InputOptions(signless=True))
         gathered.fill(arrays)
-        return [output.array for output in model._compute(gathered)], GraphStatus.TOSA_VALID
+        outputs = model._compute(model._find_plan(gathered), gathered)
+        return [output.array for output in outputs], GraphStatus.TOSA_VALID
     except (GraphError, UnsupportedError, UnpredictableError) as error:
         _logger.warning("%s", error)
         refused = not isinstance(error, UnpredictableError)
