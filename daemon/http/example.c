@@ -53,8 +53,9 @@ static size_t text_bound(const struct example *example)
     return tosa_json_tensors_bound(example->count, example->tensors);
 }
 
-static void write_example(void *context)
+static void write_example(void *context, const tosa_guard *guard)
 {
+    (void)guard;
     struct example *example = context;
     for (tosa_tensor *tensor = example->tensors; tensor < example->tensors + example->count;
          tensor++) {

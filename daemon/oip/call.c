@@ -41,8 +41,9 @@ static bool read_request(struct oip_call *call, struct service_error *error)
     return call->scratch.failed ? service_fail_no_memory(error) : read;
 }
 
-static void decode(void *context)
+static void decode(void *context, const tosa_guard *guard)
 {
+    (void)guard;
     struct oip_call *call = context;
     call->decoded = (!call->in.compressed || inflate_request(call, &call->error)) &&
                     read_request(call, &call->error);
@@ -129,7 +130,7 @@ void oip_start(struct oip_call *call, struct service *service, const struct oip_
         return;
     }
     begin(call, SIZE_MAX);
-    decode(call);
+    decode(call, NULL);
     dispatch(call);
 }
 

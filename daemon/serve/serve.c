@@ -26,15 +26,15 @@ struct daemon {
     enum state state;
     uv_loop_t loop;
     uv_signal_t signals[N_SIGNALS];
-    uv_timer_t watchdog;
+    uv_timer_t watchdog, starting;
     uv_timer_t ending; /* the end of a drain, and then the wait for cancelled jobs */
     struct listener listeners[PROTOCOLS];
     struct access *access;
     struct tls *tls;
     struct service *service;
-    struct http_server *http;
-    struct grpc_server *grpc;
-    int undrained;      /* servers */
+    struct net_server *http, *grpc;
+    int undrained; /* servers */
+    bool start_failed;
     bool reload_failed; /* in the part that comes before the service's */
 };
 
@@ -54,15 +54,16 @@ static void close_when_idle(uv_timer_t *timer)
     if (daemon->service && service_jobs(daemon->service) > 0)
         return;
     if (daemon->http)
-        http_stop(daemon->http);
+        net_server_stop(daemon->http);
     if (daemon->grpc)
-        grpc_stop(daemon->grpc);
+        net_server_stop(daemon->grpc);
     /* Closing a signal's handle restores its default action, which would spoil the exit status. */
     for (size_t i = 0; i < N_SIGNALS; i++) {
         uv_close((uv_handle_t *)&daemon->signals[i], NULL);
         signal(signals[i], SIG_IGN);
     }
     uv_close((uv_handle_t *)&daemon->watchdog, NULL);
+    uv_close((uv_handle_t *)&daemon->starting, NULL);
     uv_close((uv_handle_t *)&daemon->ending, NULL);
 }
 
@@ -96,14 +97,15 @@ static void drain(struct daemon *daemon)
     log_line(LOG_INFO, "draining");
     sd_notify(false, "STOPPING=1\nSTATUS=Draining");
     daemon->state = DRAINING;
+    uv_timer_stop(&daemon->starting);
     service_drain(daemon->service);
     for (int i = 0; i < PROTOCOLS; i++)
         listen_unlink(&daemon->listeners[i]);
     uv_timer_start(&daemon->ending, on_drain_timeout, daemon->options.drain_timeout_ms, 0);
     daemon->undrained = daemon->grpc ? 2 : 1;
-    http_drain(daemon->http, on_drained, daemon);
+    net_server_drain(daemon->http, on_drained, daemon);
     if (daemon->grpc)
-        grpc_drain(daemon->grpc, on_drained, daemon);
+        net_server_drain(daemon->grpc, on_drained, daemon);
 }
 
 /* Reloading */
@@ -115,7 +117,7 @@ static void on_reloaded(void *context, const struct service_reply *reply)
         return;
     bool failed = daemon->reload_failed || reply->error;
     if (reply->error)
-        log_line(LOG_ERR, "%s", reply->error->message);
+        log_line(LOG_WARNING, "%s", reply->error->message);
     if (failed)
         log_line(LOG_WARNING, "reloaded in part: what could not be read stays as it was");
     else
@@ -152,6 +154,13 @@ static void feed_watchdog(uv_timer_t *timer)
     sd_notify(false, "WATCHDOG=1");
 }
 
+/* Many models may take longer to compile than systemd waits for a start. */
+static void ask_for_time(uv_timer_t *timer)
+{
+    sd_notifyf(false, "EXTEND_TIMEOUT_USEC=%" PRIu64 "\nSTATUS=Compiling models",
+               3 * uv_timer_get_repeat(timer) * 1000);
+}
+
 static void start_handles(struct daemon *daemon)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -163,6 +172,8 @@ static void start_handles(struct daemon *daemon)
     }
     uv_timer_init(&daemon->loop, &daemon->ending);
     daemon->ending.data = daemon;
+    uv_timer_init(&daemon->loop, &daemon->starting);
+    uv_timer_start(&daemon->starting, ask_for_time, 5000, 5000);
     uv_timer_init(&daemon->loop, &daemon->watchdog);
     uint64_t limit_us;
     if (sd_watchdog_enabled(false, &limit_us) > 0)
@@ -224,15 +235,6 @@ static bool open_listeners(struct daemon *daemon)
     return true;
 }
 
-static bool start_service(struct daemon *daemon)
-{
-    struct service_error error;
-    daemon->service = service_new(&daemon->loop, &daemon->options.service, &error);
-    if (!daemon->service)
-        log_line(LOG_ERR, "%s", error.message);
-    return daemon->service;
-}
-
 static bool start_servers(struct daemon *daemon)
 {
     const struct options *options = &daemon->options;
@@ -256,23 +258,59 @@ static bool start_servers(struct daemon *daemon)
     return daemon->http && (daemon->grpc || endpoint.fd < 0);
 }
 
-static bool start(struct daemon *daemon)
+static void fail_to_start(struct daemon *daemon, const struct service_error *error)
 {
-    log_set_level(daemon->options.log_level);
-    start_handles(daemon);
-    fit_connections_to_descriptors(&daemon->options);
-    if (!load_secrets(daemon) || !open_listeners(daemon) || !start_service(daemon) ||
-        !start_servers(daemon))
-        return false;
+    if (error)
+        log_line(LOG_ERR, "%s", error->message);
+    daemon->start_failed = true;
+    stop(daemon);
+}
+
+static void on_warm(void *context, const struct service_reply *reply)
+{
+    struct daemon *daemon = context;
+    if (daemon->state != SERVING)
+        return;
+    uv_timer_stop(&daemon->starting);
+    if (reply->error) {
+        fail_to_start(daemon, reply->error);
+        return;
+    }
+    log_line(LOG_INFO, "ready");
+    announce_ready(daemon, "");
+}
+
+/* Requests are answered from here on, but the daemon is ready only once it is warm. */
+static void on_started(void *context, const struct service_reply *reply)
+{
+    struct daemon *daemon = context;
+    if (daemon->state != STARTING)
+        return;
+    if (reply->error || !start_servers(daemon)) {
+        fail_to_start(daemon, reply->error);
+        return;
+    }
     for (const struct listener *each = daemon->listeners; each < daemon->listeners + PROTOCOLS;
          each++)
         if (each->fd >= 0)
             log_line(LOG_INFO, "%s listening on %s%s", each->protocol, each->address,
                      daemon->tls ? " with TLS" : "");
-    log_line(LOG_INFO, "ready");
-    announce_ready(daemon, "");
     daemon->state = SERVING;
-    return true;
+    service_warm(daemon->service, on_warm, daemon);
+}
+
+static void start(struct daemon *daemon)
+{
+    struct service_error error;
+    log_set_level(daemon->options.log_level);
+    start_handles(daemon);
+    fit_connections_to_descriptors(&daemon->options);
+    if (!load_secrets(daemon) || !open_listeners(daemon))
+        fail_to_start(daemon, NULL);
+    else if (!(daemon->service = service_new(&daemon->loop, &daemon->options.service, &error)))
+        fail_to_start(daemon, &error);
+    else
+        service_start(daemon->service, on_started, daemon);
 }
 
 static int serve(struct daemon *daemon)
@@ -282,16 +320,14 @@ static int serve(struct daemon *daemon)
         log_line(LOG_ERR, "cannot start the event loop: %s", uv_strerror(status));
         return 1;
     }
-    bool started = start(daemon);
-    if (!started)
-        stop(daemon);
+    start(daemon);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     if (daemon->service)
         service_free(daemon->service);
     tls_free(daemon->tls);
     access_free(daemon->access);
     uv_loop_close(&daemon->loop);
-    return started ? 0 : 1;
+    return daemon->start_failed;
 }
 
 int serve_main(int argc, char **argv)

@@ -14,7 +14,7 @@ struct setting {
     uint64_t least, most; /* of a quantity; 0 for no upper limit */
 };
 
-enum { N_SETTINGS = 28 };
+enum { N_SETTINGS = 29 };
 extern const struct setting settings[];
 
 /* Sets an option from a copy of `value`. Returns NULL, or what it wanted instead. */

@@ -1,40 +1,66 @@
 libtosad_la_SOURCES += \
-	daemon/service/build.c \
-	daemon/service/build.h \
-	daemon/service/cache.c \
-	daemon/service/cache.h \
-	daemon/service/catalog.c \
-	daemon/service/catalog.h \
-	daemon/service/compute.c \
 	daemon/service/error.c \
 	daemon/service/error.h \
 	daemon/service/file.c \
 	daemon/service/file.h \
-	daemon/service/job.c \
-	daemon/service/job.h \
 	daemon/service/list.h \
-	daemon/service/listing.c \
 	daemon/service/log.c \
 	daemon/service/log.h \
 	daemon/service/machine.c \
 	daemon/service/machine.h \
-	daemon/service/manage.c \
+	daemon/service/memory/arenas.c \
+	daemon/service/memory/arenas.h \
+	daemon/service/memory/budget.c \
+	daemon/service/memory/budget.h \
+	daemon/service/memory/cache.c \
+	daemon/service/memory/cache.h \
 	daemon/service/metrics.c \
 	daemon/service/metrics.h \
-	daemon/service/need.c \
-	daemon/service/pending.c \
-	daemon/service/run.c \
-	daemon/service/run.h \
-	daemon/service/scheduler.c \
-	daemon/service/scheduler.h \
-	daemon/service/served.c \
-	daemon/service/served.h \
+	daemon/service/models/card.c \
+	daemon/service/models/card.h \
+	daemon/service/models/catalog.c \
+	daemon/service/models/catalog.h \
+	daemon/service/models/changes.c \
+	daemon/service/models/graph.c \
+	daemon/service/models/graph.h \
+	daemon/service/models/listing.c \
+	daemon/service/models/loading.c \
+	daemon/service/models/manage.h \
+	daemon/service/models/model.c \
+	daemon/service/models/model.h \
+	daemon/service/models/plan.c \
+	daemon/service/models/plan.h \
+	daemon/service/parts.h \
+	daemon/service/scheduling/compute.c \
+	daemon/service/scheduling/job.c \
+	daemon/service/scheduling/job.h \
+	daemon/service/scheduling/need.c \
+	daemon/service/scheduling/outputs.c \
+	daemon/service/scheduling/resolve.c \
+	daemon/service/scheduling/run.c \
+	daemon/service/scheduling/run.h \
+	daemon/service/scheduling/scheduler.c \
+	daemon/service/scheduling/scheduler.h \
+	daemon/service/scheduling/session.c \
+	daemon/service/scheduling/session.h \
+	daemon/service/served/follower.c \
+	daemon/service/served/follower.h \
+	daemon/service/served/scan.c \
+	daemon/service/served/scan.h \
+	daemon/service/served/served.c \
+	daemon/service/served/served.h \
+	daemon/service/served/snapshot.c \
 	daemon/service/service.c \
 	daemon/service/service.h \
-	daemon/service/session.c \
-	daemon/service/session.h \
 	daemon/service/size.h \
-	daemon/service/store.c \
-	daemon/service/store.h \
+	daemon/service/store/graphs.c \
+	daemon/service/store/index.c \
+	daemon/service/store/index.h \
+	daemon/service/store/layout.c \
+	daemon/service/store/layout.h \
+	daemon/service/store/names.c \
+	daemon/service/store/store.h \
 	daemon/service/text.c \
-	daemon/service/text.h
+	daemon/service/text.h \
+	daemon/service/tree.c \
+	daemon/service/tree.h

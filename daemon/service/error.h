@@ -3,25 +3,25 @@
 
 #include <tosa/tosa.h>
 
-/* The numbers are HTTP's. */
+/* The kinds of error. Each protocol has its own way to say them. */
 enum service_status {
-    SERVICE_BAD_REQUEST = 400,
-    SERVICE_READ_ONLY = 403, /* the store cannot be changed */
-    SERVICE_NOT_FOUND = 404,
-    SERVICE_CONFLICT = 409,
-    SERVICE_TOO_LARGE = 413,
-    SERVICE_UNPROCESSABLE = 422,
-    SERVICE_UNLOADED = 424, /* the model is not ready until it is loaded again */
-    SERVICE_CANCELLED = 499,
-    SERVICE_INTERNAL = 500,
-    SERVICE_BUSY = 503, /* worth trying again shortly */
-    SERVICE_DEADLINE = 504,
-    SERVICE_STORE_FULL = 507,
-    SERVICE_STATUSES = 600, /* a protocol numbers its own kinds from here */
+    SERVICE_BAD_REQUEST = 1, /* 0 is no error */
+    SERVICE_READ_ONLY,       /* the store cannot be changed */
+    SERVICE_NOT_FOUND,
+    SERVICE_CONFLICT,
+    SERVICE_TOO_LARGE,
+    SERVICE_UNPROCESSABLE,
+    SERVICE_UNLOADED, /* the model is not ready until it is loaded again */
+    SERVICE_CANCELLED,
+    SERVICE_INTERNAL,
+    SERVICE_BUSY, /* worth trying again shortly */
+    SERVICE_DEADLINE,
+    SERVICE_STORE_FULL,
+    SERVICE_STATUSES, /* a protocol numbers its own kinds from here */
 };
 
 struct service_error {
-    int status;         /* a service_status, or any other status that a protocol needs */
+    int status;         /* a service_status, or one of a protocol's own */
     const char *code;   /* a literal in snake_case */
     char message[1024]; /* valid UTF-8, whatever the arguments held */
 };

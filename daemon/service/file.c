@@ -3,24 +3,76 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <nettle/base16.h>
 #include <nettle/sha2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <time.h>
 #include <unistd.h>
+
+enum { BLOCK = 64 << 10 };
+
+static uint64_t nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+struct file_stamp file_stamp_of(const struct stat *status)
+{
+    return (struct file_stamp){status->st_dev, status->st_ino, status->st_size,
+                               nanoseconds(status->st_mtim), nanoseconds(status->st_ctim)};
+}
+
+bool file_stamps_equal(const struct file_stamp *a, const struct file_stamp *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
+bool file_stamp_is_recent(const struct file_stamp *stamp)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return nanoseconds(now) - stamp->changed_ns < UINT64_C(20000000);
+}
+
+static void write_id(struct sha256_ctx *hash, char id[SERVICE_ID_LENGTH + 1])
+{
+    uint8_t digest[SHA256_DIGEST_SIZE];
+    sha256_digest(hash, sizeof digest, digest);
+    base16_encode_update(id, sizeof digest, digest);
+    id[SERVICE_ID_LENGTH] = '\0';
+}
 
 void file_hash(const void *bytes, size_t size, char id[SERVICE_ID_LENGTH + 1])
 {
     struct sha256_ctx hash;
-    uint8_t digest[SHA256_DIGEST_SIZE];
     sha256_init(&hash);
     if (size)
         sha256_update(&hash, size, bytes);
-    sha256_digest(&hash, sizeof digest, digest);
-    base16_encode_update(id, sizeof digest, digest);
-    id[SERVICE_ID_LENGTH] = '\0';
+    write_id(&hash, id);
+}
+
+bool file_identify(int fd, int copy, const tosa_guard *guard, struct graph_file *file)
+{
+    uint8_t block[BLOCK];
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    ssize_t got;
+    for (file->size = 0; (got = TEMP_FAILURE_RETRY(pread(fd, block, BLOCK, file->size))) > 0;
+         file->size += got) {
+        if (guard->cancelled(guard->context)) {
+            errno = ECANCELED;
+            return false;
+        }
+        if (copy >= 0 && !file_write(copy, block, got))
+            return false;
+        sha256_update(&hash, got, block);
+    }
+    write_id(&hash, file->id);
+    return got == 0;
 }
 
 void *file_read(int fd, size_t *size)
@@ -42,7 +94,7 @@ void *file_read(int fd, size_t *size)
 
 bool file_equals(int fd, const void *bytes, size_t size)
 {
-    char block[65536];
+    char block[BLOCK];
     size_t at = 0;
     ssize_t got;
     for (; (got = TEMP_FAILURE_RETRY(pread(fd, block, sizeof block, at))) > 0; at += got)
@@ -63,7 +115,27 @@ bool file_write(int fd, const void *bytes, size_t size)
             return false;
         at += put;
     }
-    return fsync(fd) == 0;
+    return true;
+}
+
+bool file_is_local(int fd)
+{
+    static const uint32_t kinds[] = {
+        EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC,    F2FS_SUPER_MAGIC,
+        TMPFS_MAGIC,      OVERLAYFS_SUPER_MAGIC, 0x2fc12fc1 /* ZFS */,
+    };
+    struct statfs status;
+    if (fstatfs(fd, &status) != 0)
+        return false;
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
+        if ((uint32_t)status.f_type == kinds[i])
+            return true;
+    return false;
+}
+
+int file_duplicate(int fd)
+{
+    return fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
 void file_close(int fd)
@@ -74,9 +146,10 @@ void file_close(int fd)
     errno = cause;
 }
 
-bool file_each(int folder, bool (*visit)(void *context, const char *name), void *context)
+bool file_each(int parent, const char *path, bool (*visit)(void *context, const char *name),
+               void *context)
 {
-    int fd = openat(folder, ".", O_RDONLY | O_CLOEXEC); /* for an offset of its own */
+    int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *stream = fd < 0 ? NULL : fdopendir(fd);
     if (!stream) {
         file_close(fd);

@@ -36,6 +36,11 @@ static inline void list_remove(struct list *link)
     list_init(link);
 }
 
+static inline void list_prepend(struct list *list, struct list *link)
+{
+    list_append(list->next, link);
+}
+
 /* Removes the first link and returns it, or NULL. */
 static inline struct list *list_pop(struct list *list)
 {

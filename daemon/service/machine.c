@@ -1,10 +1,12 @@
 #include "service/machine.h"
 
 #include <limits.h>
+#include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
-#include <uv.h>
 
 /* A word of a file as a number, or 0 if it is missing or sets no limit ("max", -1). */
 static uint64_t read_number(const char *folder, const char *name, int word)
@@ -63,12 +65,37 @@ void machine_apply_cgroups(struct allowance *allowance, const char *membership, 
     fclose(file);
 }
 
+/* Not uv_available_parallelism, which in libuv 1.49 and 1.50 takes a cgroup's weight for a limit.
+ */
+static uint64_t count_cpus(void)
+{
+    cpu_set_t sets[8]; /* for the 8,192 CPUs that Linux can have */
+    return sched_getaffinity(0, sizeof sets, sets) == 0 ? CPU_COUNT_S(sizeof sets, sets) : 1;
+}
+
 struct allowance machine_allowance(void)
 {
     uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    struct allowance allowance = {uv_available_parallelism(), memory};
+    struct allowance allowance = {count_cpus(), memory};
     machine_apply_cgroups(&allowance, "/proc/self/cgroup", "/sys/fs/cgroup");
     return allowance;
+}
+
+static uint64_t read_clock_ms(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * UINT64_C(1000) + now.tv_nsec / 1000000;
+}
+
+uint64_t machine_time_ms(void)
+{
+    return read_clock_ms(CLOCK_REALTIME_COARSE);
+}
+
+uint64_t machine_thread_time_ms(void)
+{
+    return read_clock_ms(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* Not uv_resident_set_memory, which closes its file where ThreadSanitizer cannot see: the next use

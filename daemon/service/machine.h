@@ -15,3 +15,5 @@ struct allowance machine_allowance(void);
 void machine_apply_cgroups(struct allowance *allowance, const char *membership, const char *mount);
 
 uint64_t machine_resident_size(void);
+uint64_t machine_time_ms(void);        /* since the epoch */
+uint64_t machine_thread_time_ms(void); /* that the calling thread has computed */

@@ -1,10 +1,10 @@
-/* The service's life cycle, and the memory that the protocols hold. */
-#include <inttypes.h>
+/* The service's life cycle, and the memory and work that the protocols ask for. */
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "service/job.h"
+#include "picture/picture.h"
 #include "service/machine.h"
+#include "service/scheduling/job.h"
 
 enum { MAX_WORKERS = 1000 }; /* libuv's pool holds 1024, the spare threads included */
 
@@ -20,6 +20,7 @@ struct service_config service_default_config(void)
         .max_sessions = 10000,
         .session_idle_ms = 10 * 60 * 1000,
         .inline_us = 25,
+        .max_pixels = PICTURE_MAX_PIXELS,
     };
 }
 
@@ -36,7 +37,30 @@ static bool check_config(const struct service_config *config, struct service_err
 
 static void on_progress(struct scheduler *scheduler)
 {
-    jobs_retry_starved(CONTAINER_OF(scheduler, struct service, scheduler));
+    jobs_note_progress(CONTAINER_OF(scheduler, struct service, scheduler));
+}
+
+static void on_budget(uv_async_t *signal)
+{
+    jobs_note_progress(CONTAINER_OF(signal, struct service, cache.budget.signal));
+}
+
+/* All that cannot fail, and needs no closing. */
+static void connect_parts(struct service *service)
+{
+    struct catalog *catalog = &service->catalog;
+    catalog->loop = service->loop;
+    catalog->models = &service->models;
+    catalog->sessions = &service->sessions;
+    cache_init(&service->cache, service->config.memory, &service->scheduler, jobs_wake);
+    models_init(&service->models, &service->config, &service->cache, &service->metrics,
+                &catalog->store);
+    sessions_init(&service->sessions, &service->config, &service->cache.budget, service->loop);
+    lane_init(&service->writing, LANE_SERIAL);
+    lane_init(&service->indexing, LANE_SERIAL);
+    lane_init(&service->staging, LANE_PARALLEL);
+    lane_init(&service->reading, LANE_PARALLEL);
+    lane_init(&service->offloading, LANE_PARALLEL);
 }
 
 struct service *service_new(uv_loop_t *loop, const struct service_config *config,
@@ -49,28 +73,18 @@ struct service *service_new(uv_loop_t *loop, const struct service_config *config
         service_fail_no_memory(error);
         return NULL;
     }
-    struct catalog *catalog = &service->catalog;
-    service->loop = catalog->loop = loop;
+    service->loop = loop;
     service->config = *config;
-    catalog->cache = &service->cache;
-    catalog->sessions = &service->sessions;
-    cache_init(&service->cache, &service->config, &service->scheduler, &service->metrics,
-               jobs_wake);
-    sessions_init(&service->sessions, &service->cache, loop);
-    if (!store_open(&catalog->store, config->store, config->store_quota, error) ||
-        !served_scan(&catalog->served, config, error) ||
-        !(scheduler_init(&service->scheduler, loop, config->workers, on_progress) ||
+    connect_parts(service);
+    if (!store_open(&service->catalog.store, config->store, config->store_quota, error) ||
+        !((follower_init(&service->follower, service) &&
+           scheduler_init(&service->scheduler, loop, config->workers, on_progress)) ||
           service_fail_no_memory(error))) {
         service_free(service);
         return NULL;
     }
-    lane_init(&service->disk, LANE_SERIAL);
-    lane_init(&service->reloading, LANE_SERIAL);
-    lane_init(&service->hashing, LANE_PARALLEL);
-    lane_init(&service->listing, LANE_PARALLEL);
-    lane_init(&service->offloading, LANE_PARALLEL);
+    budget_start(&service->cache.budget, loop, on_budget);
     jobs_init(service);
-    cache_trim(&service->cache);
     return service;
 }
 
@@ -81,7 +95,7 @@ void service_drain(struct service *service)
 
 bool service_ready(const struct service *service)
 {
-    return !service->draining && !service->stopped;
+    return !service->warming && !service->draining && !service->stopped;
 }
 
 size_t service_jobs(const struct service *service)
@@ -96,96 +110,38 @@ void service_free(struct service *service)
     sessions_end_all(&service->sessions, NULL);
     cache_clear(&service->cache);
     scheduler_free(&service->scheduler);
-    served_free(&service->catalog.served);
-    store_close(&service->catalog.store);
+    follower_free(&service->follower);
+    catalog_free(&service->catalog);
+    models_free(&service->models);
+    metrics_free(&service->metrics);
+    store_listing_free(&service->to_warm);
     free(service);
-}
-
-/* Reloading */
-
-struct reload {
-    struct service_job job;
-    struct job_task task;
-    struct served served;
-};
-
-static bool scan(struct task *task)
-{
-    struct reload *reload = CONTAINER_OF(task, struct reload, task.task);
-    struct service_job *job = &reload->job;
-    job->failed = !served_scan(&reload->served, &job->service->config, &job->error);
-    return false;
-}
-
-static void swap_served(struct service_job *job)
-{
-    struct reload *reload = (struct reload *)job;
-    struct catalog *catalog = &job->service->catalog;
-    struct served old = catalog->served;
-    catalog->served = reload->served;
-    reload->served = old;
-    catalog_refresh(catalog);
-    for (size_t i = 0; i < old.count; i++) {
-        struct served_graph *graph = &old.graphs[i];
-        catalog_check(catalog, graph->file.id);
-        struct model *model = cache_find_model(catalog->cache, graph->file.id);
-        if (model && !model->present && model->fd < 0) { /* its runs in flight may need the file */
-            model->fd = graph->fd;
-            graph->fd = -1;
-        }
-    }
-    job_succeed(job);
-}
-
-static void start_reload(struct service_job *job)
-{
-    struct reload *reload = (struct reload *)job;
-    job->step = swap_served;
-    reload->task.task = (struct task){.work = scan, .lane = &job->service->reloading};
-    job_spawn(job, &reload->task);
-}
-
-static void clean_reload(struct service_job *job)
-{
-    served_free(&((struct reload *)job)->served);
-}
-
-struct service_job *service_reload(struct service *service, service_done *done, void *context)
-{
-    struct service_job *job = job_new(service, sizeof(struct reload), done, context);
-    if (!job)
-        return NULL;
-    job->clean = clean_reload;
-    return job_start(job, true, start_reload);
 }
 
 /* Offloading */
 
-struct offload {
+struct offload_job {
     struct service_job job;
-    struct job_task task;
-    void (*work)(void *context);
+    void (*work)(void *context, const tosa_guard *guard);
 };
 
-static bool call_work(struct task *task)
+static bool call_work(struct service_job *job)
 {
-    struct offload *offload = CONTAINER_OF(task, struct offload, task.task);
-    offload->work(offload->job.context);
-    return false;
+    tosa_guard guard = job_guard(job);
+    ((struct offload_job *)job)->work(job->context, &guard);
+    return true;
 }
 
 static void start_offload(struct service_job *job)
 {
-    struct offload *offload = (struct offload *)job;
-    job->step = job_succeed;
-    offload->task.task = (struct task){.work = call_work, .lane = &job->service->offloading};
-    job_spawn(job, &offload->task);
+    job_work(job, &job->service->offloading, false, call_work, job_succeed);
 }
 
-struct service_job *service_offload(struct service *service, void (*work)(void *context),
+struct service_job *service_offload(struct service *service,
+                                    void (*work)(void *context, const tosa_guard *guard),
                                     service_done *done, void *context)
 {
-    struct offload *offload = job_new(service, sizeof *offload, done, context);
+    struct offload_job *offload = job_new(service, sizeof *offload, done, context);
     if (!offload)
         return NULL;
     offload->work = work;
@@ -202,25 +158,26 @@ size_t service_body_limit(const struct service *service)
 
 bool service_reserve(struct service *service, size_t size, struct service_error *error)
 {
-    uint64_t limit = service->config.memory, share = service_body_limit(service);
+    struct budget *budget = &service->cache.budget;
+    size_t share = service_body_limit(service), headroom = budget_headroom(budget, size);
     if (size > share)
         return service_fail(error, SERVICE_TOO_LARGE, "too_large",
-                            "a body of %zu bytes is past the limit of %" PRIu64
-                            ", three quarters of --memory",
+                            "a body of %zu bytes is past the limit of %zu, three quarters of "
+                            "--memory",
                             size, share);
-    size_t headroom = service_headroom(service, size);
-    return (service->cache.uses[MEMORY_BODIES] + size <= share + (headroom ? 0 : limit / 16) &&
-            cache_reserve(&service->cache, MEMORY_BODIES, size, headroom)) ||
+    return (budget->uses[MEMORY_BODIES] + size <= share + (headroom ? 0 : budget->limit / 16) &&
+            budget_reserve(budget, MEMORY_BODIES, size, headroom)) ||
            service_fail_memory_full(service, error);
 }
 
 void service_charge(struct service *service, size_t size)
 {
-    cache_charge(&service->cache, MEMORY_BODIES, size);
+    budget_charge(&service->cache.budget, MEMORY_BODIES, size);
 }
 
 void service_release(struct service *service, size_t size)
 {
-    cache_refund(&service->cache, MEMORY_BODIES, size);
-    jobs_retry_starved(service);
+    budget_refund(&service->cache.budget, MEMORY_BODIES, size);
+    if (service->any_starved)
+        budget_signal(&service->cache.budget);
 }

@@ -30,13 +30,13 @@ struct service_config {
     const char *store;         /* --store: the folder, which is made if it is missing */
     const char *const *graphs; /* [NAME=]GRAPH or FOLDER, from the command line */
     size_t n_graphs;
-    const char *isa;          /* --isa; NULL for the CPU's best */
-    uint64_t workers;         /* --workers: threads that compute */
-    uint64_t memory;          /* --memory: bytes for plans, arenas, sessions and bodies together */
-    uint64_t store_quota;     /* --store-quota: bytes of graphs in the store */
-    uint64_t queue;           /* --queue: requests that may wait for one model, or for the store */
-    uint64_t timeout_ms;      /* --timeout: the longest that a run may wait and compute */
-    uint64_t max_sessions;    /* --max-sessions */
+    const char *isa;       /* --isa; NULL for the CPU's best */
+    uint64_t workers;      /* --workers: threads that compute */
+    uint64_t memory;       /* --memory: bytes for plans, arenas, sessions and bodies together */
+    uint64_t store_quota;  /* --store-quota: bytes of graphs in the store */
+    uint64_t queue;        /* --queue: requests that may wait for one model, or for the store */
+    uint64_t timeout_ms;   /* --timeout: the longest that a request may wait, compile and compute */
+    uint64_t max_sessions; /* --max-sessions */
     uint64_t session_idle_ms; /* --session-idle: a session that is unused for this long ends */
     uint64_t inline_us;       /* --inline-us: a run this quick stays on the loop; 0 for none */
     uint64_t max_pixels;      /* --max-pixels: of a picture in a run */
@@ -45,7 +45,7 @@ struct service_config {
 /* All but `store` and `graphs`. Workers and memory follow the CPU affinity and the cgroup. */
 struct service_config service_default_config(void);
 
-/* Opens the store and checks the command line's graphs. What `config` points to must outlive the
+/* Opens the store. What `config` points to must outlive the
  * service. It sizes libuv's pool, so nothing may use that earlier (uv_queue_work, or uv_fs_* and
  * uv_getaddrinfo with a callback). */
 struct service *service_new(uv_loop_t *loop, const struct service_config *config,
@@ -106,7 +106,7 @@ struct service_entry {
     char id[SERVICE_ID_LENGTH + 1];
     size_t size;
     bool fixed;  /* it is served from the command line */
-    bool loaded; /* a plan of it is in memory */
+    bool loaded; /* it is in memory */
     size_t n_names;
     char **names;   /* sorted */
     bool *unloaded; /* for each name; or, if there is none, one for the id */
@@ -141,7 +141,8 @@ void service_cancel(struct service_job *job);
 
 /* Calls `work` on a worker unless the job is refused or cancelled first: for a large message that a
  * protocol must unpack before it knows the model. */
-struct service_job *service_offload(struct service *service, void (*work)(void *context),
+struct service_job *service_offload(struct service *service,
+                                    void (*work)(void *context, const tosa_guard *guard),
                                     service_done *done, void *context);
 
 /* Models and names */
@@ -184,7 +185,14 @@ struct service_job *service_unload(struct service *service, const char *referenc
 struct service_job *service_load(struct service *service, const char *reference, service_done *done,
                                  void *context);
 
-/* Reads the command line's graphs and folders again. On an error, the old ones stay. */
+/* Verifies and serves the command line's graphs, and follows their files from then on. It fails for
+ * an argument that cannot be served, but passes over a bad file in a folder. The service is then
+ * unready until service_warm has compiled the named models, as far as the budget allows. */
+struct service_job *service_start(struct service *service, service_done *done, void *context);
+struct service_job *service_warm(struct service *service, service_done *done, void *context);
+
+/* Reads the command line's graphs and folders again, at once. It fails if any file is passed over,
+ * whose name then stays as it was. */
 struct service_job *service_reload(struct service *service, service_done *done, void *context);
 
 /* Runs */

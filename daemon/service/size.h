@@ -13,6 +13,12 @@ static inline size_t scale_size(size_t size, size_t factor)
     return __builtin_mul_overflow(size, factor, &size) ? SIZE_MAX : size;
 }
 
+/* Stops at 0. */
+static inline size_t subtract_sizes(size_t a, size_t b)
+{
+    return a > b ? a - b : 0;
+}
+
 static inline size_t total_size(size_t count, const tosa_tensor tensors[])
 {
     size_t size = 0;

@@ -33,6 +33,25 @@ size_t text_escape(char *out, size_t room, const char *text)
     return used;
 }
 
+size_t text_list_size(size_t count, const char *const list[])
+{
+    size_t size = count * sizeof *list;
+    for (size_t i = 0; i < count; i++)
+        size += strlen(list[i]) + 1;
+    return size;
+}
+
+const char *const *text_list_copy(void *space, size_t count, const char *const list[])
+{
+    const char **copy = space;
+    char *end = (char *)(copy + count);
+    for (size_t i = 0; i < count; i++) {
+        copy[i] = end;
+        end = stpcpy(end, list[i]) + 1;
+    }
+    return copy;
+}
+
 bool text_is_hash(const char *text)
 {
     size_t digits = strspn(text, "0123456789abcdefABCDEF");

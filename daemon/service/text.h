@@ -9,6 +9,10 @@
  * the length of the copy. */
 size_t text_escape(char *out, size_t room, const char *text);
 
+/* The bytes that a copy of a list takes, with its strings; and that copy. */
+size_t text_list_size(size_t count, const char *const list[]);
+const char *const *text_list_copy(void *space, size_t count, const char *const list[]);
+
 /* Whether this is ID_MIN_PREFIX or more hexadecimal digits and nothing else. */
 bool text_is_hash(const char *text);
 

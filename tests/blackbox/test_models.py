@@ -141,7 +141,7 @@ def test_request_ids_and_the_access_log(serve):
     reply = daemon.post("/models/none/run?session=secret", b"123", {"X-Request-Id": "mine-1"})
     assert reply.headers["X-Request-Id"] == "mine-1"
     with daemon.socket() as link:
-        link.sendall(b'GET /\xff"\x1b HTTP/1.1\r\n\r\n')
+        link.sendall(b'GET /\xff"\x1b HTTP/1.1\r\nHost: localhost\r\n\r\n')
         Reply.receive(link).expect(404)
 
     *_, mine, odd = (json.loads(line) for line in daemon.log.splitlines() if line.startswith("{"))
@@ -153,6 +153,8 @@ def test_request_ids_and_the_access_log(serve):
         "method": "POST",
         "path": "/models/none/run",
         "status": 404,
+        "model": "none",
+        "code": "model_not_found",
         "bytes_in": 3,
         "bytes_out": len(reply.body),
     }

@@ -76,7 +76,7 @@ static void a_long_error_is_cut_between_characters(void **state)
     for (size_t i = 0; i < 3000; i++)
         euros[i] = "\xe2\x82\xac"[i % 3];
     struct service_error error;
-    service_fail(&error, 400, "bad", "%s", euros);
+    service_fail(&error, SERVICE_BAD_REQUEST, "bad", "%s", euros);
     assert_true(strlen(error.message) > 1000);
     assert_int_equal(strlen(error.message) % 3, 0);
 }

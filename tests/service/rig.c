@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "net/status.h"
 #include "service/file.h"
 
 int rig_setup(void **state)
@@ -40,12 +41,21 @@ int rig_teardown(void **state)
     return result;
 }
 
-void rig_start(struct rig *rig)
+void rig_try_start(struct rig *rig, int status, const char *words)
 {
     struct service_error error;
     assert_int_equal(uv_loop_init(&rig->loop), 0);
     if (!(rig->service = service_new(&rig->loop, &rig->config, &error)))
         fail_msg("%s", error.message);
+    EXPECT_PLAIN(rig, status, words, service_start);
+    if (status != 200)
+        rig_stop(rig);
+}
+
+void rig_start(struct rig *rig)
+{
+    rig_try_start(rig, 200, "");
+    EXPECT_PLAIN(rig, 200, "", service_warm);
 }
 
 void rig_start_replica(struct rig *replica, const struct rig *rig)
@@ -111,9 +121,7 @@ static bool count_file(void *count, const char *name)
 size_t rig_count_files(const struct rig *rig, const char *relative)
 {
     size_t count = 0;
-    int fd = open(rig_path(rig, relative), O_RDONLY);
-    assert_true(file_each(fd, count_file, &count));
-    close(fd);
+    assert_true(file_each(AT_FDCWD, rig_path(rig, relative), count_file, &count));
     return count;
 }
 
@@ -133,7 +141,7 @@ void call_done(void *context, const struct service_reply *reply)
     struct call *call = context;
     assert_false(call->done);
     call->done = true;
-    call->status = reply->error ? reply->error->status : 200;
+    call->status = reply->error ? net_status_of(reply->error->status).http : 200;
     call->created = reply->created;
     if (reply->error)
         call->error = *reply->error;
@@ -142,6 +150,7 @@ void call_done(void *context, const struct service_reply *reply)
         call->statistics = *reply->statistics;
     }
     write_list(call, reply);
+    call->unloaded = reply->unloaded;
     free(call->graph);
     free(call->inputs);
 }
@@ -152,15 +161,14 @@ void call_start_upload(struct rig *rig, struct call *call, char *graph, const ch
     call->job = service_upload(rig->service, graph, strlen(graph), name, call_done, call);
 }
 
-static bool decode(void *context, const struct service_model *model, tosa_inputs *inputs,
-                   struct service_error *error)
+static bool read_inputs(void *context, const struct service_reading *reading,
+                        struct service_error *error)
 {
-    (void)model;
     struct call *call = context;
     if (call->hold)
         uv_sem_wait(&call->gate);
     tosa_error cause;
-    return tosa_inputs_read_raw(inputs, call->inputs, call->request.body_size, &cause) ||
+    return tosa_inputs_read_raw(reading->inputs, call->inputs, call->request.body_size, &cause) ||
            service_fail_tosa(error, &cause);
 }
 
@@ -187,7 +195,7 @@ void call_start_run(struct rig *rig, struct call *call, const char *reference)
         uv_sem_init(&call->gate, 0);
     call->request.reference = reference;
     call->request.body_size = count * sizeof(int32_t);
-    call->request.decode = decode;
+    call->request.read_inputs = read_inputs;
     call->request.encode = encode;
     call->job = service_run(rig->service, &call->request, call_done, call);
     assert_true(call->done == !call->job);

@@ -18,8 +18,8 @@ struct call {
     struct service_job *job;
     struct service_error error;
     struct service_statistics statistics;
-    int status; /* 200 for success */
-    bool done, created;
+    int status; /* HTTP's, with 200 for success */
+    bool done, created, unloaded;
     char id[SERVICE_ID_LENGTH + 1];
     char list[256]; /* "name name;name;" with a ';' after each model */
     char *graph;
@@ -28,7 +28,7 @@ struct call {
     struct service_request request;
     size_t count;  /* of elements; 0 means 1 */
     int32_t input; /* of the first element, and each later one is 1 more */
-    bool hold;     /* `decode` blocks its worker until `gate` is posted */
+    bool hold;     /* reading the inputs blocks its worker until `gate` is posted */
     uv_sem_t gate;
 
     int32_t *inputs;
@@ -40,6 +40,9 @@ struct call {
 int rig_setup(void **state);
 int rig_teardown(void **state);
 void rig_start(struct rig *rig);
+
+/* Starts it without warming, and stops it again unless the status is 200. */
+void rig_try_start(struct rig *rig, int status, const char *words);
 void rig_stop(struct rig *rig);
 
 /* A second service on the store of `rig`, to end with rig_stop. */
@@ -68,6 +71,13 @@ void call_expect(struct rig *rig, struct call *call, int status, const char *wor
     do {                                                                                           \
         struct call call_ = {0};                                                                   \
         function((rig)->service, __VA_ARGS__, call_done, &call_);                                  \
+        call_expect(rig, &call_, status, words);                                                   \
+    } while (0)
+
+#define EXPECT_PLAIN(rig, status, words, function)                                                 \
+    do {                                                                                           \
+        struct call call_ = {0};                                                                   \
+        function((rig)->service, call_done, &call_);                                               \
         call_expect(rig, &call_, status, words);                                                   \
     } while (0)
 

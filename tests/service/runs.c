@@ -27,7 +27,7 @@ static void cancel_all(struct rig *rig, struct call calls[], size_t count)
     for (size_t i = 0; i < count; i++) {
         assert_false(calls[i].done);
         service_cancel(calls[i].job);
-        call_expect(rig, &calls[i], SERVICE_CANCELLED, "");
+        call_expect(rig, &calls[i], 499, "");
     }
 }
 
@@ -87,7 +87,7 @@ static void a_dynamic_graph_gets_a_plan_for_each_shape(void **state)
         assert_int_equal(run.n_elements, counts[i]);
         assert_int_equal(run.last, 10 + counts[i] - 1);
     }
-    assert_true(rig_metric(rig, MISSES) == 1 + 3);
+    assert_true(rig_metric(rig, MISSES) == 3);
 }
 
 static void a_batch_stacks_and_names_its_first_bad_sample(void **state)
@@ -231,10 +231,10 @@ static void bodies_share_the_budget(void **state)
     serve(rig, graph_adder(1, 1, 1), "small");
     serve(rig, graph_adder(1, 1 << 19, 1), "large");
     assert_false(service_reserve(rig->service, 13 << 20, &error));
-    assert_int_equal(error.status, 413);
+    assert_int_equal(error.status, SERVICE_TOO_LARGE);
     assert_true(service_reserve(rig->service, 12 << 20, &error));
     assert_false(service_reserve(rig->service, 1 << 20, &error));
-    assert_int_equal(error.status, 503);
+    assert_int_equal(error.status, SERVICE_BUSY);
     assert_true(service_reserve(rig->service, 1000, &error));
     assert_int_equal(rig_run(rig, "small", 1), 2);
     rig_call(rig, "large", (struct call){.count = 1 << 19}, 503, "--memory");
@@ -294,13 +294,15 @@ static void the_runs_of_a_session_take_turns(void **state)
             .request = {.session = "s", .session_start = i == 0, .session_end = i == 19}};
         call_start_run(rig, &runs[i], "sum");
     }
-    expect_no_session(rig, "s");
+    struct call late = {.request.session = "s"};
+    call_start_run(rig, &late, "sum");
     cancel_all(rig, &runs[10], 1);
     for (int i = 0; i < 20; i++)
         if (i != 10) {
             call_expect(rig, &runs[i], 200, "");
             assert_int_equal(runs[i].first, i < 10 ? i + 1 : i);
         }
+    call_expect(rig, &late, 404, "no session");
 }
 
 static void a_failed_batch_leaves_the_session_as_it_was(void **state)
