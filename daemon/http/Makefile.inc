@@ -13,5 +13,6 @@ libtosad_la_SOURCES += \
     daemon/http/example.c \
     daemon/http/models.c \
     daemon/http/multipart.c daemon/http/multipart.h \
+    daemon/http/names.c \
     daemon/http/rest.c daemon/http/rest.h \
     daemon/http/run.c

@@ -3,12 +3,25 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-static bool allocate(struct answer *answer, size_t size, struct service_error *error)
+#include "service/size.h"
+
+static bool allocate(struct rest_answer *answer, size_t size, struct service_error *error)
 {
-    *answer = (struct answer){malloc(size ? size : 1), size};
+    free(answer->bytes);
+    answer->bytes = malloc(size ? size : 1);
+    answer->size = size;
     return answer->bytes || service_fail_no_memory(error);
 }
+
+/* `end` is what tosa_encode returned. */
+static bool check_encoded(const char *end, struct service_error *error)
+{
+    return end || service_fail(error, SERVICE_CANCELLED, "cancelled", "the run was cancelled");
+}
+
+/* JSON */
 
 /* From malloc, or NULL. */
 static char *profile_text(const struct service_result *result)
@@ -28,45 +41,68 @@ static char *profile_text(const struct service_result *result)
     return text;
 }
 
-static bool write_document(const struct service_result *result, const char *profile,
-                           struct answer *answer, struct service_error *error)
+/* With the classes if there is a `ranking`, and else with the outputs. */
+static bool write_document(const struct service_result *result, const tosa_ranking *ranking,
+                           const char *profile, struct rest_answer *answer,
+                           struct service_error *error)
 {
+    const tosa_guard *guard = result->guard;
     size_t frame = sizeof "{\"model\": \"\", \"outputs\": , \"profile\": }\n" + SERVICE_ID_LENGTH;
-    size_t bound = tosa_json_tensors_bound(result->n_outputs, result->outputs);
+    size_t bound = ranking ? tosa_json_ranking_bound(ranking)
+                           : tosa_json_tensors_bound(result->n_outputs, result->outputs);
+    if (ranking && !guard->reserve(guard->context, bound))
+        return service_fail_no_memory(error);
     if (!allocate(answer, frame + bound + (profile ? strlen(profile) : 0), error))
         return false;
     char *end = stpcpy(stpcpy(answer->bytes, "{\"model\": \""), result->model->id);
-    end = tosa_json_write_tensors(stpcpy(end, "\", \"outputs\": "), result->n_outputs,
-                                  result->outputs);
+    if (ranking)
+        end = tosa_json_write_ranking(stpcpy(end, "\", \"classes\": "), ranking,
+                                      answer->batch || result->samples > 1);
+    else
+        end = tosa_encode(stpcpy(end, "\", \"outputs\": "), TOSA_JSON_TENSORS, result->n_outputs,
+                          result->outputs, guard);
+    if (!check_encoded(end, error))
+        return false;
     if (profile)
         end = stpcpy(stpcpy(end, ", \"profile\": "), profile);
     answer->size = stpcpy(end, "}\n") - answer->bytes;
     return true;
 }
 
-static bool write_json(const struct service_result *result, struct answer *answer,
+static bool write_json(const struct service_result *result, struct rest_answer *answer,
                        struct service_error *error)
 {
-    return write_document(result, NULL, answer, error);
-}
-
-static bool write_profiled(const struct service_result *result, struct answer *answer,
-                           struct service_error *error)
-{
-    char *profile = profile_text(result);
-    bool ok =
-        profile ? write_document(result, profile, answer, error) : service_fail_no_memory(error);
+    tosa_error cause;
+    tosa_ranking *ranking = NULL;
+    if (answer->top &&
+        !(ranking = tosa_card_rank(result->model->card, result->n_outputs, result->outputs,
+                                   result->samples, answer->top, result->guard, &cause)))
+        return service_fail_tosa(error, &cause);
+    char *profile = answer->profile ? profile_text(result) : NULL;
+    bool written = profile || !answer->profile
+                       ? write_document(result, ranking, profile, answer, error)
+                       : service_fail_no_memory(error);
     free(profile);
-    return ok;
+    tosa_ranking_free(ranking);
+    return written;
 }
 
-static bool write_raw(const struct service_result *result, struct answer *answer,
+/* Bytes */
+
+/* The service has counted the outputs' own bytes, but NumPy's files hold some floats wider. */
+static bool allocate_file(const struct service_result *result, struct rest_answer *answer,
+                          size_t size, struct service_error *error)
+{
+    size_t counted = MIN(size, total_size(result->n_outputs, result->outputs));
+    return result->guard->reserve(result->guard->context, size - counted)
+               ? allocate(answer, size, error)
+               : service_fail_no_memory(error);
+}
+
+static bool write_raw(const struct service_result *result, struct rest_answer *answer,
                       struct service_error *error)
 {
-    size_t size = 0;
-    for (size_t i = 0; i < result->n_outputs; i++)
-        size += tosa_tensor_size(&result->outputs[i]);
-    if (!allocate(answer, size, error))
+    if (!allocate(answer, total_size(result->n_outputs, result->outputs), error))
         return false;
     char *end = answer->bytes;
     for (size_t i = 0; i < result->n_outputs; i++)
@@ -74,7 +110,7 @@ static bool write_raw(const struct service_result *result, struct answer *answer
     return true;
 }
 
-static bool write_npy(const struct service_result *result, struct answer *answer,
+static bool write_npy(const struct service_result *result, struct rest_answer *answer,
                       struct service_error *error)
 {
     if (result->n_outputs != 1)
@@ -82,28 +118,27 @@ static bool write_npy(const struct service_result *result, struct answer *answer
                             "application/x-npy holds one tensor, but there are %zu outputs; accept "
                             "application/x-npz, or choose one with outputs=NAME",
                             result->n_outputs);
-    if (!allocate(answer, tosa_npy_size(result->outputs), error))
-        return false;
-    tosa_npy_write(answer->bytes, result->outputs);
-    return true;
+    return allocate_file(result, answer, tosa_npy_size(result->outputs), error) &&
+           check_encoded(tosa_encode(answer->bytes, TOSA_NPY, 1, result->outputs, result->guard),
+                         error);
 }
 
-static bool write_npz(const struct service_result *result, struct answer *answer,
+static bool write_npz(const struct service_result *result, struct rest_answer *answer,
                       struct service_error *error)
 {
     size_t size = tosa_npz_size(result->n_outputs, result->outputs);
     if (size == 0)
         return service_fail(error, SERVICE_BAD_REQUEST, "bad_accept",
                             "the name of an output is too long for application/x-npz");
-    if (!allocate(answer, size, error))
-        return false;
-    tosa_npz_write(answer->bytes, result->n_outputs, result->outputs);
-    return true;
+    return allocate_file(result, answer, size, error) &&
+           check_encoded(tosa_encode(answer->bytes, TOSA_NPZ, result->n_outputs, result->outputs,
+                                     result->guard),
+                         error);
 }
 
-const struct answer_form answer_with_profile = {"application/json", true, write_profiled};
+/* Choosing */
 
-static const struct answer_form forms[] = {
+static const struct rest_form forms[] = {
     {"application/json", true, write_json},
     {"application/octet-stream", false, write_raw},
     {"application/x-npy", false, write_npy},
@@ -117,9 +152,9 @@ static double quality(const char *item, size_t length)
     return q ? strtod(q + 2, NULL) : 1;
 }
 
-const struct answer_form *answer_form_for(const char *accept)
+const struct rest_form *rest_form_for(const char *accept)
 {
-    const struct answer_form *best = forms;
+    const struct rest_form *best = forms;
     double best_quality = 0;
     for (const char *item = accept ? accept : ""; *item;) {
         item += strspn(item, ", \t");

@@ -1,10 +1,13 @@
 /* The forms in which a run's inputs come, and hints for bodies that were sent in the wrong way. */
 #include "http/rest.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "http/multipart.h"
+#include "picture/picture.h"
+#include "service/size.h"
 
 #define FORM_TYPE "application/x-www-form-urlencoded" /* what curl sends by default */
 #define DROPS "curl -d @FILE drops newlines and NULs: use --data-binary @FILE"
@@ -26,6 +29,18 @@ bool rest_refuse_encoded(struct http_request *request)
     return true;
 }
 
+/* Also as one that is damaged or of another kind, which picture_add can name. No JSON starts so. */
+static bool starts_as_picture(const char *bytes, size_t size)
+{
+    static const char *const starts[] = {"\xFF\xD8\xFF", "\x89PNG", "GIF8", "RIFF", "II*"};
+    for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
+        if (!strncmp(bytes, starts[i], strlen(starts[i])))
+            return true;
+    return size > 8 && !bytes[0] && !memcmp(bytes + 4, "ftyp", 4);
+}
+
+/* Hints */
+
 /* Whether the bytes are surely not JSON in any encoding, nor other text. */
 static bool is_binary(const char *bytes, size_t size)
 {
@@ -46,8 +61,8 @@ static const char *find_hint(const struct http_request *request, bool of_run)
     const char *body = request->body;
     size_t size = MIN(request->body_size, 64 << 10);
     bool binary = is_binary(body, size);
-    bool raw = of_run && binary && strncmp(body, "\x93NUMPY", 6) != 0 &&
-               strncmp(body, "\x89PNG", 4) != 0 && strncmp(body, "\xFF\xD8\xFF", 3) != 0;
+    bool raw =
+        of_run && binary && strncmp(body, "\x93NUMPY", 6) != 0 && !starts_as_picture(body, size);
     bool stripped =
         !memchr(body, '\n', size) && !memchr(body, '\r', size) && !memchr(body, 0, size);
     /* Of text, only UTF-16 and a graph with comments mind the loss. */
@@ -69,67 +84,170 @@ void rest_fail_body(struct http_request *request, const struct service_error *er
         http_fail_service(request, error);
 }
 
-static bool read_npy(const char *body, size_t size, const tosa_signature *signature,
-                     tosa_inputs *inputs, struct service_error *error)
+/* Files */
+
+static bool read_pictures(const struct service_reading *reading, const char *name, size_t count,
+                          const struct picture_file files[], struct service_error *error)
 {
-    tosa_array array;
     tosa_error cause;
-    if (signature->n_inputs != 1)
+    return picture_add(reading->model->card, reading->inputs, name, count, files,
+                       reading->max_pixels, reading->guard, &cause) ||
+           service_fail_tosa(error, &cause);
+}
+
+static bool read_npy(const struct rest_body *body, const struct service_reading *reading,
+                     struct service_error *error)
+{
+    const tosa_card_info *card = tosa_card_describe(reading->model->card);
+    const tosa_signature *signature = &card->signature;
+    if (signature->n_inputs != 1 && signature->n_inputs - card->n_states != 1)
         return service_fail(error, SERVICE_BAD_REQUEST, "bad_input",
                             "a .npy body is one input, but the graph has %zu; send each as a part "
                             "of a form: curl -F NAME=@FILE.npy",
                             signature->n_inputs);
-    return (tosa_npy_read(body, size, &array, &cause) &&
-            tosa_inputs_add(inputs, NULL, &array, &cause)) ||
+    size_t index = 0;
+    while (index + 1 < signature->n_inputs && card->state[index] >= 0)
+        index++;
+    tosa_array array;
+    tosa_error cause;
+    return (tosa_npy_read(body->bytes, body->size, &array, &cause) &&
+            tosa_inputs_add(reading->inputs, signature->inputs[index].name, &array, &cause)) ||
            service_fail_tosa(error, &cause);
 }
 
-static bool read_part(void *inputs, const char *name, const char *data, size_t size,
+/* Forms. Pictures that follow each other under one name are a batch. */
+
+struct form_reader {
+    const struct service_reading *reading;
+    char *name; /* of the pictures that wait */
+    struct picture_file *pictures;
+    size_t count;
+};
+
+/* A form for a model with one input may call its picture anything, as `file` or `image`. */
+static bool flush_pictures(struct form_reader *form, struct service_error *error)
+{
+    const char *name = form->reading->model->signature.n_inputs == 1 ? NULL : form->name;
+    bool read =
+        !form->count || read_pictures(form->reading, name, form->count, form->pictures, error);
+    free(form->name);
+    form->name = NULL;
+    form->count = 0;
+    return read;
+}
+
+static bool keep_picture(struct form_reader *form, const char *name, struct picture_file file,
+                         struct service_error *error)
+{
+    if (!form->name && !(form->name = strdup(name)))
+        return service_fail_no_memory(error);
+    if (powerof2(form->count)) {
+        void *grown = reallocarray(form->pictures, 2 * form->count + 1, sizeof file);
+        if (!grown)
+            return service_fail_no_memory(error);
+        form->pictures = grown;
+    }
+    form->pictures[form->count++] = file;
+    return true;
+}
+
+static bool read_part(void *context, const char *name, const char *data, size_t size,
                       struct service_error *error)
 {
+    struct form_reader *form = context;
+    if (form->name && strcmp(form->name, name) != 0 && !flush_pictures(form, error))
+        return false;
+    if (starts_as_picture(data, size))
+        return keep_picture(form, name, (struct picture_file){data, size}, error);
     tosa_array array;
     tosa_error cause;
     if (!tosa_npy_detect(data, size))
         return service_fail(error, SERVICE_BAD_REQUEST, "malformed",
-                            "the part '%s' is not a .npy file; with curl, use -F NAME=@FILE.npy",
+                            "the part '%s' is not a .npy file or a picture; with curl, use -F "
+                            "NAME=@FILE",
                             name);
     if (!tosa_npy_read(data, size, &array, &cause))
         return service_fail(error, SERVICE_BAD_REQUEST, "malformed", "the part '%s': %s", name,
                             cause.message);
-    return tosa_inputs_add(inputs, name, &array, &cause) || service_fail_tosa(error, &cause);
+    return tosa_inputs_add(form->reading->inputs, name, &array, &cause) ||
+           service_fail_tosa(error, &cause);
 }
 
-/* Many clients call every file application/octet-stream. Read as raw bytes, a .npy file's header
- * could pass for values, so it counts as raw only where it is exactly as long as the inputs. */
-static bool is_npy_in_disguise(const char *body, size_t size, const tosa_signature *signature)
-{
-    tosa_array array;
-    if (!tosa_npy_detect(body, size) || !tosa_npy_read(body, size, &array, NULL))
-        return false;
-    size_t expected = 0;
-    for (const tosa_tensor *input = signature->inputs;
-         input < signature->inputs + signature->n_inputs; input++) {
-        for (int axis = 0; axis < input->rank; axis++)
-            if (input->shape[axis] < 0)
-                return true;
-        expected += tosa_tensor_size(input);
-    }
-    return size != expected;
-}
-
-bool rest_read_inputs(const char *type, const char *body, size_t size,
-                      const tosa_signature *signature, tosa_inputs *inputs,
+static bool read_form(const struct rest_body *body, const struct service_reading *reading,
                       struct service_error *error)
 {
+    struct form_reader form = {reading};
+    bool read = multipart_read(body->type, body->bytes, body->size, read_part, &form, error) &&
+                flush_pictures(&form, error);
+    free(form.name);
+    free(form.pictures);
+    return read;
+}
+
+/* Telling the forms apart */
+
+/* What the inputs take as raw bytes, or SIZE_MAX if a dimension is open. */
+static size_t raw_size(const struct rest_body *body, const tosa_card_info *card)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < card->signature.n_inputs; i++) {
+        tosa_tensor input = card->signature.inputs[i];
+        for (int axis = 0; axis < input.rank; axis++)
+            if (input.shape[axis] < 0)
+                return SIZE_MAX;
+        if (body->real && card->quantization[i].scale)
+            input.dtype = TOSA_FP32;
+        size = add_sizes(size, tosa_tensor_size(&input));
+    }
+    return scale_size(size, MAX(body->batch, 1));
+}
+
+/* Many clients call every file application/octet-stream. Read as raw bytes, a file's header could
+ * pass for values, so it counts as raw only where it is exactly as long as the inputs. */
+static bool is_raw(const struct rest_body *body, const tosa_card *card)
+{
+    if (!media_type_is(body->type, "application/octet-stream"))
+        return false;
+    tosa_array array;
+    bool is_file = picture_detect(body->bytes, body->size) ||
+                   (tosa_npy_detect(body->bytes, body->size) &&
+                    tosa_npy_read(body->bytes, body->size, &array, NULL));
+    return !is_file || body->size == raw_size(body, tosa_card_describe(card));
+}
+
+static bool is_form(const struct rest_body *body)
+{
+    return media_type_is(body->type, "multipart/form-data");
+}
+
+static bool is_picture(const struct rest_body *body)
+{
+    return starts_as_picture(body->bytes, body->size) ||
+           (body->type && !strncasecmp(body->type, "image/", strlen("image/")));
+}
+
+bool rest_may_hold_pictures(const struct rest_body *body)
+{
+    return is_form(body) || is_picture(body);
+}
+
+bool rest_read_inputs(const struct rest_body *body, const struct service_reading *reading,
+                      struct service_error *error)
+{
+    const tosa_card_info *card = tosa_card_describe(reading->model->card);
     tosa_error cause;
-    if (media_type_is(type, "application/octet-stream") &&
-        !is_npy_in_disguise(body, size, signature))
-        return tosa_inputs_read_raw(inputs, body, size, &cause) || service_fail_tosa(error, &cause);
-    if (media_type_is(type, "multipart/form-data"))
-        return multipart_read(type, body, size, read_part, inputs, error);
-    if (media_type_is(type, "application/x-npy") || tosa_npy_detect(body, size))
-        return read_npy(body, size, signature, inputs, error);
-    if (size == 0 && signature->n_inputs == 0)
+    if (is_raw(body, reading->model->card))
+        return tosa_inputs_read_raw(reading->inputs, body->bytes, body->size, &cause) ||
+               service_fail_tosa(error, &cause);
+    if (is_form(body))
+        return read_form(body, reading, error);
+    if (media_type_is(body->type, "application/x-npy") || tosa_npy_detect(body->bytes, body->size))
+        return read_npy(body, reading, error);
+    if (is_picture(body))
+        return read_pictures(reading, NULL, 1, &(struct picture_file){body->bytes, body->size},
+                             error);
+    if (body->size == 0 && card->signature.n_inputs == card->n_states)
         return true;
-    return tosa_inputs_read_json(inputs, body, size, &cause) || service_fail_tosa(error, &cause);
+    return tosa_inputs_read_json(reading->inputs, body->bytes, body->size, &cause) ||
+           service_fail_tosa(error, &cause);
 }

@@ -4,18 +4,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "service/size.h"
+
 #define OPENING "{\"inputs\": "
 #define CLOSING "}\n"
 
-struct example {
+struct rest_example {
     struct http_request *request;
     size_t reserved;
-    struct answer answer;
+    struct rest_answer answer;
     size_t count;
     tosa_tensor tensors[]; /* their names and data are from malloc */
 };
 
-static void free_example(struct example *example)
+static void free_example(struct rest_example *example)
 {
     for (size_t i = 0; i < example->count; i++) {
         free((char *)example->tensors[i].name);
@@ -26,9 +28,10 @@ static void free_example(struct example *example)
 }
 
 /* Each open dimension becomes 1. */
-static struct example *new_example(struct http_request *request, const tosa_signature *signature)
+static struct rest_example *new_example(struct http_request *request,
+                                        const tosa_signature *signature)
 {
-    struct example *example =
+    struct rest_example *example =
         calloc(1, sizeof *example + signature->n_inputs * sizeof *example->tensors);
     if (!example)
         return NULL;
@@ -48,15 +51,14 @@ static struct example *new_example(struct http_request *request, const tosa_sign
     return example;
 }
 
-static size_t text_bound(const struct example *example)
+static size_t text_bound(const struct rest_example *example)
 {
     return tosa_json_tensors_bound(example->count, example->tensors);
 }
 
 static void write_example(void *context, const tosa_guard *guard)
 {
-    (void)guard;
-    struct example *example = context;
+    struct rest_example *example = context;
     for (tosa_tensor *tensor = example->tensors; tensor < example->tensors + example->count;
          tensor++) {
         tensor->data = malloc(tosa_tensor_size(tensor) + 1);
@@ -67,14 +69,18 @@ static void write_example(void *context, const tosa_guard *guard)
     char *text = malloc(text_bound(example) + sizeof OPENING CLOSING);
     if (!text)
         return;
-    char *end = tosa_json_write_tensors(stpcpy(text, OPENING), example->count, example->tensors);
-    example->answer = (struct answer){text, stpcpy(end, CLOSING) - text};
+    char *end = tosa_encode(stpcpy(text, OPENING), TOSA_JSON_TENSORS, example->count,
+                            example->tensors, guard);
+    if (end)
+        example->answer = (struct rest_answer){.bytes = text, .size = stpcpy(end, CLOSING) - text};
+    else
+        free(text);
 }
 
 static void send_example(void *context, const struct service_reply *reply)
 {
-    struct example *example = context;
-    struct answer answer = example->answer;
+    struct rest_example *example = context;
+    struct rest_answer answer = example->answer;
     if (answer.bytes)
         http_reply(example->request, 200, "application/json", answer.bytes, answer.size, free,
                    answer.bytes);
@@ -88,17 +94,15 @@ static void send_example(void *context, const struct service_reply *reply)
 static void start_example(void *context, const struct service_reply *reply)
 {
     struct http_request *request = context;
-    if (reply->error) {
-        http_fail_service(request, reply->error);
+    if (rest_failed(request, reply))
         return;
-    }
-    struct example *example = new_example(request, &reply->model->signature);
+    struct rest_example *example = new_example(request, &reply->model->signature);
     if (!example) {
         http_fail_no_memory(request);
         return;
     }
     /* The values take less room than their text's bound. */
-    size_t bound = text_bound(example), size = bound > SIZE_MAX / 4 ? SIZE_MAX / 2 : 2 * bound;
+    size_t size = scale_size(text_bound(example), 2);
     struct service_error error;
     if (service_reserve(request->service, size, &error)) {
         example->reserved = size;

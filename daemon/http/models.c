@@ -1,13 +1,10 @@
-/* The REST routes for models, names and sessions. */
+/* The REST routes for models, their cards and their sessions. */
 #include "http/rest.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define MAX_NAME_BODY 4096
-
-/* Steals both. The result is NULL if either is, so that a failure reaches http_reply_json. */
-static json_t *append(json_t *array, json_t *item)
+json_t *rest_append(json_t *array, json_t *item)
 {
     if (json_array_append_new(array, item) == 0)
         return array;
@@ -21,9 +18,9 @@ static json_t *describe_tensors(size_t count, const tosa_tensor tensors[])
     for (const tosa_tensor *tensor = tensors; tensor < tensors + count; tensor++) {
         json_t *shape = json_array();
         for (int axis = 0; axis < tensor->rank; axis++)
-            shape = append(shape, json_integer(tensor->shape[axis]));
-        list = append(list, json_pack("{ss ss so}", "name", tensor->name, "dtype",
-                                      tosa_dtype_name(tensor->dtype), "shape", shape));
+            shape = rest_append(shape, json_integer(tensor->shape[axis]));
+        list = rest_append(list, json_pack("{ss ss so}", "name", tensor->name, "dtype",
+                                           tosa_dtype_name(tensor->dtype), "shape", shape));
     }
     return list;
 }
@@ -31,36 +28,40 @@ static json_t *describe_tensors(size_t count, const tosa_tensor tensors[])
 static json_t *describe_model(const struct service_model *model)
 {
     const tosa_signature *signature = &model->signature;
-    return json_pack("{ss ss so so}", "id", model->id, "tosa_version", model->version, "inputs",
+    return json_pack("{ss ss ss so so}", "id", model->id, "format", model->format, "tosa_version",
+                     model->version, "inputs",
                      describe_tensors(signature->n_inputs, signature->inputs), "outputs",
                      describe_tensors(signature->n_outputs, signature->outputs));
 }
 
-static json_t *describe_entry(const struct service_entry *entry)
+static json_t *describe_entry(const void *entries, size_t index)
 {
+    const struct service_entry *entry = (const struct service_entry *)entries + index;
     json_t *names = json_array();
     for (size_t i = 0; i < entry->n_names; i++)
-        names = append(names, json_string(entry->names[i]));
+        names = rest_append(names, json_string(entry->names[i]));
     return json_pack("{ss so sI sb sb}", "id", entry->id, "names", names, "size",
                      (json_int_t)entry->size, "fixed", entry->fixed, "loaded", entry->loaded);
 }
 
-/* Answers, and returns true, if the job failed. */
-static bool failed(struct http_request *request, const struct service_reply *reply)
+bool rest_failed(struct http_request *request, const struct service_reply *reply)
 {
+    request->subject = reply->subject;
     if (reply->error)
         http_fail_service(request, reply->error);
     return reply->error;
 }
 
-static void send_nothing(void *request, const struct service_reply *reply)
+void rest_send_nothing(void *request, const struct service_reply *reply)
 {
-    if (!failed(request, reply))
+    if (!rest_failed(request, reply))
         http_reply_empty(request, 204);
 }
 
-static void send_uploaded(void *request, const struct service_reply *reply)
+static void send_uploaded(void *context, const struct service_reply *reply)
 {
+    struct http_request *request = context;
+    request->subject = reply->subject;
     if (reply->error) {
         rest_fail_body(request, reply->error, false);
         return;
@@ -68,7 +69,8 @@ static void send_uploaded(void *request, const struct service_reply *reply)
     char location[sizeof "/models/" + SERVICE_ID_LENGTH];
     snprintf(location, sizeof location, "/models/%s", reply->model->id);
     http_add_header(request, "Location", location);
-    http_reply_json(request, reply->created ? 201 : 200, describe_model(reply->model));
+    http_reply_json(request, reply->created ? 201 : 200,
+                    rest_add_move(describe_model(reply->model), reply));
 }
 
 static bool check_upload_option(void *request, const char *key, const char *value)
@@ -90,18 +92,15 @@ void rest_upload(struct http_request *request)
                   "the body must be the graph's file itself; with curl, use --data-binary @FILE");
         return;
     }
+    request->reference = http_query(request, "name");
     http_await(request, service_upload(request->service, request->body, request->body_size,
-                                       http_query(request, "name"), send_uploaded, request));
+                                       request->reference, send_uploaded, request));
 }
 
 static void send_list(void *request, const struct service_reply *reply)
 {
-    if (failed(request, reply))
-        return;
-    json_t *list = json_array();
-    for (size_t i = 0; i < reply->n_entries; i++)
-        list = append(list, describe_entry(&reply->entries[i]));
-    http_reply_json(request, 200, list);
+    if (!rest_failed(request, reply))
+        http_reply_list(request, reply->n_entries, reply->entries, describe_entry);
 }
 
 void rest_list(struct http_request *request)
@@ -111,7 +110,7 @@ void rest_list(struct http_request *request)
 
 static void send_model(void *request, const struct service_reply *reply)
 {
-    if (!failed(request, reply))
+    if (!rest_failed(request, reply))
         http_reply_json(request, 200, describe_model(reply->model));
 }
 
@@ -123,58 +122,70 @@ void rest_describe(struct http_request *request)
 
 void rest_delete(struct http_request *request)
 {
+    http_await(request, service_delete(request->service, request->parameters[0], rest_send_nothing,
+                                       request));
+}
+
+static void send_graph(void *request, const struct service_reply *reply)
+{
+    if (rest_failed(request, reply))
+        return;
+    http_add_header(request, "X-Model-Id", reply->subject.id);
+    http_add_header(request, "X-Content-Type-Options", "nosniff");
+    http_reply_file(request, reply->fd, reply->size);
+}
+
+void rest_get_graph(struct http_request *request)
+{
     http_await(request,
-               service_delete(request->service, request->parameters[0], send_nothing, request));
+               service_open_graph(request->service, request->parameters[0], send_graph, request));
 }
 
-static void send_name(void *context, const struct service_reply *reply)
-{
-    struct http_request *request = context;
-    if (!failed(request, reply))
-        http_reply_json(
-            request, 200,
-            json_pack("{ss ss}", "name", request->parameters[0], "id", reply->model->id));
-}
+/* Cards */
 
-void rest_set_name(struct http_request *request)
+static void send_card(void *request, const struct service_reply *reply)
 {
-    if (request->body_size > MAX_NAME_BODY) {
-        http_fail(request, 413, "too_large", "the body for a name is limited to %d bytes",
-                  MAX_NAME_BODY);
+    if (rest_failed(request, reply))
         return;
-    }
-    size_t size = request->body_size;
-    char *text = tosa_text_decode(request->body, &size);
-    if (!text) {
-        http_fail_no_memory(request);
-        return;
-    }
-    json_error_t error;
-    json_t *body = json_loadb(text, size, JSON_REJECT_DUPLICATES, &error);
-    free(text);
-    const char *reference = json_string_value(json_object_get(body, "id"));
-    if (!body)
-        http_fail(request, 400, "malformed",
-                  "the body must be {\"id\": MODEL}, but at line %d, column %d: %s", error.line,
-                  error.column, error.text);
-    else if (!reference)
-        http_fail(request, 400, "malformed", "the body must be {\"id\": MODEL}, with a string");
+    char *json = strdup(tosa_card_describe(reply->model->card)->json);
+    if (json)
+        http_reply(request, 200, "application/json", json, strlen(json), free, json);
     else
-        http_await(request, service_set_name(request->service, request->parameters[0], reference,
-                                             send_name, request));
-    json_decref(body);
+        http_fail_no_memory(request);
 }
 
-void rest_drop_name(struct http_request *request)
+void rest_get_card(struct http_request *request)
 {
     http_await(request,
-               service_drop_name(request->service, request->parameters[0], send_nothing, request));
+               service_describe(request->service, request->parameters[0], send_card, request));
 }
+
+/* curl sends an empty body for a file that it cannot read, and that must not wipe a card. */
+void rest_set_card(struct http_request *request)
+{
+    if (rest_refuse_encoded(request))
+        return;
+    if (request->body_size == 0)
+        http_fail(request, 400, "malformed",
+                  "the body must be the card's JSON; DELETE removes a card");
+    else
+        http_await(request,
+                   service_set_card(request->service, request->parameters[0], request->body,
+                                    request->body_size, send_card, request));
+}
+
+void rest_drop_card(struct http_request *request)
+{
+    http_await(request, service_set_card(request->service, request->parameters[0], NULL, 0,
+                                         rest_send_nothing, request));
+}
+
+/* Sessions */
 
 static void send_session(void *context, const struct service_reply *reply)
 {
     struct http_request *request = context;
-    if (!failed(request, reply))
+    if (!rest_failed(request, reply))
         http_reply_json(
             request, reply->created ? 201 : 200,
             json_pack("{ss ss}", "model", reply->model->id, "session", request->parameters[1]));
@@ -189,5 +200,5 @@ void rest_start_session(struct http_request *request)
 void rest_end_session(struct http_request *request)
 {
     http_await(request, service_end_session(request->service, request->parameters[0],
-                                            request->parameters[1], send_nothing, request));
+                                            request->parameters[1], rest_send_nothing, request));
 }

@@ -1,9 +1,11 @@
 /* Makes a route's answer into a response, and records it. */
 #include "http/connection.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "net/status.h"
 #include "service/log.h"
@@ -78,8 +80,13 @@ static void record(const struct http_connection *connection)
 }
 
 /* Without a response, for want of memory, the connection closes. */
-static void conclude(struct http_connection *connection, struct MHD_Response *response)
+static void conclude(struct http_connection *connection, struct MHD_Response *response,
+                     const char *type)
 {
+    if (response && !add_headers(connection, response, type)) {
+        MHD_destroy_response(response);
+        response = NULL;
+    }
     connection->exchange.answered = true;
     connection->exchange.response = response;
     connection->exchange.job = NULL;
@@ -103,11 +110,23 @@ void http_reply(struct http_request *request, int status, const char *type, cons
         MHD_create_response_from_buffer_with_free_callback_cls(size, (void *)body, release, owner);
     if (!response && release)
         release(owner);
-    if (response && !add_headers(connection, response, type)) {
-        MHD_destroy_response(response);
-        response = NULL;
+    conclude(connection, response, type);
+}
+
+void http_reply_file(struct http_request *request, int fd, size_t size)
+{
+    struct http_connection *connection = connection_of(request);
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    struct MHD_Response *response = copy < 0 ? NULL : MHD_create_response_from_fd64(size, copy);
+    if (!response) {
+        if (copy >= 0)
+            close(copy);
+        http_fail_no_memory(request);
+        return;
     }
-    conclude(connection, response);
+    connection->exchange.status = 200;
+    connection->exchange.response_size = size;
+    conclude(connection, response, "application/octet-stream");
 }
 
 void http_reply_empty(struct http_request *request, int status)
@@ -134,6 +153,27 @@ void http_reply_json(struct http_request *request, int status, json_t *json)
     size_t size = strlen(text);
     text[size] = '\n';
     http_reply(request, status, "application/json", text, size + 1, free, text);
+}
+
+void http_reply_list(struct http_request *request, size_t count, const void *items,
+                     json_t *(*describe)(const void *items, size_t index))
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    bool printed = out && fputc('[', out) != EOF;
+    for (size_t i = 0; printed && i < count; i++) {
+        json_t *item = describe(items, i);
+        printed = fputs(i ? ", " : "", out) != EOF && json_dumpf(item, out, 0) == 0;
+        json_decref(item);
+    }
+    printed = printed && fputs("]\n", out) != EOF;
+    if (out && fclose(out) == 0 && printed) {
+        http_reply(request, 200, "application/json", text, size, free, text);
+    } else {
+        free(text);
+        http_fail_no_memory(request);
+    }
 }
 
 static void send_error(struct http_request *request, int status, const struct service_error *error)

@@ -93,7 +93,7 @@ static void read_target(struct http_exchange *exchange, const char *target)
     exchange->request.path = path ? path : "/";
 }
 
-struct framing {
+struct body_framing {
     uint64_t length;
     bool seen;
     bool ambiguous; /* a proxy and we might disagree on where the request ends */
@@ -103,7 +103,7 @@ static enum MHD_Result read_framing(void *context, enum MHD_ValueKind kind, cons
                                     const char *value)
 {
     (void)kind;
-    struct framing *framing = context;
+    struct body_framing *framing = context;
     bool coded = !strcasecmp(name, "Transfer-Encoding");
     if (coded || !strcasecmp(name, "Content-Length")) {
         framing->ambiguous |= framing->seen || (coded && strcasecmp(value, "chunked") != 0);
@@ -150,7 +150,7 @@ static enum MHD_Result read_headers(struct http_connection *connection)
     struct http_request *request = &exchange->request;
     const struct net_server *server = &connection->server->net;
     request_id_choose(connection->id, http_header(request, "X-Request-Id"));
-    struct framing framing = {0};
+    struct body_framing framing = {0};
     MHD_get_connection_values(connection->mhd, MHD_HEADER_KIND, read_framing, &framing);
     exchange->length = framing.length;
     if (framing.ambiguous) {

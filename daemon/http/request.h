@@ -63,6 +63,11 @@ void http_reply(struct http_request *request, int status, const char *type, cons
 void http_reply_empty(struct http_request *request, int status);
 /* Steals `json`. NULL means that building it ran out of memory. */
 void http_reply_json(struct http_request *request, int status, json_t *json);
+/* A JSON list, made an item at a time so that a long one needs no tree. */
+void http_reply_list(struct http_request *request, size_t count, const void *items,
+                     json_t *(*describe)(const void *items, size_t index));
+/* The first `size` bytes of a file, through a copy of `fd`. */
+void http_reply_file(struct http_request *request, int fd, size_t size);
 /* {"error": sentence, "code": code}. Bytes that are not UTF-8 are replaced. */
 __attribute__((format(printf, 4, 5))) void http_fail(struct http_request *request, int status,
                                                      const char *code, const char *format, ...);

@@ -6,33 +6,35 @@
 #include <string.h>
 
 /* All that a worker needs, for it may not ask libmicrohttpd. */
-struct run {
+struct rest_run {
     struct http_request *request;
-    const char *type; /* of the body */
-    const struct answer_form *form;
-    struct answer answer;
+    struct rest_body body;
+    const struct rest_form *form;
+    struct rest_answer answer;
 };
 
-struct query {
+struct run_query {
     struct service_request options;
+    uint64_t top;
     char **outputs; /* each from malloc */
     struct service_error *error;
 };
 
-static bool bad_query(struct query *query, const char *key, const char *value, const char *wanted)
+static bool bad_query(struct run_query *query, const char *key, const char *value,
+                      const char *wanted)
 {
     return service_fail(query->error, SERVICE_BAD_REQUEST, "bad_query",
                         "the option %s must be %s, not '%s'", key, wanted, value);
 }
 
-static bool read_flag(struct query *query, const char *key, const char *value, bool *flag)
+static bool read_flag(struct run_query *query, const char *key, const char *value, bool *flag)
 {
     *flag = !*value || !strcmp(value, "1") || !strcasecmp(value, "true");
     return *flag || !strcmp(value, "0") || !strcasecmp(value, "false") ||
            bad_query(query, key, value, "1 or 0");
 }
 
-static bool read_count(struct query *query, const char *key, const char *value, uint64_t *count)
+static bool read_count(struct run_query *query, const char *key, const char *value, uint64_t *count)
 {
     errno = 0;
     *count = strtoull(value, NULL, 10);
@@ -40,7 +42,7 @@ static bool read_count(struct query *query, const char *key, const char *value, 
            bad_query(query, key, value, "a whole number above 0");
 }
 
-static bool add_outputs(struct query *query, const char *key, const char *value,
+static bool add_outputs(struct run_query *query, const char *key, const char *value,
                         const char *separators)
 {
     for (const char *name = value;; name++) {
@@ -64,7 +66,7 @@ static bool add_outputs(struct query *query, const char *key, const char *value,
 /* An unknown key is refused: a misspelt `session` or `strict` would change a result in silence. */
 static bool read_option(void *context, const char *key, const char *value)
 {
-    struct query *query = context;
+    struct run_query *query = context;
     struct service_request *options = &query->options;
     if (!strcmp(key, "outputs"))
         return add_outputs(query, key, value, ",");
@@ -74,6 +76,10 @@ static bool read_option(void *context, const char *key, const char *value)
         return read_flag(query, key, value, &options->strict);
     if (!strcmp(key, "profile"))
         return read_flag(query, key, value, &options->profile);
+    if (!strcmp(key, "real"))
+        return read_flag(query, key, value, &options->real);
+    if (!strcmp(key, "top"))
+        return read_count(query, key, value, &query->top);
     if (!strcmp(key, "timeout_ms"))
         return read_count(query, key, value, &options->timeout_ms);
     if (!strcmp(key, "batch")) {
@@ -86,29 +92,29 @@ static bool read_option(void *context, const char *key, const char *value)
         options->session = value;
         return true;
     }
-    return service_fail(query->error, SERVICE_BAD_REQUEST, "bad_query",
-                        "a run has no option '%s'; it takes outputs, output, strict, profile, "
-                        "session, timeout_ms and batch",
-                        key);
+    return service_fail(
+        query->error, SERVICE_BAD_REQUEST, "bad_query",
+        "a run has no option '%s'; it takes top, real, outputs, output, strict, profile, "
+        "session, timeout_ms and batch",
+        key);
 }
 
-static bool decode(void *context, const struct service_model *model, tosa_inputs *inputs,
-                   struct service_error *error)
+static bool read_inputs(void *context, const struct service_reading *reading,
+                        struct service_error *error)
 {
-    const struct run *run = context;
-    return rest_read_inputs(run->type, run->request->body, run->request->body_size,
-                            &model->signature, inputs, error);
+    return rest_read_inputs(&((const struct rest_run *)context)->body, reading, error);
 }
 
 static bool encode(void *context, const struct service_result *result, struct service_error *error)
 {
-    struct run *run = context;
+    struct rest_run *run = context;
     return run->form->write(result, &run->answer, error);
 }
 
 static void finish(void *context, const struct service_reply *reply)
 {
-    struct run *run = context;
+    struct rest_run *run = context;
+    run->request->subject = reply->subject;
     if (reply->error) {
         free(run->answer.bytes);
         rest_fail_body(run->request, reply->error, true);
@@ -121,24 +127,29 @@ static void finish(void *context, const struct service_reply *reply)
     free(run);
 }
 
-static bool start(struct http_request *request, struct query *query)
+static bool start(struct http_request *request, struct run_query *query)
 {
     struct service_request *options = &query->options;
-    const struct answer_form *form = answer_form_for(http_header(request, "Accept"));
-    if (options->profile && !form->text)
+    const struct rest_form *form = rest_form_for(http_header(request, "Accept"));
+    if ((options->profile || query->top) && !form->text)
         return service_fail(query->error, SERVICE_BAD_REQUEST, "bad_query",
-                            "only a JSON answer can hold a profile, but Accept asks for %s",
-                            form->type);
-    if (options->profile)
-        form = &answer_with_profile;
-    struct run *run = malloc(sizeof *run);
+                            "only a JSON answer can hold %s, but Accept asks for %s",
+                            query->top ? "classes" : "a profile", form->type);
+    struct rest_run *run = malloc(sizeof *run);
     if (!run)
         return service_fail_no_memory(query->error);
-    *run = (struct run){request, http_header(request, "Content-Type"), form, {0}};
+    *run = (struct rest_run){
+        .request = request,
+        .body = {http_header(request, "Content-Type"), request->body, request->body_size,
+                 options->batch, options->real},
+        .form = form,
+        .answer = {query->top, options->batch > 0, options->profile},
+    };
     options->reference = request->parameters[0];
     options->outputs = (const char *const *)query->outputs;
     options->body_size = request->body_size;
-    options->text_answer = form->text;
+    options->pictures = rest_may_hold_pictures(&run->body);
+    options->text_answer = form->text && !query->top;
     http_await(request, service_run(request->service, options, finish, run));
     return true;
 }
@@ -148,7 +159,8 @@ void rest_run(struct http_request *request)
     if (rest_refuse_encoded(request))
         return;
     struct service_error error;
-    struct query query = {.options = {.decode = decode, .encode = encode}, .error = &error};
+    struct run_query query = {.options = {.read_inputs = read_inputs, .encode = encode},
+                              .error = &error};
     if (!http_each_query(request, read_option, &query) || !start(request, &query))
         http_fail_service(request, &error);
     for (size_t i = 0; i < query.options.n_outputs; i++)

@@ -82,7 +82,7 @@ def test_origin(serve):
 
     friend = {"Origin": "https://app.example"}
     preflight = daemon.request("OPTIONS", "/names/n", None, friend).expect(204)
-    assert preflight.headers["Access-Control-Allow-Methods"] == "PUT, DELETE"
+    assert preflight.headers["Access-Control-Allow-Methods"] == "GET, HEAD, PUT, DELETE"
     for reply in [preflight, daemon.get("/models", friend).expect(200)]:
         assert reply.headers["Access-Control-Allow-Origin"] == "https://app.example"
 

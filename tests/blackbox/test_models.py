@@ -17,6 +17,7 @@ def test_upload_describe_list_delete(serve):
     reply = daemon.post("/models?name=first", graph).expect(201)
     assert reply.json == {
         "id": model,
+        "format": "tosa-text",
         "tosa_version": "1.0.0",
         "inputs": [{"name": "x", "dtype": "INT8", "shape": [1, 4]}],
         "outputs": [{"name": "y", "dtype": "INT8", "shape": [1, 4]}],

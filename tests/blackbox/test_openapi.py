@@ -14,12 +14,13 @@ INFER = {"id": "a", "inputs": [X], "outputs": [{"name": "y"}], "parameters": {"s
 BODIES = {
     "uploadModel": graphs.add_constant(5),
     "run": {"inputs": {"x": [1]}},
+    "setCard": {"outputs": {"y": {"labels": ["total"]}}},
     "setName": {"id": "model"},
     "modelInfer": INFER,
     "versionInfer": INFER,
 }
 PATH_VALUES = {"model": "model", "name": "name", "session": "s", "version": "1", "file": "app.js"}
-QUERY_VALUES = {"outputs": "y", "output": "before", "session": "s", "timeout_ms": "60000"}
+QUERY_VALUES = {"outputs": "y", "output": "y", "session": "s", "timeout_ms": "60000"}
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +89,9 @@ def test_each_operation_answers_as_described(serve, tmp_path, document):
         reply = daemon.request(method, path, body)
         assert reply.status < 300, (path, reply.body)
         check_reply(document, operation, reply)
+
+        if operation["operationId"] == "run":
+            check_reply(document, operation, daemon.post("/models/model/run", body).expect(200))
 
         daemon.token = None
         reply = daemon.request(method, path, body)
