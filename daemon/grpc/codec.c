@@ -116,8 +116,8 @@ static bool is_typed(const Inference__ModelInferRequest *request)
     return request->n_inputs && !request->n_raw_input_contents;
 }
 
-bool grpc_add_input(struct oip_call *call, size_t index, tosa_array array, tosa_inputs *inputs,
-                    struct service_error *error)
+bool grpc_add_input(struct oip_call *call, size_t index, tosa_array array,
+                    const struct service_reading *reading, struct service_error *error)
 {
     const Inference__ModelInferRequest *request = call->request;
     if (!(is_typed(request) ? view_contents(request->inputs[index], &array, error)
@@ -126,8 +126,29 @@ bool grpc_add_input(struct oip_call *call, size_t index, tosa_array array, tosa_
     if (!array.size)
         array.data = "";
     tosa_error cause;
-    return tosa_inputs_add(inputs, request->inputs[index]->name, &array, &cause) ||
+    return tosa_inputs_add(reading->inputs, request->inputs[index]->name, &array, &cause) ||
            service_fail_tosa(error, &cause);
+}
+
+bool grpc_find_files(struct oip_call *call, size_t index, size_t count, struct picture_file files[],
+                     struct service_error *error)
+{
+    const Inference__ModelInferRequest *request = call->request;
+    const char *name = request->inputs[index]->name;
+    tosa_array raw = {0};
+    if (!is_typed(request))
+        return view_raw(request, index, &raw, error) &&
+               oip_split_files(name, raw.data, raw.size, count, files, error);
+    const Inference__InferTensorContents *contents = request->inputs[index]->contents;
+    size_t given = contents ? contents->n_bytes_contents : 0;
+    if (given != count)
+        return OIP_BAD_REQUEST(error,
+                               "input '%s' has %zu values in bytes_contents, but its shape has %zu",
+                               name, given, count);
+    for (size_t i = 0; i < count; i++)
+        files[i] = (struct picture_file){contents->bytes_contents[i].data,
+                                         contents->bytes_contents[i].len};
+    return true;
 }
 
 /* Responses */
@@ -179,10 +200,16 @@ static bool choose_form(struct oip_call *call, Inference__ModelInferResponse *re
     return true;
 }
 
-static struct grpc_message *pack(const ProtobufCMessage *response, struct service_error *error)
+/* `call` is that of a run, whose answer must be counted beforehand, or else NULL. */
+static struct grpc_message *pack(struct oip_call *call, const ProtobufCMessage *response,
+                                 struct service_error *error)
 {
-    struct grpc_message *message =
-        grpc_message_new(protobuf_c_message_get_packed_size(response), error);
+    size_t size = protobuf_c_message_get_packed_size(response);
+    if (call && !oip_reserve_answer(call, size)) {
+        service_fail_no_memory(error);
+        return NULL;
+    }
+    struct grpc_message *message = grpc_message_new(size, error);
     if (message)
         protobuf_c_message_pack(response, message->bytes + GRPC_PREFIX_SIZE);
     return message;
@@ -192,11 +219,11 @@ struct grpc_message *grpc_pack_response(struct oip_call *call, ProtobufCMessage 
                                         bool streamed, struct service_error *error)
 {
     if (response->descriptor != &inference__model_infer_response__descriptor)
-        return pack(response, error);
+        return pack(NULL, response, error);
     Inference__ModelStreamInferResponse item = INFERENCE__MODEL_STREAM_INFER_RESPONSE__INIT;
     item.infer_response = (Inference__ModelInferResponse *)response;
     if (choose_form(call, item.infer_response))
-        return pack(streamed ? &item.base : response, error);
+        return pack(call, streamed ? &item.base : response, error);
     service_fail_no_memory(error);
     return NULL;
 }
@@ -211,5 +238,5 @@ struct grpc_message *grpc_pack_failure(const Inference__ModelInferRequest *reque
     item.error_message = (char *)failure->message;
     item.infer_response = &response;
     struct service_error ignored;
-    return pack(&item.base, &ignored);
+    return pack(NULL, &item.base, &ignored);
 }

@@ -238,8 +238,8 @@ static void on_done(struct oip_call *call, const struct service_error *error)
 
 static void start_call(struct grpc_stream *stream)
 {
-    static const struct oip_codec codec = {read_request, grpc_add_input, write_reply, await,
-                                           on_done};
+    static const struct oip_codec codec = {read_request, grpc_add_input, grpc_find_files,
+                                           write_reply,  await,          on_done};
     stream->state = STARTING;
     stream->was_ready = service_ready(stream->response.service);
     oip_start(&stream->call, stream->response.service,

@@ -1,6 +1,7 @@
 #include "oip/call.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "oip/inflate.h"
@@ -9,29 +10,62 @@
 #define DECODED_SLACK (1 << 20) /* for all of a request but its tensors */
 #define MAX_EXPANSION 8         /* a number of one byte becomes at most eight */
 
-/* Decoding. Only the loop can claim memory, and only decoding shows how much it needs. So a worker
- * decodes within an allowance, and starts over with twice as much if that runs out. */
+/* Memory */
+
+/* What the body itself leaves of the share for bodies. */
+static size_t most_memory(const struct oip_call *call)
+{
+    size_t limit = service_body_limit(call->service);
+    return limit - MIN(limit, call->in.body_size + SMALL_BODY);
+}
+
+static bool reserve(void *context, size_t size)
+{
+    struct oip_call *call = context;
+    if (size > most_memory(call) - call->held)
+        call->refused = !service_fail(&call->refusal, SERVICE_TOO_LARGE, "too_large",
+                                      "the request and what it decodes to are past the limit of "
+                                      "%zu bytes, the share of --memory that bodies may hold",
+                                      service_body_limit(call->service));
+    else
+        call->refused = !service_reserve(call->service, size, &call->refusal);
+    call->held += call->refused ? 0 : size;
+    return !call->refused;
+}
+
+static bool cancelled(void *context)
+{
+    const tosa_guard *job = ((const struct oip_call *)context)->job_guard;
+    return job && job->cancelled(job->context);
+}
+
+bool oip_reserve_answer(struct oip_call *call, size_t size)
+{
+    return scratch_reserve(&call->scratch, size - MIN(size, call->answer_room));
+}
+
+/* Decoding */
 
 static bool inflate_request(struct oip_call *call, struct service_error *error)
 {
-    size_t limit = MIN(call->allowance, call->in.max_body);
-    call->body = call->new_body = inflate_body(call->body, &call->body_size, limit, error);
-    call->starved = !call->body && error->status == SERVICE_TOO_LARGE && limit < call->in.max_body;
-    return call->body;
-}
-
-static size_t size_of_new_body(const struct oip_call *call)
-{
-    return call->new_body ? call->body_size : 0;
+    size_t most = most_memory(call) - MIN(most_memory(call), 1);
+    call->body = call->new_body =
+        inflate_body(call->body, &call->body_size, MIN(most, call->in.max_body),
+                     most < call->in.max_body ? "what --memory leaves for it" : "--max-body",
+                     &call->guard, error);
+    if (!call->body)
+        return false;
+    service_release(call->service, call->held - call->body_size); /* it never touched the rest */
+    call->held = call->body_size;
+    return true;
 }
 
 static bool read_request(struct oip_call *call, struct service_error *error)
 {
     size_t expanded = MIN(call->body_size, call->in.max_body / MAX_EXPANSION) * MAX_EXPANSION;
     size_t limit = expanded + DECODED_SLACK, unlimited = call->scratch.limit;
-    call->scratch.limit = MIN(limit, call->allowance - size_of_new_body(call));
+    call->scratch.limit = limit;
     bool read = call->in.codec->read(call, error);
-    call->starved = call->scratch.full && call->scratch.limit < limit;
     call->scratch.limit = unlimited;
     if (call->scratch.full)
         return service_fail(error, SERVICE_TOO_LARGE, "too_large",
@@ -41,104 +75,51 @@ static bool read_request(struct oip_call *call, struct service_error *error)
     return call->scratch.failed ? service_fail_no_memory(error) : read;
 }
 
-static void decode(void *context, const tosa_guard *guard)
+static void decode(void *context, const tosa_guard *job_guard)
 {
-    (void)guard;
     struct oip_call *call = context;
+    call->job_guard = job_guard;
     call->decoded = (!call->in.compressed || inflate_request(call, &call->error)) &&
                     read_request(call, &call->error);
+    call->job_guard = NULL;
 }
 
-/* Changes what the call holds of the service's memory. */
-static bool hold(struct oip_call *call, size_t size)
-{
-    if (size > call->held && !service_reserve(call->service, size - call->held, &call->error))
-        return false;
-    if (size < call->held)
-        service_release(call->service, call->held - size);
-    call->held = size;
-    return true;
-}
-
-static void dispatch(struct oip_call *call)
-{
-    if (!call->decoded)
-        call->request = NULL;
-    if (call->decoded && hold(call, call->scratch.size + size_of_new_body(call)))
-        call->in.method(call);
-    else
-        oip_finish(call, &call->error);
-}
-
-static void begin(struct oip_call *call, size_t allowance)
-{
-    call->body = call->in.body;
-    call->body_size = call->in.body_size;
-    call->request = call->new_body = NULL;
-    call->bare = call->text_answer = call->decoded = call->starved = false;
-    call->allowance = allowance;
-    call->held = 0;
-    scratch_init(&call->scratch);
-}
-
-/* What is left beside the body itself. */
-static size_t most_allowance(const struct oip_call *call)
-{
-    size_t limit = service_body_limit(call->service);
-    return limit - MIN(limit, call->in.body_size + SMALL_BODY);
-}
-
-static void on_decoded(void *context, const struct service_reply *reply);
-
-static void decode_on_worker(struct oip_call *call, size_t allowance)
-{
-    begin(call, MIN(allowance, most_allowance(call)));
-    if (hold(call, call->allowance))
-        oip_await(call, service_offload(call->service, decode, on_decoded, call));
-    else
-        oip_finish(call, &call->error);
-}
-
-static void on_decoded(void *context, const struct service_reply *reply)
+static void dispatch(void *context, const struct service_reply *reply)
 {
     struct oip_call *call = context;
-    if (reply->error) {
-        call->error = *reply->error;
-        call->decoded = call->starved = false;
-    }
-    if (call->starved && call->allowance < most_allowance(call)) {
-        oip_clear(call);
-        decode_on_worker(call, 2 * call->allowance);
+    if (call->decoded && !reply->error) {
+        call->in.method(call);
         return;
     }
-    if (call->starved)
-        service_fail(&call->error, SERVICE_TOO_LARGE, "too_large",
-                     "the request and what it decodes to are past the limit of %zu bytes, the "
-                     "share of --memory that bodies may hold",
-                     service_body_limit(call->service));
-    dispatch(call);
+    if (!call->decoded)
+        call->request = NULL;
+    oip_finish(call, reply->error ? reply->error : call->refused ? &call->refusal : &call->error);
 }
 
 void oip_start(struct oip_call *call, struct service *service, const struct oip_input *input)
 {
+    /* The errors and the scratch memory are too large to clear for each call. */
+    memset(call, 0, offsetof(struct oip_call, refusal));
     call->service = service;
     call->in = *input;
-    call->reference = NULL;
-    call->subject.id[0] = '\0';
+    call->body = input->body;
+    call->body_size = input->body_size;
+    call->guard = (tosa_guard){cancelled, reserve, call};
+    scratch_init(&call->scratch, &call->guard);
     if (input->compressed || input->body_size > SMALL_BODY) {
-        decode_on_worker(call, input->body_size * (input->compressed ? 4 : 1) + SMALL_BODY);
+        oip_await(call, service_offload(service, decode, dispatch, call));
         return;
     }
-    begin(call, SIZE_MAX);
     decode(call, NULL);
-    dispatch(call);
+    dispatch(call, &(struct service_reply){0});
 }
 
 void oip_clear(struct oip_call *call)
 {
-    hold(call, 0);
     free(call->new_body);
     scratch_clear(&call->scratch);
+    if (call->held)
+        service_release(call->service, call->held);
 }
 
 /* Messages */
@@ -183,11 +164,19 @@ void oip_await(struct oip_call *call, struct service_job *job)
         call->in.codec->await(call, job);
 }
 
+bool oip_failed(struct oip_call *call, const struct service_reply *reply)
+{
+    call->subject = reply->subject;
+    if (reply->error)
+        oip_finish(call, reply->error);
+    return reply->error;
+}
+
 void oip_reply(struct oip_call *call, ProtobufCMessage *response)
 {
     bool written = call->scratch.failed ? service_fail_no_memory(&call->error)
                                         : call->in.codec->write(call, response, &call->error);
-    oip_finish(call, written ? NULL : &call->error);
+    oip_finish(call, written ? NULL : call->refused ? &call->refusal : &call->error);
 }
 
 void oip_finish(struct oip_call *call, const struct service_error *error)

@@ -7,6 +7,7 @@
 #include <protobuf-c/protobuf-c.h>
 
 #include "oip/scratch.h"
+#include "picture/picture.h"
 #include "service/service.h"
 
 struct oip_call;
@@ -14,13 +15,16 @@ struct oip_call;
 /* Answers `call->request` through oip_reply or oip_finish: once, now or later. */
 typedef void oip_method(struct oip_call *call);
 
-/* The first three may be called on a worker. */
+/* The first four may be called on a worker, and all but `read` more than once. */
 struct oip_codec {
-    /* Makes `call->request` from `call->body`. It may be asked to start over. */
+    /* Makes `call->request` from `call->body`. */
     bool (*read)(struct oip_call *call, struct service_error *error);
     /* Adds the request's input at `index` to a run. `array` has its type and shape, but no data. */
-    bool (*add_input)(struct oip_call *call, size_t index, tosa_array array, tosa_inputs *inputs,
-                      struct service_error *error);
+    bool (*add_input)(struct oip_call *call, size_t index, tosa_array array,
+                      const struct service_reading *reading, struct service_error *error);
+    /* Finds the `count` elements of such an input that is BYTES. */
+    bool (*find_files)(struct oip_call *call, size_t index, size_t count,
+                       struct picture_file files[], struct service_error *error);
     /* Writes the response, whose tensors are raw, to where `done` finds it. */
     bool (*write)(struct oip_call *call, ProtobufCMessage *response, struct service_error *error);
     /* Learns of the job that the call now waits for, to cancel it if the client leaves. */
@@ -55,8 +59,15 @@ struct oip_call {
     const char *reference;
     struct service_subject subject;
 
-    bool decoded, starved;
-    size_t allowance, held; /* bytes that decoding may take, and that count in the service */
+    /* Of a run: */
+    bool real;
+    size_t answer_room; /* bytes that the service has counted for its answer */
+
+    tosa_guard guard;            /* which claims memory for the request, until the call ends */
+    const tosa_guard *job_guard; /* while a worker decodes */
+    size_t held;                 /* by `guard` */
+    bool decoded, refused;       /* the latter by `guard`, which has put why in `refusal` */
+    struct service_error refusal;
     struct service_error error;
     struct scratch scratch;
 };
@@ -72,10 +83,16 @@ void *oip_new_list(struct oip_call *call, const ProtobufCMessageDescriptor *type
 /* The call's scratch memory, for protobuf-c. */
 ProtobufCAllocator oip_allocator(struct oip_call *call);
 
+/* For a codec, before it allocates the answer to a run, of up to `size` bytes. */
+bool oip_reserve_answer(struct oip_call *call, size_t size);
+
 /* For methods */
 
 /* Takes what a service function returned. If that is NULL, the call is over and is not touched. */
 void oip_await(struct oip_call *call, struct service_job *job);
+
+/* Notes the model of a job that has ended. Ends the call, and returns true, if the job failed. */
+bool oip_failed(struct oip_call *call, const struct service_reply *reply);
 
 /* Writes the response and ends the call. It fails instead if the scratch memory has refused
  * anything. */

@@ -5,7 +5,6 @@
 #include "oip/tensor.h"
 
 typedef Inference__InferParameter parameter;
-typedef Inference__ModelInferRequest__InferInputTensor input_tensor;
 typedef Inference__ModelInferRequest__InferRequestedOutputTensor requested_output;
 
 #define HOLDS(value, KIND)                                                                         \
@@ -109,6 +108,8 @@ static bool read_parameter(struct oip_call *call, const char *key, const paramet
 {
     if (strcmp(key, "strict") == 0)
         return read_flag(key, value, &run->strict, error);
+    if (strcmp(key, "real") == 0)
+        return read_flag(key, value, &run->real, error);
     if (strcmp(key, "outputs") == 0)
         return read_outputs(call, value, run, error);
     if (strcmp(key, "session") == 0 || strcmp(key, "sequence_id") == 0)
@@ -124,12 +125,6 @@ static bool read_parameter(struct oip_call *call, const char *key, const paramet
     return true;
 }
 
-static bool refuse_shared_memory(const char *key, const char *tensor, struct service_error *error)
-{
-    return strcmp(key, "shared_memory_region") != 0 ||
-           OIP_BAD_REQUEST(error, "'%s' is in shared memory, which is not supported", tensor);
-}
-
 /* How many classes are wanted in place of the tensor, or 0. */
 static bool read_classes(const requested_output *output, uint64_t *count,
                          struct service_error *error)
@@ -137,7 +132,7 @@ static bool read_classes(const requested_output *output, uint64_t *count,
     *count = 0;
     for (size_t i = 0; i < output->n_parameters; i++) {
         const char *key = output->parameters[i]->key;
-        if (!refuse_shared_memory(key, output->name, error) ||
+        if (!oip_refuse_shared_memory(key, output->name, error) ||
             (strcmp(key, "classification") == 0 &&
              !read_count(key, output->parameters[i]->value, count, error)))
             return false;
@@ -169,71 +164,12 @@ static bool read_options(struct oip_call *call, struct service_request *run,
     return oip_check_version(request->model_version, error);
 }
 
-/* Inputs */
+/* The answer */
 
-/* Clients mostly keep the signature's order, so the search starts at `hint`. */
-static const tosa_tensor *find_input(const tosa_signature *signature, const char *name, size_t hint)
-{
-    for (size_t i = 0; i < signature->n_inputs; i++) {
-        const tosa_tensor *input = &signature->inputs[(hint + i) % signature->n_inputs];
-        if (strcmp(input->name, name) == 0)
-            return input;
-    }
-    return NULL;
-}
-
-static bool describe_input(const input_tensor *given, const tosa_tensor *wanted, tosa_array *array,
-                           struct service_error *error)
-{
-    tosa_tensor sent = {.dtype = oip_wire_dtype(wanted->dtype)};
-    if (strcmp(given->datatype, tosa_dtype_name(sent.dtype)) != 0)
-        return OIP_BAD_REQUEST(error, "input '%s' has the datatype '%s', but the model takes %s",
-                               given->name, given->datatype, tosa_dtype_name(sent.dtype));
-    *array = tosa_array_of(&sent);
-    if (given->n_shape > TOSA_MAX_RANK + 1)
-        return OIP_BAD_REQUEST(error, "input '%s' has rank %zu, but the model takes rank %d",
-                               given->name, given->n_shape, wanted->rank);
-    for (size_t i = 0; i < given->n_shape; i++) {
-        if (given->shape[i] < 0)
-            return OIP_BAD_REQUEST(error, "the shape of input '%s' has the dimension %" PRId64,
-                                   given->name, given->shape[i]);
-        array->shape[array->rank++] = given->shape[i];
-    }
-    for (size_t i = 0; i < given->n_parameters; i++)
-        if (!refuse_shared_memory(given->parameters[i]->key, given->name, error))
-            return false;
-    return true;
-}
-
-static bool decode(void *context, const struct service_model *model, tosa_inputs *inputs,
-                   struct service_error *error)
-{
-    struct oip_call *call = context;
-    const Inference__ModelInferRequest *request = call->request;
-    tosa_error cause;
-    if (call->bare)
-        return tosa_inputs_read_raw(inputs, call->body, call->body_size, &cause) ||
-               service_fail_tosa(error, &cause);
-    for (size_t i = 0; i < request->n_inputs; i++) {
-        const input_tensor *given = request->inputs[i];
-        const tosa_tensor *wanted = find_input(&model->signature, given->name, i);
-        tosa_array array = {.kind = 'u', .item_size = 1};
-        if (!wanted) { /* the codec's refusal lists the names that would do */
-            tosa_inputs_add(inputs, given->name, &array, &cause);
-            return service_fail_tosa(error, &cause);
-        }
-        if (!describe_input(given, wanted, &array, error) ||
-            !call->in.codec->add_input(call, i, array, inputs, error))
-            return false;
-    }
-    return true;
-}
-
-/* Outputs */
-
-static bool write_output(struct oip_call *call, const tosa_tensor *tensor, size_t index,
+static bool write_output(struct oip_call *call, const struct service_result *result, size_t index,
                          Inference__ModelInferResponse *response, struct service_error *error)
 {
+    const tosa_tensor *tensor = &result->outputs[index];
     oip_output *output = response->outputs[index];
     ProtobufCBinaryData *raw = &response->raw_output_contents[index];
     const Inference__ModelInferRequest *request = call->request;
@@ -242,13 +178,13 @@ static bool write_output(struct oip_call *call, const tosa_tensor *tensor, size_
     if (asked != SIZE_MAX && !read_classes(request->outputs[asked], &classes, error))
         return false;
     output->name = (char *)tensor->name;
-    return classes ? oip_write_classes(call, tensor, classes, output, raw, error)
+    return classes ? oip_write_classes(call, result, index, classes, output, raw, error)
                    : oip_write_tensor(call, tensor, output, raw, error);
 }
 
-static bool encode(void *context, const struct service_result *result, struct service_error *error)
+static bool write_response(struct oip_call *call, const struct service_result *result,
+                           struct service_error *error)
 {
-    struct oip_call *call = context;
     const Inference__ModelInferRequest *request = call->request;
     parameter hash = INFERENCE__INFER_PARAMETER__INIT;
     hash.parameter_choice_case = INFERENCE__INFER_PARAMETER__PARAMETER_CHOICE_STRING_PARAM;
@@ -272,14 +208,52 @@ static bool encode(void *context, const struct service_result *result, struct se
     if (call->scratch.failed)
         return service_fail_no_memory(error);
     for (size_t i = 0; i < result->n_outputs; i++)
-        if (!write_output(call, &result->outputs[i], i, &response, error))
+        if (!write_output(call, result, i, &response, error))
             return false;
     return call->in.codec->write(call, &response.base, error);
 }
 
-static void on_run(void *context, const struct service_reply *reply)
+/* The run. While it reads and writes, the scratch memory counts as the run's own. */
+
+static struct scratch_mark lend_scratch(struct oip_call *call, const tosa_guard *guard)
 {
-    oip_finish(context, reply->error);
+    call->scratch.guard = guard;
+    return call->scratch.used;
+}
+
+static void return_scratch(struct oip_call *call, struct scratch_mark mark)
+{
+    scratch_rewind(&call->scratch, mark);
+    call->scratch.guard = &call->guard;
+}
+
+static bool read_inputs(void *call, const struct service_reading *reading,
+                        struct service_error *error)
+{
+    struct scratch_mark mark = lend_scratch(call, reading->guard);
+    bool read = oip_read_inputs(call, reading, error);
+    return_scratch(call, mark);
+    return read;
+}
+
+static bool encode(void *context, const struct service_result *result, struct service_error *error)
+{
+    struct oip_call *call = context;
+    call->answer_room = 0;
+    for (const tosa_tensor *each = result->outputs; each < result->outputs + result->n_outputs;
+         each++)
+        call->answer_room +=
+            call->text_answer ? tosa_json_data_bound(each) : tosa_tensor_size(each);
+    struct scratch_mark mark = lend_scratch(call, result->guard);
+    bool written = write_response(call, result, error);
+    return_scratch(call, mark);
+    return written;
+}
+
+static void on_run(void *call, const struct service_reply *reply)
+{
+    if (!oip_failed(call, reply))
+        oip_finish(call, NULL);
 }
 
 void oip_model_infer(struct oip_call *call)
@@ -289,15 +263,19 @@ void oip_model_infer(struct oip_call *call)
         .reference = request->model_name,
         .body_size = call->body_size,
         .text_answer = call->text_answer,
-        .decode = decode,
+        .pictures = oip_has_pictures(request),
+        .read_inputs = read_inputs,
         .encode = encode,
     };
     if (call->in.deadline_ns) {
         uint64_t now = uv_hrtime();
         shorten_timeout(&run, call->in.deadline_ns > now ? call->in.deadline_ns - now : 1, 1000000);
     }
-    if (read_options(call, &run, &call->error))
-        oip_await(call, service_run(call->service, &run, on_run, call));
-    else
+    call->reference = request->model_name;
+    if (!read_options(call, &run, &call->error)) {
         oip_finish(call, &call->error);
+        return;
+    }
+    call->real = run.real;
+    oip_await(call, service_run(call->service, &run, on_run, call));
 }

@@ -42,6 +42,7 @@ bool oip_check_version(const char *version, struct service_error *error)
 
 void oip_describe(struct oip_call *call, const char *name, const char *version, service_done *done)
 {
+    call->reference = name;
     if (oip_check_version(version, &call->error))
         oip_await(call, service_describe(call->service, name, done, call));
     else
@@ -52,12 +53,11 @@ void oip_describe(struct oip_call *call, const char *name, const char *version, 
 
 static void reply_ready(void *context, const struct service_reply *reply)
 {
-    if (reply->error && reply->error->status != SERVICE_NOT_FOUND) {
-        oip_finish(context, reply->error);
+    bool missing = reply->error && reply->error->status == SERVICE_NOT_FOUND;
+    if (!missing && oip_failed(context, reply))
         return;
-    }
     Inference__ModelReadyResponse response = INFERENCE__MODEL_READY_RESPONSE__INIT;
-    response.ready = !reply->error;
+    response.ready = !missing && !reply->unloaded;
     oip_reply(context, &response.base);
 }
 
@@ -86,10 +86,8 @@ describe_tensors(struct oip_call *call, size_t count, const tosa_tensor tensors[
 static void reply_metadata(void *context, const struct service_reply *reply)
 {
     struct oip_call *call = context;
-    if (reply->error) {
-        oip_finish(call, reply->error);
+    if (oip_failed(call, reply))
         return;
-    }
     const tosa_signature *signature = &reply->model->signature;
     Inference__ModelMetadataResponse response = INFERENCE__MODEL_METADATA_RESPONSE__INIT;
     response.name = ((Inference__ModelMetadataRequest *)call->request)->name;
@@ -132,7 +130,8 @@ static void configure_tensors(struct oip_call *call, const tosa_signature *signa
 static void configure_parameters(struct oip_call *call, const struct service_model *model,
                                  Inference__ModelConfig *config)
 {
-    const char *pairs[][2] = {{"model_id", model->id}, {"tosa_version", model->version}};
+    const char *pairs[][2] = {
+        {"model_id", model->id}, {"format", model->format}, {"tosa_version", model->version}};
     config->n_parameters = sizeof pairs / sizeof *pairs;
     config->parameters = oip_new_list(call, &inference__model_config__parameters_entry__descriptor,
                                       config->n_parameters);
@@ -148,15 +147,14 @@ static void configure_parameters(struct oip_call *call, const struct service_mod
 static void reply_config(void *context, const struct service_reply *reply)
 {
     struct oip_call *call = context;
-    if (reply->error) {
-        oip_finish(call, reply->error);
+    if (oip_failed(call, reply))
         return;
-    }
     Inference__ModelSequenceBatching sequences = INFERENCE__MODEL_SEQUENCE_BATCHING__INIT;
     Inference__ModelConfig config = INFERENCE__MODEL_CONFIG__INIT;
     config.name = ((Inference__ModelConfigRequest *)call->request)->name;
     config.platform = config.backend = PLATFORM;
-    config.sequence_batching = reply->model->state_size ? &sequences : NULL;
+    bool stateful = reply->model->state_size || tosa_card_describe(reply->model->card)->n_states;
+    config.sequence_batching = stateful ? &sequences : NULL;
     configure_tensors(call, &reply->model->signature, &config);
     configure_parameters(call, reply->model, &config);
     Inference__ModelConfigResponse response = INFERENCE__MODEL_CONFIG_RESPONSE__INIT;

@@ -4,12 +4,12 @@
 #include "oip/methods.h"
 
 /* A model is listed under each of its names or, if it has none, under its id. */
-static size_t count_labels(const struct service_entry *entry)
+static size_t count_names(const struct service_entry *entry)
 {
     return entry->n_names ? entry->n_names : 1;
 }
 
-static char *label(const struct service_entry *entry, size_t index)
+static char *name_at(const struct service_entry *entry, size_t index)
 {
     return entry->n_names ? entry->names[index] : (char *)entry->id;
 }
@@ -18,7 +18,7 @@ static size_t count_rows(const struct service_reply *reply)
 {
     size_t count = 0;
     for (size_t i = 0; i < reply->n_entries; i++)
-        count += count_labels(&reply->entries[i]);
+        count += count_names(&reply->entries[i]);
     return count;
 }
 
@@ -26,20 +26,23 @@ static size_t count_rows(const struct service_reply *reply)
 
 static void reply_index(void *context, const struct service_reply *reply)
 {
-    if (reply->error) {
-        oip_finish(context, reply->error);
+    if (oip_failed(context, reply))
         return;
-    }
+    const Inference__RepositoryIndexRequest *request = ((struct oip_call *)context)->request;
     Inference__RepositoryIndexResponse response = INFERENCE__REPOSITORY_INDEX_RESPONSE__INIT;
     response.models = oip_new_list(
         context, &inference__repository_index_response__model_index__descriptor, count_rows(reply));
     for (size_t i = 0; response.models && i < reply->n_entries; i++)
-        for (size_t n = 0; n < count_labels(&reply->entries[i]); n++) {
+        for (size_t n = 0; n < count_names(&reply->entries[i]); n++) {
+            bool unloaded = reply->entries[i].unloaded[n];
+            if (unloaded && request->ready)
+                continue;
             Inference__RepositoryIndexResponse__ModelIndex *row =
                 response.models[response.n_models++];
-            row->name = label(&reply->entries[i], n);
+            row->name = name_at(&reply->entries[i], n);
             row->version = OIP_VERSION;
-            row->state = "READY"; /* it is compiled on demand */
+            row->state = unloaded ? "UNAVAILABLE" : "READY"; /* it is compiled on demand */
+            row->reason = unloaded ? "unloaded" : "";
         }
     oip_reply(context, &response.base);
 }
@@ -88,10 +91,8 @@ static void add_statistics(struct oip_call *call, Inference__ModelStatisticsResp
 static void reply_statistics(void *context, const struct service_reply *reply)
 {
     struct oip_call *call = context;
-    if (reply->error) {
-        oip_finish(call, reply->error);
+    if (oip_failed(call, reply))
         return;
-    }
     char *name = ((Inference__ModelStatisticsRequest *)call->request)->name;
     Inference__ModelStatisticsResponse response = INFERENCE__MODEL_STATISTICS_RESPONSE__INIT;
     response.model_stats =
@@ -99,8 +100,8 @@ static void reply_statistics(void *context, const struct service_reply *reply)
     if (*name)
         add_statistics(call, &response, name, reply->statistics);
     for (size_t i = 0; !*name && i < reply->n_entries; i++)
-        for (size_t n = 0; n < count_labels(&reply->entries[i]); n++)
-            add_statistics(call, &response, label(&reply->entries[i], n),
+        for (size_t n = 0; n < count_names(&reply->entries[i]); n++)
+            add_statistics(call, &response, name_at(&reply->entries[i], n),
                            &reply->entries[i].statistics);
     oip_reply(call, &response.base);
 }
@@ -125,11 +126,9 @@ static void reply_loaded(void *context, const struct service_reply *reply)
     struct oip_call *call = context;
     Inference__RepositoryModelLoadResponse response =
         INFERENCE__REPOSITORY_MODEL_LOAD_RESPONSE__INIT;
-    response.model_name = MODEL_NAME((Inference__RepositoryModelLoadRequest *)call->request);
+    response.model_name = (char *)call->reference;
     response.isloaded = true;
-    if (reply->error)
-        oip_finish(call, reply->error);
-    else
+    if (!oip_failed(call, reply))
         oip_reply(call, &response.base);
 }
 
@@ -161,13 +160,14 @@ void oip_repository_load(struct oip_call *call)
 {
     const Inference__RepositoryModelLoadRequest *request = call->request;
     const ProtobufCBinaryData *graph = NULL;
+    call->reference = MODEL_NAME(request);
     if (!find_graph(request, &graph, &call->error))
         oip_finish(call, &call->error);
     else if (!graph)
-        oip_describe(call, MODEL_NAME(request), "", reply_loaded);
+        oip_await(call, service_load(call->service, call->reference, reply_loaded, call));
     else
         oip_await(call, service_upload(call->service, graph->len ? graph->data : (uint8_t *)"",
-                                       graph->len, MODEL_NAME(request), reply_loaded, call));
+                                       graph->len, call->reference, reply_loaded, call));
 }
 
 static void reply_unloaded(void *context, const struct service_reply *reply)
@@ -175,40 +175,14 @@ static void reply_unloaded(void *context, const struct service_reply *reply)
     struct oip_call *call = context;
     Inference__RepositoryModelUnloadResponse response =
         INFERENCE__REPOSITORY_MODEL_UNLOAD_RESPONSE__INIT;
-    response.model_name = MODEL_NAME((Inference__RepositoryModelUnloadRequest *)call->request);
+    response.model_name = (char *)call->reference;
     response.isunloaded = true;
-    if (reply->error)
-        oip_finish(call, reply->error);
-    else
+    if (!oip_failed(call, reply))
         oip_reply(call, &response.base);
-}
-
-/* If what was to be dropped is no name but a hash, the refusal to delete it stands. */
-static void on_name_dropped(void *context, const struct service_reply *reply)
-{
-    struct oip_call *call = context;
-    if (reply->error &&
-        (reply->error->status == SERVICE_BAD_REQUEST || reply->error->status == SERVICE_NOT_FOUND))
-        oip_finish(call, &call->error);
-    else
-        reply_unloaded(call, reply);
-}
-
-/* A graph that has other names stays, under those. */
-static void on_deleted(void *context, const struct service_reply *reply)
-{
-    struct oip_call *call = context;
-    const Inference__RepositoryModelUnloadRequest *request = call->request;
-    if (!reply->error || reply->error->status != SERVICE_CONFLICT) {
-        reply_unloaded(call, reply);
-        return;
-    }
-    call->error = *reply->error;
-    oip_await(call, service_drop_name(call->service, MODEL_NAME(request), on_name_dropped, call));
 }
 
 void oip_repository_unload(struct oip_call *call)
 {
-    const Inference__RepositoryModelUnloadRequest *request = call->request;
-    oip_await(call, service_delete(call->service, MODEL_NAME(request), on_deleted, call));
+    call->reference = MODEL_NAME((Inference__RepositoryModelUnloadRequest *)call->request);
+    oip_await(call, service_unload(call->service, call->reference, reply_unloaded, call));
 }

@@ -10,51 +10,67 @@ struct scratch_block {
     uint64_t words[];
 };
 
-void scratch_init(struct scratch *scratch)
+void scratch_init(struct scratch *scratch, const tosa_guard *guard)
 {
-    scratch->size = 0;
+    scratch->used = (struct scratch_mark){
+        .next = scratch->first,
+        .end = scratch->first + sizeof scratch->first / sizeof *scratch->first,
+    };
+    scratch->guard = guard;
     scratch->limit = SIZE_MAX / 2;
     scratch->full = scratch->failed = false;
-    scratch->blocks = NULL;
-    scratch->next = scratch->first;
-    scratch->end = scratch->first + sizeof scratch->first / sizeof *scratch->first;
+}
+
+void scratch_rewind(struct scratch *scratch, struct scratch_mark mark)
+{
+    for (struct scratch_block *block = scratch->used.blocks, *next; block != mark.blocks;
+         block = next) {
+        next = block->next;
+        free(block);
+    }
+    scratch->used = mark;
+    scratch->full = scratch->failed = false;
 }
 
 void scratch_clear(struct scratch *scratch)
 {
-    for (struct scratch_block *block = scratch->blocks, *next; block; block = next) {
-        next = block->next;
-        free(block);
-    }
-    scratch_init(scratch);
+    scratch_rewind(scratch, (struct scratch_mark){0});
+}
+
+bool scratch_reserve(struct scratch *scratch, size_t size)
+{
+    scratch->failed =
+        scratch->failed || (size && !scratch->guard->reserve(scratch->guard->context, size));
+    return !scratch->failed;
 }
 
 static uint64_t *add_block(struct scratch *scratch, size_t words)
 {
-    scratch->full |= words > (scratch->limit - scratch->size) / sizeof(uint64_t);
+    scratch->full |= words > (scratch->limit - scratch->used.size) / sizeof(uint64_t);
+    size_t size = words * sizeof(uint64_t);
     struct scratch_block *block =
-        scratch->full ? NULL : malloc(sizeof *block + words * sizeof(uint64_t));
+        !scratch->full && scratch_reserve(scratch, size) ? malloc(sizeof *block + size) : NULL;
     if (!block)
         return NULL;
-    block->next = scratch->blocks;
-    scratch->blocks = block;
-    scratch->size += words * sizeof(uint64_t);
+    block->next = scratch->used.blocks;
+    scratch->used.blocks = block;
+    scratch->used.size += size;
     return block->words;
 }
 
 static uint64_t *take_words(struct scratch *scratch, size_t words)
 {
-    if (words > (size_t)(scratch->end - scratch->next)) {
+    if (words > (size_t)(scratch->used.end - scratch->used.next)) {
         if (words > BLOCK_WORDS / 4)
             return add_block(scratch, words);
         uint64_t *block = add_block(scratch, BLOCK_WORDS);
         if (!block)
             return NULL;
-        scratch->next = block;
-        scratch->end = block + BLOCK_WORDS;
+        scratch->used.next = block;
+        scratch->used.end = block + BLOCK_WORDS;
     }
-    scratch->next += words;
-    return scratch->next - words;
+    scratch->used.next += words;
+    return scratch->used.next - words;
 }
 
 void *scratch_take(struct scratch *scratch, size_t count, size_t item_size)

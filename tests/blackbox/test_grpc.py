@@ -112,7 +112,7 @@ def test_kserve_names_a_model_in_the_first_field(daemon, client):
     daemon.get("/models/kserve").expect(200)
     unload = pb.RepositoryModelUnloadRequest(repository_name="kserve")
     assert client.RepositoryModelUnload(unload).isUnloaded
-    daemon.get("/models/kserve").expect(404)
+    assert not client.ModelReady(pb.ModelReadyRequest(name="kserve")).ready
 
 
 # Bad input
@@ -214,6 +214,19 @@ def test_inflating_stays_within_the_memory(serve):
         gzip = grpc.Compression.Gzip
         fails("RESOURCE_EXHAUSTED", "--memory", client.infer, large, compression=gzip)
         assert_serves(client, compression=gzip)
+
+
+def test_the_scratch_of_a_typed_answer_counts_in_the_memory(serve):
+    daemon = serve("--memory", "16M")
+    shapes = {"a": (1300, 1), "b": (1, 1300), "y": (1300, 1300)}
+    tensors = [graphs.tensor(name, "INT8", shape) for name, shape in shapes.items()]
+    either = graphs.operator("BITWISE_OR", "ab", "y")
+    model = daemon.upload(graphs.graph(graphs.block([either], tensors, "ab", "y")))
+    inputs = {name: np.full(shapes[name], -1, np.int8) for name in "ab"}  # -1 takes 10 bytes
+    with Client(daemon.grpc) as client:
+        raw, typed = (rpc.request(model, inputs, typed) for typed in (False, True))
+        assert (rpc.arrays(client.infer(raw))["y"] == -1).all()
+        fails("RESOURCE_EXHAUSTED", "--memory", client.infer, typed)
 
 
 # Time

@@ -121,22 +121,27 @@ def test_repository(daemon, triton):
     graph = graphs.add_constant(100 + triton.is_grpc)
     model = hashlib.sha256(graph).hexdigest()
 
-    def listed():
+    def states():
         index = triton.json("get_model_repository_index")
-        return {row["name"] for row in (index["models"] if triton.is_grpc else index)}
+        return {row["name"]: row["state"] for row in (index["models"] if triton.is_grpc else index)}
 
+    x = {"x": np.zeros((1, 4), np.int32)}
     triton.load("first", graph)
     triton.load("second", graph)
-    triton.client.load_model("first")
-    assert {"first", "second"} <= listed()
-    assert daemon.get("/models/first").json["id"] == model
-    refused("first", triton.client.unload_model, model)
-
     triton.client.unload_model("first")
     assert not triton.client.is_model_ready("first") and triton.client.is_model_ready("second")
+    assert (states()["first"], states()["second"]) == ("UNAVAILABLE", "READY")
+    refused("unloaded", triton.infer, "first", x)
+    daemon.get("/v2/models/first/ready").expect(409, "unloaded")
+    ready = daemon.post("/v2/repository/index", {"ready": True}).json
+    assert "first" not in [row["name"] for row in ready]
+
     triton.client.unload_model("second")
-    assert not {"first", "second", model} & listed()
-    refused("first", triton.client.load_model, "first")
+    assert daemon.get("/models/first").json["id"] == model
+    triton.client.load_model("first")
+    assert triton.infer("first", x).as_numpy("y")[0, 0] == 100 + triton.is_grpc
+    refused("missing", triton.client.load_model, "missing")
+    refused("missing", triton.client.unload_model, "missing")
     refused("offset", triton.load, "broken", b"\x10\0\0\0TOSA" + bytes(4))
     refused(
         "second file",
@@ -145,6 +150,16 @@ def test_repository(daemon, triton):
         config="{}",
         files={"file:a": graph, "file:b": graph},
     )
+
+
+def test_a_load_reads_a_served_file_again_and_finds_a_new_one(serve, tmp_path):
+    (folder := tmp_path / "served").mkdir()
+    (folder / "old.json").write_bytes(graphs.add_constant(1))
+    daemon = serve(folder)
+    for name, value in ("old", 2), ("new", 3):
+        (folder / f"{name}.json").write_bytes(graphs.add_constant(value))
+        daemon.post(f"/v2/repository/models/{name}/load").expect(200)
+        assert daemon.run(name, [[0] * 4]) == {"y": [value] * 4}
 
 
 def test_statistics(daemon, triton):
@@ -165,18 +180,19 @@ def test_statistics(daemon, triton):
 @pytest.mark.parametrize(
     ("dtype", "values", "expected"),
     [
-        ("FP32", [[0.5, np.nan, -1, 2.25]], [b"2.25:3", b"0.5:0", b"-1.0:2"]),
+        ("FP32", [[0.5, np.nan, -1, 2.25]], [[b"2.25:3", b"0.5:0", b"-1.0:2"]]),
+        ("FP16", [0.5, -1], [b"0.5:0", b"-1.0:1"]),
         (
             "INT8",
             [[1, 9, 9, -3], [4, 3, 2, 5]],
             [[b"9:1", b"9:2", b"1:0"], [b"5:3", b"4:0", b"3:1"]],
         ),
-        ("INT32", [[2**30, 2**30 + 1]], [b"1073741825:1", b"1073741824:0"]),
+        ("INT32", [[2**30, 2**30 + 1]], [[b"1073741825:1", b"1073741824:0"]]),
     ],
 )
 def test_classification(daemon, triton, dtype, values, expected):
     x = np.array(values, rpc.NUMPY[dtype])
-    model = daemon.upload(graphs.identity(dtype, (1, x.shape[1])))
+    model = daemon.upload(graphs.identity(dtype, (1, x.shape[-1])[-x.ndim :]))
     for form in [{}] if triton.is_grpc else [{"binary_data": True}, {"binary_data": False}]:
         outputs = [triton.module.InferRequestedOutput("y", class_count=3, **form)]
         classes = triton.infer(model, {"x": x}, outputs=outputs).as_numpy("y")

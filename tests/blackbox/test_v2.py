@@ -80,6 +80,27 @@ def test_tensors_and_graphs_do_not_count_in_the_limit_on_the_envelope(daemon):
     daemon.post(INFER, {"inputs": [tensor()], "more": values}).expect(413, "262144")
 
 
+def test_the_envelope_counts_in_the_memory(serve):
+    daemon = serve("--memory", "8M")
+    daemon.upload(graphs.add_constant(1), "plus")
+    daemon.post(INFER, {"inputs": [tensor()], "more": [{}] * 50_000}).expect(413, "--memory")
+    assert_plus(daemon.post(INFER, {"inputs": [tensor()], "more": [{}] * 500}))
+
+
+def test_escaped_keys_and_huge_numbers(daemon):
+    text = json.dumps({"inputs": [tensor()], "parameters": {"trace": 10**30}})
+    assert_plus(daemon.post(INFER, text.replace('"data"', '"d\\u0061ta"').encode()))
+
+
+@pytest.mark.parametrize("sequence", [2**63 - 1, 2**63, 2**64 - 1])
+def test_a_sequence_id_has_64_bits(daemon, sequence):
+    model = daemon.upload(graphs.accumulator())
+    parameters = {"sequence_id": sequence, "sequence_start": True}
+    document = {"inputs": [tensor(shape=[1], data=[5])], "parameters": parameters}
+    daemon.post(f"/v2/models/{model}/infer", document).expect(200)
+    assert daemon.run(model, [[1]], f"session={sequence}") == {"y": [6]}
+
+
 @pytest.mark.parametrize(
     ("words", "body", "headers"),
     [
@@ -89,7 +110,10 @@ def test_tensors_and_graphs_do_not_count_in_the_limit_on_the_envelope(daemon):
         ("line 1", b'{"inputs": [{"name" "x"}]}', {}),
         ("line 1", b'{"inputs": [],}', {}),
         ("twice", b'{"inputs": [], "inputs": []}', {}),
-        ("offset 7", b'{"id": "\\u0000"}', {}),
+        ("NUL", b'{"id": "\\u0000"}', {}),
+        ("line 1", b'{"inputs": [{"data": [1]2}]}', {}),
+        ("line 1", b'{"id": "a', {}),
+        ("UTF-16", "{}".encode("utf-16")[:-1], {}),
         ("deep", b'{"a":' + b"[" * 100_000, {}),
         ("'inputs' must be a list", {"inputs": {"x": [1, 2, 3, 4]}}, {}),
         ("'id' must be a string", {"id": 1}, {}),

@@ -16,7 +16,8 @@ struct v2_exchange {
     bool says_json;                         /* by its Content-Type */
 
     json_t *envelope; /* which the request's strings point into */
-    size_t json_size, binary_offset;
+    size_t json_size;
+    size_t *starts; /* for each input of a run, where its value or its bytes are in the body */
 
     char *answer;
     size_t answer_size;
@@ -25,8 +26,10 @@ struct v2_exchange {
 
 /* For struct oip_codec. */
 bool v2_read(struct oip_call *call, struct service_error *error);
-bool v2_add_input(struct oip_call *call, size_t index, tosa_array array, tosa_inputs *inputs,
-                  struct service_error *error);
+bool v2_add_input(struct oip_call *call, size_t index, tosa_array array,
+                  const struct service_reading *reading, struct service_error *error);
+bool v2_find_files(struct oip_call *call, size_t index, size_t count, struct picture_file files[],
+                   struct service_error *error);
 bool v2_write(struct oip_call *call, ProtobufCMessage *response, struct service_error *error);
 
 /* Whether the client wants the response's output of this name and index as bytes. */

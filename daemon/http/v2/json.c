@@ -1,5 +1,6 @@
 #include "http/v2/json.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "oip/field.h"
@@ -18,71 +19,85 @@ static bool is_parameter(const ProtobufCMessageDescriptor *type)
     return type->n_fields && type->fields[0].flags & PROTOBUF_C_FIELD_FLAG_ONEOF;
 }
 
-/* To JSON */
+/* To JSON, with no tree between, since the statistics of many models would make a huge one. */
 
-static json_t *json_of_element(const ProtobufCFieldDescriptor *field, const void *values, size_t i)
+bool v2_print_string(FILE *out, const char *text, size_t length)
+{
+    json_t *string = json_stringn(text, length);
+    bool printed = json_dumpf(string, out, JSON_ENCODE_ANY) == 0;
+    json_decref(string);
+    return printed;
+}
+
+static bool print_element(FILE *out, const ProtobufCFieldDescriptor *field, const void *values,
+                          size_t i)
 {
     switch (field->type) {
     case PROTOBUF_C_TYPE_BOOL:
-        return json_boolean(((const protobuf_c_boolean *)values)[i]);
+        return fputs(((const protobuf_c_boolean *)values)[i] ? "true" : "false", out) >= 0;
     case PROTOBUF_C_TYPE_INT32:
-        return json_integer(((const int32_t *)values)[i]);
+        return fprintf(out, "%" PRId32, ((const int32_t *)values)[i]) > 0;
     case PROTOBUF_C_TYPE_INT64:
+        return fprintf(out, "%" PRId64, ((const int64_t *)values)[i]) > 0;
     case PROTOBUF_C_TYPE_UINT64:
-        return json_integer(((const int64_t *)values)[i]);
+        return fprintf(out, "%" PRIu64, ((const uint64_t *)values)[i]) > 0;
     case PROTOBUF_C_TYPE_ENUM:
-        return json_string(
-            protobuf_c_enum_descriptor_get_value(field->descriptor, ((const int *)values)[i])
-                ->name);
+        return fprintf(
+                   out, "\"%s\"",
+                   protobuf_c_enum_descriptor_get_value(field->descriptor, ((const int *)values)[i])
+                       ->name) > 0;
     case PROTOBUF_C_TYPE_STRING:
-        return json_string(((char *const *)values)[i]);
+        return v2_print_string(out, ((char *const *)values)[i], strlen(((char *const *)values)[i]));
     case PROTOBUF_C_TYPE_MESSAGE:
-        return v2_json_of(((ProtobufCMessage *const *)values)[i]);
+        return v2_print_message(out, ((ProtobufCMessage *const *)values)[i]);
     default: /* no response has any other type outside its tensors */
-        return NULL;
+        return false;
     }
 }
 
-/* Takes both references, and returns `list` or NULL. */
-static json_t *append(json_t *list, json_t *element)
+static bool print_entry(FILE *out, const ProtobufCMessage *entry)
 {
-    const char *key = json_string_value(json_object_get(element, "key"));
-    int failed = json_is_object(list)
-                     ? json_object_set(list, key, json_object_get(element, "value"))
-                     : json_array_append(list, element);
-    json_decref(element);
-    if (failed)
-        json_decref(list);
-    return failed ? NULL : list;
+    const ProtobufCFieldDescriptor *fields = entry->descriptor->fields;
+    return v2_print_field(out, entry, &fields[0]) && fputc(':', out) != EOF &&
+           v2_print_field(out, entry, &fields[1]);
 }
 
-static json_t *json_of_field(const ProtobufCFieldDescriptor *field, const void *values,
-                             size_t count)
+bool v2_print_field(FILE *out, const ProtobufCMessage *message,
+                    const ProtobufCFieldDescriptor *field)
 {
+    size_t count;
+    const void *values = field_values(message, field, &count);
     if (field->label != PROTOBUF_C_LABEL_REPEATED)
-        return json_of_element(field, values, 0);
-    json_t *list = is_map(field) ? json_object() : json_array();
-    for (size_t i = 0; list && i < count; i++)
-        list = append(list, json_of_element(field, values, i));
-    return list;
+        return print_element(out, field, values, 0);
+    bool map = is_map(field), printed = true;
+    fputc(map ? '{' : '[', out);
+    for (size_t i = 0; printed && i < count; i++) {
+        fputs(i ? "," : "", out);
+        printed = map ? print_entry(out, ((ProtobufCMessage *const *)values)[i])
+                      : print_element(out, field, values, i);
+    }
+    fputc(map ? '}' : ']', out);
+    return printed;
 }
 
-json_t *v2_json_of(const ProtobufCMessage *message)
+bool v2_print_message(FILE *out, const ProtobufCMessage *message)
 {
     const ProtobufCMessageDescriptor *type = message->descriptor;
-    json_t *object = json_object();
-    for (unsigned f = 0; object && f < type->n_fields; f++) {
-        const ProtobufCFieldDescriptor *field = &type->fields[f];
+    const char *separator = "";
+    fputc('{', out);
+    for (const ProtobufCFieldDescriptor *field = type->fields;
+         field < type->fields + type->n_fields; field++) {
         size_t count;
-        const void *values = field_values(message, field, &count);
+        field_values(message, field, &count);
         if (!count && field->label != PROTOBUF_C_LABEL_REPEATED)
             continue;
-        if (json_object_set_new(object, field->name, json_of_field(field, values, count))) {
-            json_decref(object);
-            return NULL;
-        }
+        fprintf(out, "%s\"%s\":", separator, field->name);
+        separator = ",";
+        if (!v2_print_field(out, message, field))
+            return false;
     }
-    return object;
+    fputc('}', out);
+    return true;
 }
 
 /* From JSON */

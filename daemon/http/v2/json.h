@@ -6,8 +6,11 @@
 
 #include "oip/call.h"
 
-/* Returns NULL if there is no memory. */
-json_t *v2_json_of(const ProtobufCMessage *message);
+/* Each returns false if there is no memory, or a string is not UTF-8. */
+bool v2_print_string(FILE *out, const char *text, size_t length);
+bool v2_print_field(FILE *out, const ProtobufCMessage *message,
+                    const ProtobufCFieldDescriptor *field);
+bool v2_print_message(FILE *out, const ProtobufCMessage *message);
 
 /* Makes a message in the call's scratch memory, with strings that point into `object`. It ignores
  * nulls, unknown keys, and the fields that hold tensors. */

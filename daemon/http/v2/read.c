@@ -1,8 +1,7 @@
 /* A /v2 request's path, JSON and binary tensors as the protocol's request message. */
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
-
-#include <nettle/base64.h>
 
 #include "http/v2/envelope.h"
 #include "http/v2/exchange.h"
@@ -53,17 +52,21 @@ static bool has_text_answer(const struct v2_exchange *exchange)
 }
 
 /* Each input has a shape and one source of data, and the binary ones use up the body. */
-static bool check_inputs(const struct v2_exchange *exchange, struct service_error *error)
+static bool check_inputs(struct v2_exchange *exchange, struct service_error *error)
 {
     const Inference__ModelInferRequest *request = exchange->call.request;
     size_t total = exchange->call.body_size - exchange->json_size, left = total;
+    exchange->starts = scratch_take(&exchange->call.scratch, request->n_inputs, sizeof(size_t));
+    if (!exchange->starts)
+        return false;
     for (size_t i = 0; i < request->n_inputs; i++) {
         const char *name = request->inputs[i]->name;
         json_t *input = element(exchange, "inputs", i);
         json_t *size = parameter(input, "binary_data_size");
         if (!json_is_array(json_object_get(input, "shape")))
             return OIP_BAD_REQUEST(error, "input '%s' has no shape", name);
-        if (json_is_integer(size) == json_is_integer(json_object_get(input, "data")))
+        json_t *data = json_object_get(input, "data");
+        if (json_is_integer(size) == json_is_integer(data))
             return OIP_BAD_REQUEST(error, "input '%s' needs either data or a binary_data_size",
                                    name);
         if ((uint64_t)json_integer_value(size) > left)
@@ -71,64 +74,92 @@ static bool check_inputs(const struct v2_exchange *exchange, struct service_erro
                                    "input '%s' has a binary_data_size of %lld, but %zu bytes are "
                                    "left for it after the JSON",
                                    name, json_integer_value(size), left);
+        exchange->starts[i] = json_is_integer(data) ? (size_t)json_integer_value(data)
+                                                    : exchange->call.body_size - left;
         left -= json_integer_value(size);
     }
     return !left || OIP_BAD_REQUEST(error, "%zu bytes follow the JSON, but the inputs take %zu",
                                     total, total - left);
 }
 
-bool v2_add_input(struct oip_call *call, size_t index, tosa_array array, tosa_inputs *inputs,
-                  struct service_error *error)
+/* Of an input that is binary; else NULL. */
+static json_t *binary_size(const struct v2_exchange *exchange, size_t index)
 {
-    struct v2_exchange *exchange = (struct v2_exchange *)call;
+    json_t *size = parameter(element(exchange, "inputs", index), "binary_data_size");
+    return json_is_integer(size) ? size : NULL;
+}
+
+bool v2_add_input(struct oip_call *call, size_t index, tosa_array array,
+                  const struct service_reading *reading, struct service_error *error)
+{
+    const struct v2_exchange *exchange = (struct v2_exchange *)call;
     const char *name = ((Inference__ModelInferRequest *)call->request)->inputs[index]->name;
-    json_t *input = element(exchange, "inputs", index), *data = json_object_get(input, "data");
+    size_t start = exchange->starts[index];
+    const json_t *size = binary_size(exchange, index);
+    array.data = (const char *)call->body + start;
+    array.size = json_integer_value(size);
     tosa_error cause;
-    bool added;
-    if (json_is_integer(data)) {
-        added =
-            tosa_inputs_add_json(inputs, name, array.rank, array.shape, call->body,
-                                 exchange->json_size, &(size_t){json_integer_value(data)}, &cause);
-    } else {
-        array.data = (const char *)call->body + exchange->json_size + exchange->binary_offset;
-        array.size = json_integer_value(parameter(input, "binary_data_size"));
-        exchange->binary_offset += array.size;
-        added = tosa_inputs_add(inputs, name, &array, &cause);
-    }
+    bool added = size ? tosa_inputs_add(reading->inputs, name, &array, &cause)
+                      : tosa_inputs_add_json(reading->inputs, name, array.rank, array.shape,
+                                             call->body, exchange->json_size, &start, &cause);
     return added || service_fail_tosa(error, &cause);
+}
+
+/* In JSON they are strings of base64, in a list that may be nested. */
+bool v2_find_files(struct oip_call *call, size_t index, size_t count, struct picture_file files[],
+                   struct service_error *error)
+{
+    const struct v2_exchange *exchange = (struct v2_exchange *)call;
+    const char *name = ((Inference__ModelInferRequest *)call->request)->inputs[index]->name;
+    const char *text = call->body;
+    size_t at = exchange->starts[index], found = 0;
+    const json_t *size = binary_size(exchange, index);
+    if (size)
+        return oip_split_files(name, text + at, json_integer_value(size), count, files, error);
+    for (int depth = 0; depth || at == exchange->starts[index];) {
+        if (text[at] == '"' && found < count) {
+            struct picture_file *file = &files[found++];
+            file->bytes =
+                v2_read_base64(text, exchange->json_size, &at, &call->scratch, &file->size);
+            if (call->scratch.failed)
+                return service_fail_no_memory(error);
+            if (!file->bytes)
+                return OIP_BAD_REQUEST(error, "element %zu of input '%s' is not base64", found - 1,
+                                       name);
+        } else if (strchr("[], \t\r\n", text[at])) {
+            depth += (text[at] == '[') - (text[at] == ']');
+            at++;
+        } else {
+            found = SIZE_MAX;
+            break;
+        }
+    }
+    return found == count ||
+           OIP_BAD_REQUEST(error,
+                           "the data of input '%s' must be %zu strings, each a picture in base64",
+                           name, count);
 }
 
 /* Loads */
 
-/* JSON has a file's bytes in base64. */
-static bool decode_file(struct oip_call *call, const char *key,
-                        Inference__ModelRepositoryParameter *value, struct service_error *error)
-{
-    const char *text = value->string_param;
-    size_t length = strlen(text);
-    ProtobufCBinaryData file = {0, scratch_take(&call->scratch, BASE64_DECODE_LENGTH(length), 1)};
-    struct base64_decode_ctx decoder;
-    base64_decode_init(&decoder);
-    if (!file.data || !base64_decode_update(&decoder, &file.len, file.data, length, text) ||
-        !base64_decode_final(&decoder))
-        return OIP_BAD_REQUEST(error, "the parameter '%s' is not base64", key);
-    value->parameter_choice_case =
-        INFERENCE__MODEL_REPOSITORY_PARAMETER__PARAMETER_CHOICE_BYTES_PARAM;
-    value->bytes_param = file;
-    return true;
-}
-
 static bool decode_files(struct v2_exchange *exchange, struct service_error *error)
 {
-    Inference__RepositoryModelLoadRequest *request = exchange->call.request;
+    struct oip_call *call = &exchange->call;
+    Inference__RepositoryModelLoadRequest *request = call->request;
     for (size_t i = 0; i < request->n_parameters; i++) {
         const char *key = request->parameters[i]->key;
-        json_t *text = parameter(exchange->envelope, key);
-        if (!oip_is_file(key) || !json_is_string(text))
+        const char *digits = json_string_value(parameter(exchange->envelope, key));
+        if (!oip_is_file(key) || !digits)
             continue;
-        if (!decode_file(&exchange->call, key, request->parameters[i]->value, error))
-            return false;
-        json_string_set(text, ""); /* frees its memory, which is not counted */
+        size_t at = strtoull(digits, NULL, 10);
+        ProtobufCBinaryData file;
+        file.data = v2_read_base64(call->body, exchange->json_size, &at, &call->scratch, &file.len);
+        if (!file.data)
+            return OIP_BAD_REQUEST(error, "the parameter '%s' is not base64", key);
+        Inference__ModelRepositoryParameter *value = request->parameters[i]->value;
+        value->parameter_choice_case =
+            INFERENCE__MODEL_REPOSITORY_PARAMETER__PARAMETER_CHOICE_BYTES_PARAM;
+        value->bytes_param = file;
     }
     return true;
 }
@@ -140,10 +171,17 @@ static bool unmark(struct oip_call *call, struct service_error *error)
 {
     if (!call->body_size || *(const uint8_t *)call->body < 0x80)
         return true;
+    /* Two bytes of UTF-16 become at most three. */
+    if (!scratch_reserve(&call->scratch, call->body_size + call->body_size / 2))
+        return false;
     char *text = tosa_text_decode(call->body, &call->body_size);
+    if (!text)
+        return errno == EILSEQ ? service_fail(error, SERVICE_BAD_REQUEST, "malformed",
+                                              "the body is UTF-16 that is cut or damaged")
+                               : service_fail_no_memory(error);
     free(call->new_body);
     call->body = call->new_body = text;
-    return text || service_fail_no_memory(error);
+    return true;
 }
 
 /* A length of 0 is Triton's way to say that the body is raw input and nothing else. */
@@ -166,10 +204,9 @@ static bool split_body(struct v2_exchange *exchange, struct service_error *error
 bool v2_read(struct oip_call *call, struct service_error *error)
 {
     struct v2_exchange *exchange = (struct v2_exchange *)call;
-    json_decref(exchange->envelope);
-    exchange->envelope = NULL;
     if (!split_body(exchange, error) ||
-        !(exchange->envelope = v2_read_envelope(call->body, exchange->json_size, error)) ||
+        !(exchange->envelope =
+              v2_read_envelope(call->body, exchange->json_size, &call->scratch, error)) ||
         !(call->request = v2_message_of(call, exchange->type, exchange->envelope, error)))
         return false;
     set_string(call->request, "name", "model_name", exchange->model);

@@ -27,6 +27,7 @@ static void send_answer(struct v2_exchange *exchange)
 static void on_done(struct oip_call *call, const struct service_error *error)
 {
     struct v2_exchange *exchange = (struct v2_exchange *)call;
+    exchange->http->subject = call->subject;
     if (error) {
         free(exchange->answer);
         http_fail_service(exchange->http, error);
@@ -42,7 +43,8 @@ static void on_done(struct oip_call *call, const struct service_error *error)
 static void start(struct http_request *http, const ProtobufCMessageDescriptor *type,
                   oip_method *method)
 {
-    static const struct oip_codec codec = {v2_read, v2_add_input, v2_write, await, on_done};
+    static const struct oip_codec codec = {v2_read,  v2_add_input, v2_find_files,
+                                           v2_write, await,        on_done};
     const char *encoding = http->body_size ? http_header(http, "Content-Encoding") : NULL;
     bool compressed = encoding && strcasecmp(encoding, "identity") != 0;
     if (compressed && strcasecmp(encoding, "gzip") != 0 && strcasecmp(encoding, "deflate") != 0) {
@@ -52,7 +54,7 @@ static void start(struct http_request *http, const ProtobufCMessageDescriptor *t
     }
     struct v2_exchange *exchange = calloc(1, sizeof *exchange);
     if (!exchange) {
-        http_reply_json(http, 200, NULL);
+        http_fail_no_memory(http);
         return;
     }
     exchange->http = http;
@@ -79,7 +81,6 @@ static void start(struct http_request *http, const ProtobufCMessageDescriptor *t
     }
 
 HANDLER(server_live, server_live)
-HANDLER(server_ready, server_ready)
 HANDLER(server_metadata, server_metadata)
 HANDLER(model_ready, model_ready)
 HANDLER(model_metadata, model_metadata)
@@ -89,6 +90,15 @@ HANDLER(model_infer, model_infer)
 HANDLER(repository_index, repository_index)
 HANDLER(repository_load, repository_model_load)
 HANDLER(repository_unload, repository_model_unload)
+
+/* HTTP says no with a status. */
+static void server_ready(struct http_request *http)
+{
+    if (service_ready(http->service))
+        start(http, &inference__server_ready_request__descriptor, oip_server_ready);
+    else
+        http_fail_unready(http);
+}
 
 static void get_openapi(struct http_request *http)
 {
