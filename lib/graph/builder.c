@@ -81,15 +81,20 @@ void *emit_scratch(struct graph_builder *b, size_t count, size_t size)
     return b->failed ? NULL : emit_checked(b, pool_alloc(&b->scratch, count, size));
 }
 
-void *emit_expanded(struct graph_builder *b, size_t size)
+bool emit_spend(struct graph_builder *b, size_t size)
 {
     if (size > b->expansion)
-        emit_fail(b, TOSA_TOO_LARGE,
-                  "the graph's repeated constants unfold past the limit of 256 MiB and 8 times the "
-                  "file's size");
-    else
-        b->expansion -= size;
-    return emit_alloc(b, size, 1);
+        return emit_fail(b, TOSA_TOO_LARGE,
+                         "the graph repeats so much that it unfolds past the limit of %d MiB and "
+                         "%d times the file's size",
+                         FREE_EXPANSION >> 20, EXPANSION_PER_BYTE);
+    b->expansion -= size;
+    return !b->failed;
+}
+
+void *emit_expanded(struct graph_builder *b, size_t size)
+{
+    return emit_spend(b, size) ? emit_alloc(b, size, 1) : NULL;
 }
 
 const char *emit_text(struct graph_builder *b, const char *format, ...)

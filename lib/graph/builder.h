@@ -11,6 +11,9 @@
 #include "base/names.h"
 #include "graph/op.h"
 
+/* What a file may unfold to: see emit_expanded. */
+enum { FREE_EXPANSION = 256 << 20, EXPANSION_PER_BYTE = 8 };
+
 struct graph_builder {
     tosa_graph *graph;
     struct block *block; /* where new values and nodes go */
@@ -55,6 +58,9 @@ void *emit_scratch(struct graph_builder *b, size_t count, size_t size);
 /* Zeroed data for a constant that the file gives in short, such as by one element for all. A few
  * bytes can ask for any size, so the sizes together are held to `expansion`. */
 void *emit_expanded(struct graph_builder *b, size_t size);
+
+/* Counts other memory against the same limit. Returns whether the builder is sound. */
+bool emit_spend(struct graph_builder *b, size_t size);
 
 /* A text that the graph owns, or "" after a failure. */
 PRINTF_LIKE(2, 3) const char *emit_text(struct graph_builder *b, const char *format, ...);

@@ -24,14 +24,18 @@ static inline void repeat_bytes(uint8_t *bytes, size_t part, size_t size)
 
 struct front_end {
     const char *format; /* for tosa_graph_info */
-    /* Looks only at the first TOSA_DETECT_SIZE bytes, which may be all that it is given. */
+    /* It may be given only the first TOSA_DETECT_SIZE bytes. A text comes as UTF-8. */
     bool (*detect)(struct file file);
     /* Builds the blocks, the main one first, and sets `info.version`. The verifier comes after. */
     bool (*read)(struct graph_builder *b, struct file file);
 };
 
 extern const struct front_end tosa_binary_front_end, tosa_text_front_end, tflite_front_end,
-    vgf_front_end;
+    vgf_front_end, pte_front_end, mlir_front_end;
 
-/* Reads and verifies a file of any kind, such as one that lies inside another. */
+/* Builds an empty graph from a file, and does not verify it. `expansion` is for the builder. */
+bool import_read(const struct front_end *front_end, struct file file, tosa_graph *graph,
+                 size_t expansion, tosa_error *error);
+
+/* Reads and verifies a file of any kind. */
 tosa_graph *import_graph(struct file file, const tosa_guard *guard, tosa_error *error);

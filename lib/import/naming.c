@@ -1,33 +1,11 @@
 #include "import/naming.h"
 
-/* The length of the character that starts a terminated text, or 0 if it is NUL or not UTF-8. */
-static size_t character_length(const uint8_t *text)
-{
-    if (text[0] < 0x80)
-        return text[0] != 0;
-    size_t length = text[0] < 0xc2 ? 0 : text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
-    uint32_t code = text[0] & 0xff >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3f);
-    }
-    bool overlong = code < (length == 4 ? 0x10000 : length == 3 ? 0x800 : 0);
-    return overlong || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : length;
-}
-
-size_t utf8_length(const void *text)
-{
-    size_t length = 0;
-    for (size_t step; (step = character_length((const uint8_t *)text + length));)
-        length += step;
-    return length;
-}
+#include "tensor/text.h"
 
 char *clean_text(struct pool *pool, const void *text, size_t size)
 {
     char *copy = pool_string(pool, text, size);
-    for (size_t at = 0; copy && (at += utf8_length(copy + at)) < size;)
+    for (size_t at = 0; copy && (at += utf8_span(copy + at)) < size;)
         copy[at] = '?';
     return copy;
 }

@@ -3,9 +3,6 @@
 
 #include "graph/builder.h"
 
-/* How many bytes of a terminated text are UTF-8, before the first that are not. */
-size_t utf8_length(const void *text);
-
 /* A terminated copy, in which "?" takes the place of NUL and of what is not UTF-8. */
 char *clean_text(struct pool *pool, const void *text, size_t size);
 

@@ -1,22 +1,22 @@
 #include "import/operators.h"
 
-#include <strings.h>
-
 #include "base/arith.h"
+#include "tensor/text.h"
 
 #define FIELD(member)                                                                              \
     .offset = offsetof(struct attributes, member), .size = sizeof((struct attributes){0}.member)
 #define CHOICES(list) .count = COUNT_OF(list), .choices = (list)
 
 /* In the order of their numbers. */
-static const struct choice nan_modes[] = {{"PROPAGATE", false}, {"IGNORE", true}},
-                           resize_modes[] = {{"NEAREST_NEIGHBOR", false}, {"BILINEAR", true}},
-                           roundings[] = {{"SINGLE_ROUND", SINGLE_ROUND},
-                                          {"INEXACT_ROUND", INEXACT_ROUND},
-                                          {"DOUBLE_ROUND", DOUBLE_ROUND}},
-                           accumulators[] = {{"i32", TOSA_INT32}, {"f16", TOSA_FP16},
-                                             {"f32", TOSA_FP32},  {"i48", TOSA_INT48},
-                                             {"bf16", TOSA_BF16}, {"i64", TOSA_INT64}};
+static const struct enumerator nan_modes[] = {{"PROPAGATE", false}, {"IGNORE", true}},
+                               resize_modes[] = {{"NEAREST_NEIGHBOR", false}, {"BILINEAR", true}},
+                               roundings[] = {{"SINGLE_ROUND", SINGLE_ROUND},
+                                              {"INEXACT_ROUND", INEXACT_ROUND},
+                                              {"DOUBLE_ROUND", DOUBLE_ROUND}},
+                               block_sizes[] = {{"BLOCK_SIZE_1", 1}, {"BLOCK_SIZE_32", MX_BLOCK}},
+                               accumulators[] = {{"i32", TOSA_INT32}, {"f16", TOSA_FP16},
+                                                 {"f32", TOSA_FP32},  {"i48", TOSA_INT48},
+                                                 {"bf16", TOSA_BF16}, {"i64", TOSA_INT64}};
 
 // clang-format off
 static const struct attribute
@@ -36,6 +36,7 @@ static const struct attribute
     mode            = {"mode",            CHOICE,      FIELD(bilinear),   CHOICES(resize_modes)},
     rounding_mode   = {"rounding_mode",   CHOICE,      FIELD(rounding),   CHOICES(roundings)},
     nan_mode        = {"nan_mode",        CHOICE, true, FIELD(ignore_nan), CHOICES(nan_modes)},
+    block_size      = {"block_size",      CHOICE,      FIELD(block_size), CHOICES(block_sizes)},
     inverse         = {"inverse",         FLAG,        FIELD(inverse)},
     round_shift     = {"round",           FLAG,        FIELD(round)},
     scale32         = {"scale32",         FLAG,        FIELD(scale32)},
@@ -102,6 +103,12 @@ static const struct operator_form named[] = {
     FORM(AVG_POOL2D_ADAPTIVE, &acc_type),
     BARE(ROW_GATHER), BARE(MATMUL_T),
     FORM(ARGMIN, &axis, &nan_mode),
+    FORM(CAST_FROM_BLOCK_SCALED, &block_size),
+    FORM(CAST_TO_BLOCK_SCALED, &block_size),
+    FORM(CONV2D_BLOCK_SCALED, &block_size),
+    FORM(MATMUL_T_BLOCK_SCALED, &block_size),
+    FORM(RESHAPE_BLOCK_SCALED, &block_size),
+    FORM(ROW_GATHER_BLOCK_SCALED, &block_size),
 };
 // clang-format on
 
@@ -114,7 +121,7 @@ static const struct operator_form *find_form(const struct operator_form forms[],
                                              const char *name)
 {
     for (size_t i = 0; i < count; i++)
-        if (strcasecmp(op_name(forms[i].op), name) == 0)
+        if (text_same_word(op_name(forms[i].op), name))
             return &forms[i];
     return NULL;
 }
@@ -156,7 +163,7 @@ static bool set_choice(struct graph_builder *b, struct node *node,
                        const struct attribute *attribute, const struct literal *literal)
 {
     for (size_t i = 0; i < attribute->count; i++) {
-        const struct choice *choice = &attribute->choices[i];
+        const struct enumerator *choice = &attribute->choices[i];
         if (literal->word ? strcmp(literal->word, choice->word) == 0
                           : literal->count == 1 && literal->numbers[0] == (int64_t)i + 1) {
             store_int(attribute->size == 1 ? TOSA_BOOL : TOSA_INT32, field_of(node, attribute), 0,

@@ -11,7 +11,7 @@ enum attribute_kind {
     BOUND,  /* a number of the input's type */
 };
 
-struct choice {
+struct enumerator {
     const char *word;
     int value;
 };
@@ -22,7 +22,7 @@ struct attribute {
     bool optional;       /* its default is the IR's zero */
     size_t offset, size; /* of its field in `struct attributes` */
     size_t count;        /* of a list's numbers, or 0 for one per axis; or of the choices */
-    const struct choice *choices;
+    const struct enumerator *choices;
 };
 
 enum { MAX_ATTRIBUTES = 5 };

@@ -14,6 +14,8 @@ EXTRA_PROGRAMS += tests/fuzz/npy
 tests_fuzz_npy_LDADD = libtosa-core.la
 tests_fuzz_npy_LDFLAGS = $(LINK_FUZZER)
 
+include tests/fuzz/card.inc
+
 if DAEMON
 include tests/fuzz/daemon.inc
 endif

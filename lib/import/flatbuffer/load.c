@@ -1,6 +1,6 @@
 /* The front ends for TOSA's own FlatBuffer, in binary and in flatc's text. */
+#include "import/detect.h"
 #include "import/flatbuffer/reader.h"
-#include "import/import.h"
 
 static bool read_graph(struct graph_builder *b, struct file file, bool (*open)(struct source *))
 {
@@ -28,15 +28,10 @@ static bool read_binary(struct graph_builder *b, struct file file)
     return read_graph(b, file, binary_open);
 }
 
-static bool is_text(struct file file)
-{
-    return memchr(file.bytes, '{', min_int(file.size, TOSA_DETECT_SIZE));
-}
-
 static bool read_text(struct graph_builder *b, struct file file)
 {
     return read_graph(b, file, text_open);
 }
 
 const struct front_end tosa_binary_front_end = {"tosa", is_binary, read_binary};
-const struct front_end tosa_text_front_end = {"tosa-text", is_text, read_text};
+const struct front_end tosa_text_front_end = {"tosa-text", is_tosa_text, read_text};

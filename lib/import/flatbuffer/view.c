@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "import/naming.h"
+#include "tensor/text.h"
 
 enum { CREDIT_PER_BYTE = 8, FREE_CREDIT = 4 << 20, POLL_SHIFT = 16 };
 
@@ -197,7 +198,7 @@ struct list get_list(struct table table, const char *name)
 static const char *read_name(struct source *source, size_t place)
 {
     struct span text = place ? source->view->string(source, place) : (struct span){0};
-    if (text.count && utf8_length(text.data) != text.count)
+    if (text.count && utf8_span(text.data) != text.count)
         source_fail_at(source, source->view->offset(source, place),
                        "a name must be UTF-8, without NUL");
     return text.count && !source->failed ? text.data : "";
@@ -213,7 +214,7 @@ const char *get_remark(struct table table, const char *name)
     struct source *source = table.source;
     size_t place = find_field(table, name);
     struct span text = place ? source->view->string(source, place) : (struct span){0};
-    if (!text.count || utf8_length(text.data) == text.count)
+    if (!text.count || utf8_span(text.data) == text.count)
         return text.count ? text.data : "";
     const char *copy = source_allocated(source, clean_text(source->pool, text.data, text.count));
     return copy ? copy : "";

@@ -6,7 +6,7 @@
 enum { NO_ENCODING = -1, MAX_DEPTH = TOSA_MAX_RANK + 1, POLL_COUNT = 1 << 12 };
 
 /* INT4 has become INT8 by now, and INT48 has 64 bits. */
-static tosa_dtype read_element(struct module *module, struct instruction type)
+static tosa_dtype read_element(struct module *module, struct spirv_op type)
 {
     static const struct {
         uint32_t opcode, width;
@@ -30,7 +30,7 @@ static tosa_dtype read_element(struct module *module, struct instruction type)
     return TOSA_BOOL;
 }
 
-static void store_scalar(struct module *module, struct instruction scalar, tosa_dtype dtype,
+static void store_scalar(struct module *module, struct spirv_op scalar, tosa_dtype dtype,
                          uint8_t *data)
 {
     size_t size = tosa_dtype_size(dtype);
@@ -44,8 +44,8 @@ static void store_scalar(struct module *module, struct instruction scalar, tosa_
 }
 
 /* Fills `count` zeroed elements. A composite's constituents share them equally. */
-static void fill(struct module *module, struct instruction constant, tosa_dtype dtype,
-                 uint8_t *data, size_t count, int depth)
+static void fill(struct module *module, struct spirv_op constant, tosa_dtype dtype, uint8_t *data,
+                 size_t count, int depth)
 {
     size_t size = tosa_dtype_size(dtype), parts = constant.count - 2;
     if (depth > MAX_DEPTH || constant.count < 2) {
@@ -57,7 +57,7 @@ static void fill(struct module *module, struct instruction constant, tosa_dtype 
             fill(module, spirv_definition(module, constant, 2 + i), dtype,
                  data + i * (count / parts) * size, count / parts, depth + 1);
     } else if (constant.opcode == SPV_CONSTANT_REPLICATE) {
-        struct instruction part = spirv_definition(module, constant, 2);
+        struct spirv_op part = spirv_definition(module, constant, 2);
         struct value type = {0};
         if (!spirv_type(module, spirv_definition(module, part, 0), &type))
             return;
@@ -77,7 +77,7 @@ static void fill(struct module *module, struct instruction constant, tosa_dtype 
 }
 
 /* The shape is a constant array. Its type is not read, so that no type can lead back to itself. */
-static void read_dimensions(struct module *module, struct instruction shape, struct value *value)
+static void read_dimensions(struct module *module, struct spirv_op shape, struct value *value)
 {
     bool repeats = shape.opcode == SPV_CONSTANT_REPLICATE;
     if (!repeats && (shape.opcode != SPV_CONSTANT_COMPOSITE || shape.count != 2U + value->rank))
@@ -86,7 +86,7 @@ static void read_dimensions(struct module *module, struct instruction shape, str
         value->shape[axis] = spirv_number(module, shape, repeats ? 2 : 2 + axis);
 }
 
-static void read_tensor_type(struct module *module, struct instruction type, struct value *value)
+static void read_tensor_type(struct module *module, struct spirv_op type, struct value *value)
 {
     value->dtype = read_element(module, spirv_definition(module, type, 1));
     int64_t rank = type.count > 2 ? (int64_t)spirv_number(module, type, 2) : -1;
@@ -102,7 +102,7 @@ static void read_tensor_type(struct module *module, struct instruction type, str
         read_dimensions(module, spirv_definition(module, type, 3), value);
 }
 
-bool spirv_type(struct module *module, struct instruction type, struct value *value)
+bool spirv_type(struct module *module, struct spirv_op type, struct value *value)
 {
     value->rank = 0;
     if (type.opcode == SPV_TYPE_TENSOR) {
@@ -116,8 +116,8 @@ bool spirv_type(struct module *module, struct instruction type, struct value *va
     return !module->b->failed;
 }
 
-static bool is_in_range(struct module *module, struct instruction constant,
-                        const struct value *value, const void *data)
+static bool is_in_range(struct module *module, struct spirv_op constant, const struct value *value,
+                        const void *data)
 {
     tosa_dtype dtype = value->dtype;
     size_t count = dtype == TOSA_INT48 ? value_count(value) : 0;
@@ -131,7 +131,7 @@ static bool is_in_range(struct module *module, struct instruction constant,
 }
 
 /* The converter writes MLIR's own storage, which has been several things. */
-static const void *unpack(struct module *module, struct instruction constant,
+static const void *unpack(struct module *module, struct spirv_op constant,
                           const struct value *value, struct span bytes)
 {
     tosa_dtype dtype = value->dtype;
@@ -157,7 +157,7 @@ static const void *unpack(struct module *module, struct instruction constant,
     return data;
 }
 
-bool spirv_constant(struct module *module, struct instruction constant, struct value *value)
+bool spirv_constant(struct module *module, struct spirv_op constant, struct value *value)
 {
     if (!spirv_type(module, spirv_definition(module, constant, 0), value))
         return false;

@@ -31,10 +31,10 @@ bool is_declared_as(const struct value *value, const struct value *declared)
     return value->dtype == declared->dtype && (agree || value->rank < 0 || declared->rank < 0);
 }
 
-static struct value *read_operand(struct module *module, struct instruction user, uint32_t index)
+static struct value *read_operand(struct module *module, struct spirv_op user, uint32_t index)
 {
     struct definition *definition = spirv_id(module, user, index);
-    struct instruction source = spirv_definition(module, user, index);
+    struct spirv_op source = spirv_definition(module, user, index);
     struct value constant = {0};
     if (source.opcode == SPV_EXT_INST &&
         spirv_definition(module, source, RESULT_TYPE).opcode == SPV_TYPE_STRUCT)
@@ -46,7 +46,7 @@ static struct value *read_operand(struct module *module, struct instruction user
 }
 
 /* A shape is a constant tensor of INT32. */
-static struct value *to_shape(struct module *module, struct instruction user,
+static struct value *to_shape(struct module *module, struct spirv_op user,
                               const struct value *tensor)
 {
     if (!tensor || !tensor->data || tensor->dtype != TOSA_INT32 ||
@@ -60,7 +60,7 @@ static struct value *to_shape(struct module *module, struct instruction user,
     return emit_shape(module->b, (int)value_count(tensor), entries);
 }
 
-static void read_attribute(struct module *module, struct instruction user, uint32_t index,
+static void read_attribute(struct module *module, struct spirv_op user, uint32_t index,
                            struct node *node, const struct attribute *attribute)
 {
     struct value value = {0};
@@ -75,7 +75,7 @@ static void read_attribute(struct module *module, struct instruction user, uint3
 }
 
 /* Results are named after their ids, as a disassembler shows them. */
-static struct value *add_result(struct module *module, struct instruction type, uint32_t id)
+static struct value *add_result(struct module *module, struct spirv_op type, uint32_t id)
 {
     struct graph_builder *b = module->b;
     struct value declared = {0};
@@ -86,9 +86,9 @@ static struct value *add_result(struct module *module, struct instruction type, 
 }
 
 /* Several results come as a struct. Returns their count. */
-static size_t add_results(struct module *module, struct instruction op, struct value *out[])
+static size_t add_results(struct module *module, struct spirv_op op, struct value *out[])
 {
-    struct instruction type = spirv_definition(module, op, RESULT_TYPE);
+    struct spirv_op type = spirv_definition(module, op, RESULT_TYPE);
     bool several = type.opcode == SPV_TYPE_STRUCT;
     for (uint32_t i = 0; i < (several ? MAX_RESULTS : 1); i++) {
         out[i] = add_result(module, several ? spirv_definition(module, type, 1 + i) : type,
@@ -99,7 +99,7 @@ static size_t add_results(struct module *module, struct instruction op, struct v
     return several ? MAX_RESULTS : 1;
 }
 
-static void read_operator(struct module *module, struct instruction op,
+static void read_operator(struct module *module, struct spirv_op op,
                           const struct operator_form *form)
 {
     struct graph_builder *b = module->b;
@@ -128,15 +128,15 @@ static void read_operator(struct module *module, struct instruction op,
 }
 
 /* The name of the instruction set of an OpExtInst, cut if it is longer than any that we know. */
-static const char *set_of(struct module *module, struct instruction op)
+static const char *set_of(struct module *module, struct spirv_op op)
 {
-    struct instruction set = spirv_definition(module, op, SET);
+    struct spirv_op set = spirv_definition(module, op, SET);
     if (set.opcode != SPV_EXT_INST_IMPORT || set.count > 32)
         module_fail(module, op, "expected the name of an instruction set");
     return module->b->failed ? "" : spirv_string(module, set, 1);
 }
 
-static void read_extended(struct module *module, struct instruction op)
+static void read_extended(struct module *module, struct spirv_op op)
 {
     struct graph_builder *b = module->b;
     const char *set = set_of(module, op);
@@ -149,7 +149,7 @@ static void read_extended(struct module *module, struct instruction op)
         read_operator(module, op, form);
 }
 
-static void read_extract(struct module *module, struct instruction extract)
+static void read_extract(struct module *module, struct spirv_op extract)
 {
     const struct value *first = spirv_id(module, extract, 2)->value;
     uint32_t member = spirv_word(module, extract, 3);
@@ -161,7 +161,7 @@ static void read_extract(struct module *module, struct instruction extract)
 
 /* The variables of an entry point, each of which is bound to a resource: inputs, then outputs. */
 struct interface {
-    struct instruction entry;
+    struct spirv_op entry;
     uint32_t first, n_inputs;
 };
 
@@ -173,7 +173,7 @@ static struct value **resource_of(struct module *module, struct interface interf
                              : segment_resource(module->segment, variable->set, variable->binding);
 }
 
-static void read_input(struct module *module, struct interface interface, struct instruction input)
+static void read_input(struct module *module, struct interface interface, struct spirv_op input)
 {
     struct value **resource = resource_of(module, interface, spirv_number(module, input, 2));
     struct value type = {0};
@@ -187,8 +187,7 @@ static void read_input(struct module *module, struct interface interface, struct
     spirv_id(module, input, 1)->value = value;
 }
 
-static void read_output(struct module *module, struct interface interface,
-                        struct instruction output)
+static void read_output(struct module *module, struct interface interface, struct spirv_op output)
 {
     uint64_t index = (uint64_t)interface.n_inputs + spirv_number(module, output, 1);
     struct value **resource = resource_of(module, interface, index);
@@ -196,15 +195,15 @@ static void read_output(struct module *module, struct interface interface,
         *resource = read_operand(module, output, 0);
 }
 
-static void read_graph(struct module *module, struct instruction entry, const char *name)
+static void read_graph(struct module *module, struct spirv_op entry, const char *name)
 {
     struct graph_builder *b = module->b;
-    struct instruction graph = spirv_definition(module, entry, 0);
+    struct spirv_op graph = spirv_definition(module, entry, 0);
     struct interface interface = {entry, 2 + strlen(name) / sizeof(uint32_t),
                                   spirv_word(module, spirv_definition(module, graph, 0), 1)};
     if (graph.opcode != SPV_GRAPH)
         module_fail(module, entry, "the entry point is no graph");
-    for (struct instruction at = instruction_after(module, graph);
+    for (struct spirv_op at = instruction_after(module, graph);
          at.opcode != SPV_GRAPH_END && !b->failed; at = instruction_after(module, at)) {
         if (at.opcode == SPV_EXT_INST)
             read_extended(module, at);
@@ -225,12 +224,12 @@ static void read_graph(struct module *module, struct instruction entry, const ch
 }
 
 /* The converter's --emit-debug-info gives a graph, a location, and the results that came of it. */
-static void read_location(struct module *module, struct instruction note)
+static void read_location(struct module *module, struct spirv_op note)
 {
     if (spirv_word(module, note, NUMBER) != DEBUG_OPERATION ||
         strcmp(set_of(module, note), DEBUG_SET) != 0)
         return;
-    struct instruction string = spirv_definition(module, note, FIRST_OPERAND + 1);
+    struct spirv_op string = spirv_definition(module, note, FIRST_OPERAND + 1);
     if (string.opcode != SPV_STRING)
         return;
     const char *text = spirv_string(module, string, 1);
@@ -254,7 +253,7 @@ void spirv_read(struct segment *segment, struct span words, size_t offset, const
     if (!module_open(&module))
         return;
     bool found = false;
-    for (struct instruction at = instruction_at(&module, SPV_HEADER_WORDS); at.opcode;
+    for (struct spirv_op at = instruction_at(&module, SPV_HEADER_WORDS); at.opcode;
          at = instruction_after(&module, at)) {
         if (at.opcode == SPV_GRAPH_ENTRY_POINT && !found &&
             strcmp(spirv_string(&module, at, 1), entry) == 0) {
@@ -265,5 +264,5 @@ void spirv_read(struct segment *segment, struct span words, size_t offset, const
         }
     }
     if (!found)
-        module_fail(&module, (struct instruction){0}, "the module has no graph named '%s'", entry);
+        module_fail(&module, (struct spirv_op){0}, "the module has no graph named '%s'", entry);
 }

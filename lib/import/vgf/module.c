@@ -2,7 +2,7 @@
 
 enum { SPV_MAGIC = 0x07230203, BOUND_AT = 3, BINDING = 33, DESCRIPTOR_SET = 34 };
 
-bool module_fail(struct module *module, struct instruction where, const char *format, ...)
+bool module_fail(struct module *module, struct spirv_op where, const char *format, ...)
 {
     struct graph_builder *b = module->b;
     if (b->failed)
@@ -16,22 +16,22 @@ bool module_fail(struct module *module, struct instruction where, const char *fo
     return false;
 }
 
-struct instruction instruction_at(const struct module *module, uint32_t at)
+struct spirv_op instruction_at(const struct module *module, uint32_t at)
 {
     if (!at || at >= module->n_words || module->b->failed)
-        return (struct instruction){.at = at};
+        return (struct spirv_op){.at = at};
     uint32_t first = module->words[at];
-    return (struct instruction){first & 0xffff, at, (first >> 16) - 1, module->words + at + 1};
+    return (struct spirv_op){first & 0xffff, at, (first >> 16) - 1, module->words + at + 1};
 }
 
-uint32_t spirv_word(struct module *module, struct instruction instruction, uint32_t index)
+uint32_t spirv_word(struct module *module, struct spirv_op instruction, uint32_t index)
 {
     if (index < instruction.count)
         return instruction.word[index];
     return module_fail(module, instruction, "an instruction has too few operands");
 }
 
-struct definition *spirv_id(struct module *module, struct instruction instruction, uint32_t index)
+struct definition *spirv_id(struct module *module, struct spirv_op instruction, uint32_t index)
 {
     uint32_t id = spirv_word(module, instruction, index);
     if (id == 0 || id >= module->n_ids)
@@ -39,8 +39,7 @@ struct definition *spirv_id(struct module *module, struct instruction instructio
     return &module->ids[id];
 }
 
-struct instruction spirv_definition(struct module *module, struct instruction instruction,
-                                    uint32_t index)
+struct spirv_op spirv_definition(struct module *module, struct spirv_op instruction, uint32_t index)
 {
     uint32_t at = spirv_id(module, instruction, index)->at;
     if (!at)
@@ -49,7 +48,7 @@ struct instruction spirv_definition(struct module *module, struct instruction in
     return instruction_at(module, at);
 }
 
-const char *spirv_string(struct module *module, struct instruction instruction, uint32_t index)
+const char *spirv_string(struct module *module, struct spirv_op instruction, uint32_t index)
 {
     /* NUL pads a string to whole words. */
     for (uint32_t i = index; i < instruction.count; i++)
@@ -59,9 +58,9 @@ const char *spirv_string(struct module *module, struct instruction instruction, 
     return "";
 }
 
-uint32_t spirv_number(struct module *module, struct instruction instruction, uint32_t index)
+uint32_t spirv_number(struct module *module, struct spirv_op instruction, uint32_t index)
 {
-    struct instruction constant = spirv_definition(module, instruction, index);
+    struct spirv_op constant = spirv_definition(module, instruction, index);
     if (constant.opcode == SPV_CONSTANT)
         return spirv_word(module, constant, 2);
     if (constant.opcode != SPV_CONSTANT_NULL)
@@ -100,7 +99,7 @@ static int result_operand(uint32_t opcode)
     }
 }
 
-static void index_instruction(struct module *module, struct instruction instruction)
+static void index_instruction(struct module *module, struct spirv_op instruction)
 {
     int result = result_operand(instruction.opcode);
     if (result >= 0) {
@@ -122,12 +121,12 @@ bool module_open(struct module *module)
 {
     struct graph_builder *b = module->b;
     if (module->n_words < SPV_HEADER_WORDS || module->words[0] != SPV_MAGIC)
-        return module_fail(module, (struct instruction){0}, "a module lacks its header");
+        return module_fail(module, (struct spirv_op){0}, "a module lacks its header");
     module->n_ids = module->words[BOUND_AT];
     if (source_charge(&module->segment->vgf->modules, module->n_ids * sizeof(uint32_t)))
         module->ids = emit_scratch(b, (size_t)module->n_ids + 1, sizeof *module->ids);
     for (uint32_t at = SPV_HEADER_WORDS; at < module->n_words && !b->failed;) {
-        struct instruction instruction = instruction_at(module, at);
+        struct spirv_op instruction = instruction_at(module, at);
         if (!instruction.opcode || instruction.count >= module->n_words - at)
             return module_fail(module, instruction, "no instruction starts here");
         index_instruction(module, instruction);

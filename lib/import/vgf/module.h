@@ -33,7 +33,7 @@ enum spirv_opcode {
     SPV_CONSTANT_REPLICATE = 4461,
 };
 
-struct instruction {
+struct spirv_op {
     uint32_t opcode;
     uint32_t at;          /* the index of its first word, which holds its opcode and its length */
     uint32_t count;       /* of its operands, */
@@ -61,32 +61,31 @@ enum { SPV_HEADER_WORDS = 5 };
 bool module_open(struct module *module);
 
 /* `at` is where an instruction starts. At the end, or after a failure, the opcode is 0. */
-struct instruction instruction_at(const struct module *module, uint32_t at);
+struct spirv_op instruction_at(const struct module *module, uint32_t at);
 
-static inline struct instruction instruction_after(const struct module *module,
-                                                   struct instruction last)
+static inline struct spirv_op instruction_after(const struct module *module, struct spirv_op last)
 {
     return instruction_at(module, last.at + 1 + last.count);
 }
 
 /* Returns false. */
 PRINTF_LIKE(3, 4)
-bool module_fail(struct module *module, struct instruction where, const char *format, ...);
+bool module_fail(struct module *module, struct spirv_op where, const char *format, ...);
 
 /* Each fails the builder if the instruction has no such operand, and then gives nothing. */
-uint32_t spirv_word(struct module *module, struct instruction instruction, uint32_t index);
-struct definition *spirv_id(struct module *module, struct instruction instruction, uint32_t index);
-struct instruction spirv_definition(struct module *module, struct instruction instruction,
-                                    uint32_t index);
+uint32_t spirv_word(struct module *module, struct spirv_op instruction, uint32_t index);
+struct definition *spirv_id(struct module *module, struct spirv_op instruction, uint32_t index);
+struct spirv_op spirv_definition(struct module *module, struct spirv_op instruction,
+                                 uint32_t index);
 
 /* The string that starts at an operand. It is not yet known to be UTF-8. */
-const char *spirv_string(struct module *module, struct instruction instruction, uint32_t index);
+const char *spirv_string(struct module *module, struct spirv_op instruction, uint32_t index);
 
 /* The value of an operand that is the id of a 32-bit constant. */
-uint32_t spirv_number(struct module *module, struct instruction instruction, uint32_t index);
+uint32_t spirv_number(struct module *module, struct spirv_op instruction, uint32_t index);
 
 /* Sets the type, rank and shape of `value` from a type's definition. */
-bool spirv_type(struct module *module, struct instruction type, struct value *value);
+bool spirv_type(struct module *module, struct spirv_op type, struct value *value);
 
 /* The same from a constant's, with its data. */
-bool spirv_constant(struct module *module, struct instruction constant, struct value *value);
+bool spirv_constant(struct module *module, struct spirv_op constant, struct value *value);
