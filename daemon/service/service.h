@@ -239,8 +239,6 @@ struct service_request {
      * and frees. What they borrow, such as the body, must last until `done`. */
     bool (*read_inputs)(void *context, const struct service_reading *reading,
                         struct service_error *error);
-    bool (*decode)(void *context, const struct service_model *model, tosa_inputs *inputs,
-                   struct service_error *error);
     /* Writes the answer to somewhere in `context`, for `done` to send. */
     bool (*encode)(void *context, const struct service_result *result, struct service_error *error);
 };

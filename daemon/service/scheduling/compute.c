@@ -53,9 +53,7 @@ static bool read_inputs(struct run_job *run)
         return service_fail_tosa(&job->error, &cause);
     struct service_reading reading = {&job->card->model, run->inputs, &guard,
                                       job->service->config.max_pixels};
-    if (request->read_inputs
-            ? !request->read_inputs(job->context, &reading, &job->error)
-            : !request->decode(job->context, reading.model, run->inputs, &job->error))
+    if (!request->read_inputs(job->context, &reading, &job->error))
         return false;
     if (!tosa_inputs_finish(run->inputs, &cause))
         return service_fail_tosa(&job->error, &cause);
