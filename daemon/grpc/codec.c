@@ -7,28 +7,36 @@
 
 /* Requests */
 
-/* protobuf-c gives C strings, so a NUL would turn one name into another. Returns such a field. */
-static const char *find_cut_string(const ProtobufCMessage *message)
+/* The loop reads names and parameters, so those have a limit of their own. */
+#define MAX_ENVELOPE (1 << 20)
+
+/* Adds the bytes of its strings to `*size`, and one for each string and message. protobuf-c gives
+ * C strings, so a NUL would turn one name into another. */
+static bool check_strings(const ProtobufCMessage *message, size_t *size,
+                          struct service_error *error)
 {
     const ProtobufCMessageDescriptor *type = message->descriptor;
     for (unsigned f = 0; f < type->n_fields; f++) {
         const ProtobufCFieldDescriptor *field = &type->fields[f];
-        if (field->type != PROTOBUF_C_TYPE_STRING && field->type != PROTOBUF_C_TYPE_MESSAGE)
+        bool is_string = field->type == PROTOBUF_C_TYPE_STRING;
+        if (!is_string && field->type != PROTOBUF_C_TYPE_MESSAGE)
             continue;
         size_t count;
         void *const *values = field_values(message, field, &count);
         for (size_t i = 0; i < count; i++) {
-            const char *cut = NULL;
-            if (field->type == PROTOBUF_C_TYPE_MESSAGE)
-                cut = find_cut_string(values[i]);
-            else if (values[i] != field->default_value &&
-                     strlen(values[i]) + 1 != scratch_size_of(values[i]))
-                cut = field->name;
-            if (cut)
-                return cut;
+            size_t length =
+                is_string && values[i] != field->default_value ? scratch_size_of(values[i]) - 1 : 0;
+            if ((*size += length + 1) > MAX_ENVELOPE)
+                return service_fail(error, SERVICE_TOO_LARGE, "too_large",
+                                    "the message is past the limit of %d bytes besides its tensors",
+                                    MAX_ENVELOPE);
+            if (is_string && strlen(values[i]) != length)
+                return OIP_BAD_REQUEST(error, "the field '%s' holds a NUL character", field->name);
+            if (!is_string && !check_strings(values[i], size, error))
+                return false;
         }
     }
-    return NULL;
+    return true;
 }
 
 bool grpc_read_request(struct oip_call *call, const ProtobufCMessageDescriptor *type,
@@ -38,8 +46,7 @@ bool grpc_read_request(struct oip_call *call, const ProtobufCMessageDescriptor *
     call->request = protobuf_c_message_unpack(type, &allocator, call->body_size, call->body);
     if (!call->request)
         return GRPC_BAD_MESSAGE(error, "the message is not a valid %s", type->name);
-    const char *cut = find_cut_string(call->request);
-    return !cut || OIP_BAD_REQUEST(error, "the field '%s' holds a NUL character", cut);
+    return check_strings(call->request, &(size_t){0}, error);
 }
 
 /* Typed contents */

@@ -189,6 +189,13 @@ def test_classes_are_limited(daemon, client):
     fails("RESOURCE_EXHAUSTED", "1048576", client.infer, request)
 
 
+def test_names_and_parameters_are_limited(daemon, client):
+    model = daemon.upload(graphs.identity("INT8", (1,)))
+    for more in {"id": "a" * 2**20}, {"outputs": ["y" * 100] * 11_000}, {"trace": "a" * 2**20}:
+        request = rpc.request(model, {"x": np.int8([1])}, **more)
+        fails("RESOURCE_EXHAUSTED", "besides its tensors", client.infer, request)
+
+
 def test_unknown_methods_and_unreadable_messages(client):
     path = "/inference.GRPCInferenceService/TraceSetting"
     fails("UNIMPLEMENTED", path, client.channel.unary_unary(path), b"")
