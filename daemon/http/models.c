@@ -145,13 +145,8 @@ void rest_get_graph(struct http_request *request)
 
 static void send_card(void *request, const struct service_reply *reply)
 {
-    if (rest_failed(request, reply))
-        return;
-    char *json = strdup(tosa_card_describe(reply->model->card)->json);
-    if (json)
-        http_reply(request, 200, "application/json", json, strlen(json), free, json);
-    else
-        http_fail_no_memory(request);
+    if (!rest_failed(request, reply))
+        http_reply_json_text(request, tosa_card_describe(reply->model->card)->json);
 }
 
 void rest_get_card(struct http_request *request)

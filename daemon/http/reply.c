@@ -142,6 +142,30 @@ void http_fail_no_memory(struct http_request *request)
     http_reply(request, 503, "application/json", body, strlen(body), NULL, NULL);
 }
 
+/* Frees `text`. No job has claimed room for it, and clients that do not read could pile it up. */
+static void send_json(struct http_request *request, int status, char *text, size_t size)
+{
+    enum { LONG_ANSWER = 16 << 10 }; /* more than any error's */
+    struct service_error error;
+    if (size > LONG_ANSWER && !service_reserve(request->service, size, &error)) {
+        free(text);
+        http_fail_service(request, &error);
+        return;
+    }
+    if (size > LONG_ANSWER)
+        service_release(request->service, size); /* it is counted from here on */
+    http_reply(request, status, "application/json", text, size, free, text);
+}
+
+void http_reply_json_text(struct http_request *request, const char *text)
+{
+    char *copy = strdup(text);
+    if (copy)
+        send_json(request, 200, copy, strlen(copy));
+    else
+        http_fail_no_memory(request);
+}
+
 void http_reply_json(struct http_request *request, int status, json_t *json)
 {
     char *text = json_dumps(json, 0);
@@ -152,7 +176,7 @@ void http_reply_json(struct http_request *request, int status, json_t *json)
     }
     size_t size = strlen(text);
     text[size] = '\n';
-    http_reply(request, status, "application/json", text, size + 1, free, text);
+    send_json(request, status, text, size + 1);
 }
 
 void http_reply_list(struct http_request *request, size_t count, const void *items,
@@ -169,7 +193,7 @@ void http_reply_list(struct http_request *request, size_t count, const void *ite
     }
     printed = printed && fputs("]\n", out) != EOF;
     if (out && fclose(out) == 0 && printed) {
-        http_reply(request, 200, "application/json", text, size, free, text);
+        send_json(request, 200, text, size);
     } else {
         free(text);
         http_fail_no_memory(request);

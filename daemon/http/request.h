@@ -61,6 +61,8 @@ void http_add_header(struct http_request *request, const char *name, const char 
 void http_reply(struct http_request *request, int status, const char *type, const void *body,
                 size_t size, void (*release)(void *owner), void *owner);
 void http_reply_empty(struct http_request *request, int status);
+/* A 200 with a copy of `text`. This and the next two give a 503 if a long one finds no room. */
+void http_reply_json_text(struct http_request *request, const char *text);
 /* Steals `json`. NULL means that building it ran out of memory. */
 void http_reply_json(struct http_request *request, int status, json_t *json);
 /* A JSON list, made an item at a time so that a long one needs no tree. */

@@ -54,6 +54,17 @@ def test_bodies_count_in_memory_as_they_arrive(serve):
     wait_until(lambda: daemon.metric("tosad_memory_bytes") < 1_000_000)
 
 
+def test_answers_that_nobody_reads_stay_within_the_memory(serve):
+    daemon = serve("--memory", "112M")
+    card = f"/models/{daemon.upload(graphs.identity('INT8', (1, 1000)))}/card"
+    daemon.put(card, {"outputs": {"y": {"labels": ["a" * 6000] * 1000}}}).expect(200)
+    with contextlib.ExitStack() as stack:
+        links = [stack.enter_context(daemon.begin("GET", card)) for _ in range(20)]
+        assert {link.recv(12)[-3:] for link in links} == {b"200", b"503"}
+        assert daemon.metric("tosad_memory_bytes") <= 112 << 20
+    wait_until(lambda: daemon.get(card).status == 200)
+
+
 @pytest.mark.parametrize(
     "framing",
     [
