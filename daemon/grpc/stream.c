@@ -238,8 +238,14 @@ static void on_done(struct oip_call *call, const struct service_error *error)
 
 static void start_call(struct grpc_stream *stream)
 {
-    static const struct oip_codec codec = {read_request, grpc_add_input, grpc_find_files,
-                                           write_reply,  await,          on_done};
+    static const struct oip_codec codec = {
+        .read = read_request,
+        .add_input = grpc_add_input,
+        .find_files = grpc_find_files,
+        .write = write_reply,
+        .await = await,
+        .done = on_done,
+    };
     stream->state = STARTING;
     stream->was_ready = service_ready(stream->response.service);
     oip_start(&stream->call, stream->response.service,

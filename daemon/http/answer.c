@@ -140,7 +140,7 @@ static bool write_npz(const struct service_result *result, struct rest_answer *a
 
 static const struct rest_form forms[] = {
     {"application/json", true, write_json},
-    {"application/octet-stream", false, write_raw},
+    {REST_RAW_TYPE, false, write_raw},
     {"application/x-npy", false, write_npy},
     {"application/x-npz", false, write_npz},
 };

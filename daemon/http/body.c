@@ -11,7 +11,7 @@
 
 #define FORM_TYPE "application/x-www-form-urlencoded" /* what curl sends by default */
 #define DROPS "curl -d @FILE drops newlines and NULs: use --data-binary @FILE"
-#define NEEDS_TYPE "raw inputs need Content-Type: application/octet-stream"
+#define NEEDS_TYPE "raw inputs need Content-Type: " REST_RAW_TYPE
 
 bool media_type_is(const char *value, const char *type)
 {
@@ -32,11 +32,12 @@ bool rest_refuse_encoded(struct http_request *request)
 /* Also as one that is damaged or of another kind, which picture_add can name. No JSON starts so. */
 static bool starts_as_picture(const char *bytes, size_t size)
 {
-    static const char *const starts[] = {"\xFF\xD8\xFF", "\x89PNG", "GIF8", "RIFF", "II*"};
+    static const char *const starts[] = {"\xFF\xD8\xFF", "\x89PNG", "GIF8", "BM", "II*"};
     for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
-        if (!strncmp(bytes, starts[i], strlen(starts[i])))
+        if (size > 4 && !memcmp(bytes, starts[i], strlen(starts[i])))
             return true;
-    return size > 8 && !bytes[0] && !memcmp(bytes + 4, "ftyp", 4);
+    return size > 12 && ((!bytes[0] && !memcmp(bytes + 4, "ftyp", 4)) ||
+                         (*bytes == 'R' && !memcmp(bytes + 8, "WEBP", 4)));
 }
 
 /* Hints */
@@ -202,17 +203,28 @@ static size_t raw_size(const struct rest_body *body, const tosa_card_info *card)
     return scale_size(size, MAX(body->batch, 1));
 }
 
+/* As a network for text or for any bytes does. */
+static bool takes_only_sequences(const tosa_signature *signature)
+{
+    for (size_t i = 0; i < signature->n_inputs; i++)
+        if (signature->inputs[i].rank > 2)
+            return false;
+    return true;
+}
+
 /* Many clients call every file application/octet-stream. Read as raw bytes, a file's header could
  * pass for values, so it counts as raw only where it is exactly as long as the inputs. */
-static bool is_raw(const struct rest_body *body, const tosa_card *card)
+static bool is_raw(const struct rest_body *body, const tosa_card_info *card)
 {
-    if (!media_type_is(body->type, "application/octet-stream"))
+    if (!media_type_is(body->type, REST_RAW_TYPE))
         return false;
-    tosa_array array;
-    bool is_file = picture_detect(body->bytes, body->size) ||
-                   (tosa_npy_detect(body->bytes, body->size) &&
-                    tosa_npy_read(body->bytes, body->size, &array, NULL));
-    return !is_file || body->size == raw_size(body, tosa_card_describe(card));
+    size_t size = raw_size(body, card);
+    if (size == body->size)
+        return true;
+    if (picture_detect(body->bytes, body->size))
+        return size == SIZE_MAX && takes_only_sequences(&card->signature);
+    return !tosa_npy_detect(body->bytes, body->size) ||
+           !tosa_npy_read(body->bytes, body->size, &(tosa_array){0}, NULL);
 }
 
 static bool is_form(const struct rest_body *body)
@@ -236,7 +248,7 @@ bool rest_read_inputs(const struct rest_body *body, const struct service_reading
 {
     const tosa_card_info *card = tosa_card_describe(reading->model->card);
     tosa_error cause;
-    if (is_raw(body, reading->model->card))
+    if (is_raw(body, card))
         return tosa_inputs_read_raw(reading->inputs, body->bytes, body->size, &cause) ||
                service_fail_tosa(error, &cause);
     if (is_form(body))

@@ -32,6 +32,8 @@ json_t *rest_add_move(json_t *object, const struct service_reply *reply);
 
 /* Bodies: body.c */
 
+#define REST_RAW_TYPE "application/octet-stream"
+
 /* Whether a header's value, which may be NULL, starts with this media type. */
 bool media_type_is(const char *value, const char *type);
 

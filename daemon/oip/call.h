@@ -15,7 +15,7 @@ struct oip_call;
 /* Answers `call->request` through oip_reply or oip_finish: once, now or later. */
 typedef void oip_method(struct oip_call *call);
 
-/* The first four may be called on a worker, and all but `read` more than once. */
+/* The first five may be called on a worker, and all but `read` more than once. */
 struct oip_codec {
     /* Makes `call->request` from `call->body`. */
     bool (*read)(struct oip_call *call, struct service_error *error);
@@ -25,6 +25,9 @@ struct oip_codec {
     /* Finds the `count` elements of such an input that is BYTES. */
     bool (*find_files)(struct oip_call *call, size_t index, size_t count,
                        struct picture_file files[], struct service_error *error);
+    /* Adds all the inputs, in place of those two, if `read` has found the body to be `bare`. */
+    bool (*add_bare)(struct oip_call *call, const struct service_reading *reading,
+                     struct service_error *error);
     /* Writes the response, whose tensors are raw, to where `done` finds it. */
     bool (*write)(struct oip_call *call, ProtobufCMessage *response, struct service_error *error);
     /* Learns of the job that the call now waits for, to cancel it if the client leaves. */
@@ -52,7 +55,8 @@ struct oip_call {
 
     /* Set by `read`: */
     void *request;    /* NULL in `done` if the body was not decoded */
-    bool bare;        /* the body is just the inputs' bytes, back to back */
+    bool bare;        /* the body has no envelope: it is just the inputs */
+    bool pictures;    /* a bare body may hold some */
     bool text_answer; /* `write` puts numbers in text */
 
     /* For the log and the metrics: the model that it asks for, and the one that its job came to. */

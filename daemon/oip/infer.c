@@ -263,7 +263,7 @@ void oip_model_infer(struct oip_call *call)
         .reference = request->model_name,
         .body_size = call->body_size,
         .text_answer = call->text_answer,
-        .pictures = oip_has_pictures(request),
+        .pictures = call->pictures || oip_has_pictures(request),
         .read_inputs = read_inputs,
         .encode = encode,
     };

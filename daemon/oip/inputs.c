@@ -117,8 +117,7 @@ bool oip_read_inputs(struct oip_call *call, const struct service_reading *readin
     const Inference__ModelInferRequest *request = call->request;
     tosa_error cause;
     if (call->bare)
-        return tosa_inputs_read_raw(reading->inputs, call->body, call->body_size, &cause) ||
-               service_fail_tosa(error, &cause);
+        return call->in.codec->add_bare(call, reading, error);
     for (size_t i = 0; i < request->n_inputs; i++) {
         const input_tensor *given = request->inputs[i];
         const tosa_tensor *wanted = find_input(&reading->model->signature, given->name, i);

@@ -85,6 +85,44 @@ def test_raw_bytes_that_start_as_a_jpeg_stay_raw(daemon):
     assert reply.expect(200).json["outputs"]["y"]["data"] == [-1, -40, -1]
 
 
+def test_a_network_for_any_bytes_takes_a_picture_raw(daemon):
+    body, raw = picture(RED), {"Content-Type": "application/octet-stream"}
+    model = daemon.upload(graphs.identity("INT8", (1, -1)))
+    assert (
+        daemon.post(f"/models/{model}/run", body, raw | {"Accept": "application/octet-stream"})
+        .expect(200)
+        .body
+        == body
+    )
+    model = daemon.upload(graphs.identity("INT8", (1, -1, 1, 1)))
+    daemon.post(f"/models/{model}/run", body, raw).expect(400, "card")
+
+
+def test_a_picture_as_the_body_of_v2(daemon):
+    infer, expected = "/v2/models/colours/infer", [c - 128 for c in BLUE]
+    for body, headers in (picture(BLUE), CURL), form({"image": picture(BLUE)}):
+        assert daemon.post(infer, body, headers).expect(200).json["outputs"][0]["data"] == expected
+    reply = daemon.post(infer, picture(BLUE), {"Inference-Header-Content-Length": "0"}).expect(200)
+    assert reply.body[-3:] == np.int8(expected).tobytes()
+    daemon.post(infer, picture(BLUE, "JPEG")[:-30]).expect(400, "JPEG")
+    daemon.post("/v2/repository/models/colours/unload", picture(BLUE, "JPEG")).expect(400, "JSON")
+
+
+def test_an_array_may_lack_the_batch_axis(daemon):
+    x = np.tile(np.int8([1, 2, 3]), (4, 4, 1))
+    for body, headers in (npy(x), {}), form({"x": npy(x)}), ({"inputs": [x.tolist()]}, {}):
+        reply = daemon.post("/models/colours/run", body, headers).expect(200)
+        assert reply.json["outputs"]["y"]["data"] == [1, 2, 3]
+    for data in x.tolist(), x.ravel().tolist():
+        tensor = {"name": "x", "datatype": "INT8", "shape": x.shape, "data": data}
+        reply = daemon.post("/v2/models/colours/infer", {"inputs": [tensor]}).expect(200)
+        assert reply.json["outputs"][0]["data"] == [1, 2, 3]
+    with Client(daemon.grpc) as client:
+        for typed in False, True:
+            y = rpc.arrays(client.infer(rpc.request("colours", {"x": x}, typed)))["y"]
+            assert y.tolist() == [[[[1, 2, 3]]]]
+
+
 def test_pictures_in_a_form(daemon):
     body, headers = form({"image": picture(BLUE)})
     assert daemon.post("/models/colours/run?top=9", body, headers).json["classes"] == classes_of(
@@ -111,7 +149,8 @@ def test_bad_pictures(daemon, serve):
         error = daemon.post(run, picture(RED, kind)[:-30], CURL).expect(400).json["error"]
         assert "curl" not in error
         daemon.post(run, picture(RED, kind).translate(None, b"\0\r\n"), CURL).expect(400, "curl -d")
-    daemon.post(run, picture(RED, "GIF"), CURL).expect(400, "GIF")
+    for kind in ["GIF", "BMP", "TIFF", "WebP"]:
+        daemon.post(run, picture(RED, kind), CURL).expect(400, kind, "JPEG or PNG")
     daemon.post(run, b"", {"Content-Type": "image/jpeg"}).expect(400, "empty")
     small = serve("--max-pixels", "1000")
     small.upload(brightest_channels(), "colours")

@@ -109,6 +109,8 @@ def test_a_sequence_id_has_64_bits(daemon, sequence):
         ("line 2", b'{"inputs":\n [{"data": [1, 2 3]}]}', {}),
         ("line 1", b'{"inputs": [{"name" "x"}]}', {}),
         ("line 1", b'{"inputs": [],}', {}),
+        ("line 1", b"\xff{}", {}),
+        ("goes on", b"{}\xff", {}),
         ("twice", b'{"inputs": [], "inputs": []}', {}),
         ("NUL", b'{"id": "\\u0000"}', {}),
         ("line 1", b'{"inputs": [{"data": [1]2}]}', {}),

@@ -40,7 +40,7 @@ static int peek(struct envelope *envelope)
 {
     while (envelope->at < envelope->size && isspace((unsigned char)envelope->text[envelope->at]))
         envelope->at++;
-    return envelope->at < envelope->size ? envelope->text[envelope->at] : EOF;
+    return envelope->at < envelope->size ? (unsigned char)envelope->text[envelope->at] : EOF;
 }
 
 static void copy_up_to(struct envelope *envelope, size_t end)

@@ -12,8 +12,7 @@ struct v2_exchange {
     struct http_request *http;
     const ProtobufCMessageDescriptor *type; /* of the request */
     const char *model, *version;            /* from the path, or NULL */
-    const char *json_length;                /* the header, or NULL */
-    bool says_json;                         /* by its Content-Type */
+    const char *json_length, *media_type;   /* headers, or NULL */
 
     json_t *envelope; /* which the request's strings point into */
     size_t json_size;
@@ -30,6 +29,8 @@ bool v2_add_input(struct oip_call *call, size_t index, tosa_array array,
                   const struct service_reading *reading, struct service_error *error);
 bool v2_find_files(struct oip_call *call, size_t index, size_t count, struct picture_file files[],
                    struct service_error *error);
+bool v2_add_bare(struct oip_call *call, const struct service_reading *reading,
+                 struct service_error *error);
 bool v2_write(struct oip_call *call, ProtobufCMessage *response, struct service_error *error);
 
 /* Whether the client wants the response's output of this name and index as bytes. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "http/rest.h"
 #include "http/v2/envelope.h"
 #include "http/v2/exchange.h"
 #include "http/v2/json.h"
@@ -33,13 +34,19 @@ static void set_string(ProtobufCMessage *message, const char *name, const char *
 
 /* Runs */
 
+static bool is_run(const struct v2_exchange *exchange)
+{
+    return exchange->type == &inference__model_infer_request__descriptor;
+}
+
 bool v2_wants_binary(const struct v2_exchange *exchange, const char *name, size_t index)
 {
     size_t asked = oip_find_output(&exchange->call, name, index);
     json_t *own = parameter(element(exchange, "outputs", asked), "binary_data");
     if (json_is_boolean(own))
         return json_is_true(own);
-    return exchange->call.bare || json_is_true(parameter(exchange->envelope, "binary_data_output"));
+    return exchange->call.bare ? exchange->json_length != NULL
+                               : json_is_true(parameter(exchange->envelope, "binary_data_output"));
 }
 
 static bool has_text_answer(const struct v2_exchange *exchange)
@@ -140,6 +147,21 @@ bool v2_find_files(struct oip_call *call, size_t index, size_t count, struct pic
                            name, count);
 }
 
+/* A body with no envelope is read as REST would. */
+static struct rest_body bare_body(const struct v2_exchange *exchange)
+{
+    const struct oip_call *call = &exchange->call;
+    return (struct rest_body){exchange->json_length ? REST_RAW_TYPE : exchange->media_type,
+                              call->body, call->body_size};
+}
+
+bool v2_add_bare(struct oip_call *call, const struct service_reading *reading,
+                 struct service_error *error)
+{
+    struct rest_body body = bare_body((struct v2_exchange *)call);
+    return rest_read_inputs(&body, reading, error);
+}
+
 /* Loads */
 
 static bool decode_files(struct v2_exchange *exchange, struct service_error *error)
@@ -184,21 +206,29 @@ static bool unmark(struct oip_call *call, struct service_error *error)
     return true;
 }
 
-/* A length of 0 is Triton's way to say that the body is raw input and nothing else. */
+/* A length of 0 is Triton's way to say that the body is raw input and nothing else. A picture needs
+ * no such word. */
 static bool split_body(struct v2_exchange *exchange, struct service_error *error)
 {
+    struct oip_call *call = &exchange->call;
     const char *length = exchange->json_length;
-    if (!length && !unmark(&exchange->call, error))
-        return false;
-    size_t size = exchange->call.body_size;
-    char *end = "";
-    exchange->json_size = length ? strtoull(length, &end, 10) : size;
-    exchange->call.bare = length && !exchange->json_size;
-    if (length && (!isdigit((unsigned char)*length) || *end || exchange->json_size > size))
-        return OIP_BAD_REQUEST(error, V2_JSON_LENGTH " is '%s', but the body has %zu bytes", length,
-                               size);
-    return !exchange->call.bare || !exchange->says_json ||
-           OIP_BAD_REQUEST(error, V2_JSON_LENGTH " is 0, but the Content-Type is JSON");
+    struct rest_body body = bare_body(exchange);
+    if (length) {
+        char *end;
+        exchange->json_size = strtoull(length, &end, 10);
+        if (!isdigit((unsigned char)*length) || *end || exchange->json_size > body.size)
+            return OIP_BAD_REQUEST(error, V2_JSON_LENGTH " is '%s', but the body has %zu bytes",
+                                   length, body.size);
+        if (!exchange->json_size && media_type_is(exchange->media_type, "application/json"))
+            return OIP_BAD_REQUEST(error, V2_JSON_LENGTH " is 0, but the Content-Type is JSON");
+    }
+    call->pictures = is_run(exchange) && rest_may_hold_pictures(&body);
+    call->bare = length ? !exchange->json_size : call->pictures;
+    if (length || call->bare)
+        return true;
+    bool unmarked = unmark(call, error);
+    exchange->json_size = call->body_size;
+    return unmarked;
 }
 
 bool v2_read(struct oip_call *call, struct service_error *error)
@@ -213,7 +243,7 @@ bool v2_read(struct oip_call *call, struct service_error *error)
     set_string(call->request, "version", "model_version", exchange->version);
     if (exchange->type == &inference__repository_model_load_request__descriptor)
         return decode_files(exchange, error);
-    if (exchange->type != &inference__model_infer_request__descriptor)
+    if (!is_run(exchange))
         return true;
     call->text_answer = has_text_answer(exchange);
     return call->bare || check_inputs(exchange, error);

@@ -18,7 +18,7 @@ static void send_answer(struct v2_exchange *exchange)
         char length[sizeof "18446744073709551615"];
         sprintf(length, "%zu", exchange->answer_json_size);
         http_add_header(exchange->http, V2_JSON_LENGTH, length);
-        type = "application/octet-stream";
+        type = REST_RAW_TYPE;
     }
     http_reply(exchange->http, 200, type, exchange->answer, exchange->answer_size, free,
                exchange->answer);
@@ -43,8 +43,15 @@ static void on_done(struct oip_call *call, const struct service_error *error)
 static void start(struct http_request *http, const ProtobufCMessageDescriptor *type,
                   oip_method *method)
 {
-    static const struct oip_codec codec = {v2_read,  v2_add_input, v2_find_files,
-                                           v2_write, await,        on_done};
+    static const struct oip_codec codec = {
+        .read = v2_read,
+        .add_input = v2_add_input,
+        .find_files = v2_find_files,
+        .add_bare = v2_add_bare,
+        .write = v2_write,
+        .await = await,
+        .done = on_done,
+    };
     const char *encoding = http->body_size ? http_header(http, "Content-Encoding") : NULL;
     bool compressed = encoding && strcasecmp(encoding, "identity") != 0;
     if (compressed && strcasecmp(encoding, "gzip") != 0 && strcasecmp(encoding, "deflate") != 0) {
@@ -61,7 +68,7 @@ static void start(struct http_request *http, const ProtobufCMessageDescriptor *t
     exchange->type = type;
     exchange->model = http->parameters[0];
     exchange->version = http->parameters[1];
-    exchange->says_json = media_type_is(http_header(http, "Content-Type"), "application/json");
+    exchange->media_type = http_header(http, "Content-Type");
     exchange->json_length = method == oip_model_infer ? http_header(http, V2_JSON_LENGTH) : NULL;
     oip_start(&exchange->call, http->service,
               &(struct oip_input){
