@@ -71,14 +71,15 @@ static bool share_chunk(struct pool *pool, size_t size, size_t alignment)
     return pool->next;
 }
 
+/* With room for small things too, or the last large one would not fit, and leave its place empty. */
 bool pool_expect(struct pool *pool, size_t size)
 {
-    size -= size % HUGE_PAGE;
-    if (size && !share_chunk(pool, size, HUGE_PAGE))
+    if (size < HUGE_PAGE)
+        return true;
+    if (!share_chunk(pool, size_add(size, size / 32), HUGE_PAGE))
         return false;
 #ifdef MADV_HUGEPAGE
-    if (size)
-        madvise(pool->next, size, MADV_HUGEPAGE);
+    madvise(pool->next, size - size % HUGE_PAGE, MADV_HUGEPAGE);
 #endif
     return true;
 }

@@ -17,11 +17,9 @@ libtosa_core_la_SOURCES += \
     lib/compile/passes/widen.c \
     lib/compile/lower/attention/skinny.c \
     lib/compile/lower/control.c \
-    lib/compile/lower/layer/epilogue.c \
-    lib/compile/lower/layer/layer.c lib/compile/lower/layer/layer.h \
-    lib/compile/lower/layer/start.c \
     lib/compile/lower/lower.c lib/compile/lower/lower.h \
     lib/compile/lower/reference.c \
     lib/compile/lower/view.c
 
+include lib/compile/lower/layer/Makefile.inc
 include lib/compile/lower/tensor/Makefile.inc

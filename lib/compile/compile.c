@@ -181,7 +181,7 @@ tosa_plan *compile_plan(const tosa_graph *graph, struct cache *cache,
         .original = graph, .options = options ? options : &defaults, .error = error};
     if (!level_choose(c.options->isa, &c.level)) {
         error_set(error, TOSA_BAD_INPUT,
-                  "there is no ISA level \"%s\"; they are portable, avx2, avx512 and neon",
+                  "there is no ISA level \"%s\"; they are portable, avx2, avxvnni, avx512 and neon",
                   c.options->isa);
         return NULL;
     }

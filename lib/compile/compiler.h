@@ -27,7 +27,6 @@ struct facts {
     bool follows_shapes;          /* a constant that depends on the shapes of this plan's inputs */
     struct source *source;        /* of a constant; see constants.c */
     size_t recipe_uses;           /* by the recipes of other constants */
-    struct packing *packing;      /* of a layer's weights */
     const struct stored *held_in; /* the variable whose bytes it is */
     const struct stored *updated; /* the variable that its producer changes, in place of a result */
     const struct node *visit;     /* a mark for one walk over producers: the node that began it */

@@ -3,7 +3,9 @@
 
 usage: winograd.py TOSAD [OPTION]...
 
-It runs the six dot-product data sets through 3x3 convolutions. Needs the PyPI package tosa-tools.
+It runs the six dot-product data sets through 3x3 convolutions, and holds them to the bound of TOSA
+1.0. Each also runs with a single tap left in each filter, where no error averages out. Needs the
+PyPI package tosa-tools.
 """
 
 import itertools
@@ -55,13 +57,23 @@ def run(tosad, image, weights, bias, shape):
         return np.load(Path(folder, "y.npy"))
 
 
-def passes(tosad, data_set, side, channels, out_channels):
+def keep_one_tap(weights):
+    """Filter i keeps only its tap i % 9, of one channel."""
+    kept = np.zeros_like(weights)
+    for i in range(len(weights)):
+        place = i, i // 3 % 3, i % 3, i % weights.shape[3]
+        kept[place] = weights[place]
+    return kept
+
+
+def passes(tosad, data_set, single, side, channels, out_channels):
     shapes = [[1, side + 2, side + 2, channels], [out_channels, 3, 3, channels], [out_channels]]
     image, weights, bias = generate(data_set, shapes)
+    weights = keep_one_tap(weights) if single else weights
     exact = convolve(image, weights, bias)
     bound = convolve(np.full_like(image, abs(image).max()), abs(weights), abs(bias))
     terms = 9 * channels + 1
-    info = {"s": data_set, "ksb": terms, "abs_bound": 6 * terms}
+    info = {"s": data_set, "ksb": terms, "abs_bound": 2 * terms}
     info["variance_error_bound"] = 1.6 * terms
     rule = {"mode": "DOT_PRODUCT", "data_type": "FP32", "shape": list(exact.shape)}
     config = {"version": "1.2", "tensors": {"y": rule | {"dot_product_info": info}}}
@@ -71,8 +83,8 @@ def passes(tosad, data_set, side, channels, out_channels):
 
 
 def main():
-    cases = list(itertools.product(range(6), SIZES))
-    failures = [case for case in cases if not passes(sys.argv[1:], case[0], *case[1])]
+    cases = list(itertools.product(range(6), (False, True), SIZES))
+    failures = [case for case in cases if not passes(sys.argv[1:], *case[:2], *case[2])]
     print(f"{len(cases) - len(failures)} passed, {len(failures)} failed", *failures)
     return bool(failures)
 

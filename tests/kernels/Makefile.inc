@@ -2,6 +2,7 @@
 check_LTLIBRARIES += libtrial.la
 libtrial_la_SOURCES = \
     tests/support/builder.c tests/support/builder.h \
+    tests/support/layers.c tests/support/layers.h \
     tests/support/networks.c tests/support/networks.h \
     tests/support/random.h \
     tests/support/trial.c tests/support/trial.h \
@@ -12,6 +13,7 @@ libtrial_la_LIBADD = -lpthread
 check_PROGRAMS += tests/kernels/check
 TESTS += tests/kernels/check
 tests_kernels_check_SOURCES = \
+    tests/kernels/attention_cases.c \
     tests/kernels/cases.h \
     tests/kernels/elementwise_cases.c \
     tests/kernels/layer_cases.c \
@@ -24,6 +26,11 @@ check_PROGRAMS += tests/kernels/digits
 TESTS += tests/kernels/digits
 tests_kernels_digits_CPPFLAGS = $(libtrial_la_CPPFLAGS)
 tests_kernels_digits_LDADD = libtosa-core.la
+
+check_PROGRAMS += tests/kernels/limits
+TESTS += tests/kernels/limits
+tests_kernels_limits_CPPFLAGS = $(libtrial_la_CPPFLAGS)
+tests_kernels_limits_LDADD = libtrial.la libtosa-core.la
 
 check_PROGRAMS += tests/kernels/levels
 TESTS += tests/kernels/levels

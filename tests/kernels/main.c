@@ -20,6 +20,7 @@ enum { DEFAULT_SEEDS = 24 };
 
 static const struct tolerance equal;
 
+static long current_seed;
 static int reached; /* how many runs of the current case had its kernel */
 
 #ifdef EMULATION
@@ -27,7 +28,8 @@ static int reached; /* how many runs of the current case had its kernel */
  */
 unsigned cpu_features(void)
 {
-    return CPU_X86_V3 | CPU_X86_V4 | CPU_AVX_VNNI | CPU_AVX512_VNNI | CPU_AVX512_BF16;
+    return CPU_X86_V3 | CPU_X86_V4 | CPU_AVX_VNNI | CPU_AVX512_VNNI |
+           (current_seed % 4 < 2 ? CPU_AVX512_BF16 : 0);
 }
 
 static const enum level first_level = LEVEL_avxvnni;
@@ -109,7 +111,7 @@ static bool check(const struct kernel_case *test, long first, long seeds)
     bool good = true;
     reached = 0;
     for (long seed = first; good && seed < first + seeds; seed++) {
-        struct builder b = builder_new(seed);
+        struct builder b = builder_new(current_seed = seed);
         tosa_error why;
         int threads = 1 + seed % 3;
         good = build(test, &b, &why) && check_levels(test, &b, false, threads, &why) &&
@@ -174,8 +176,8 @@ static bool bench(const struct kernel_case *test, long seed)
 
 int main(int argc, char *argv[])
 {
-    static const struct kernel_case *const tables[] = {layer_cases, elementwise_cases,
-                                                       tensor_cases};
+    static const struct kernel_case *const tables[] = {layer_cases, attention_cases,
+                                                       elementwise_cases, tensor_cases};
     bool timing = argc > 1 && strcmp(argv[1], "--bench") == 0;
     argc -= timing;
     argv += timing;

@@ -53,7 +53,9 @@ static void *fill(struct builder *b, const struct value *value, void *data, doub
     for (size_t i = 0, count = value_count(value); i < count; i++) {
         int64_t end = pick(b, 0, 31);
         double from = end == 1 ? high : low, to = end == 0 ? low : high;
-        if (dtype_is_float(value->dtype))
+        if (dtype_is_float(value->dtype) && b->whole)
+            store_float(value->dtype, data, i, (double)pick(b, (int64_t)from, (int64_t)to));
+        else if (dtype_is_float(value->dtype))
             store_float(value->dtype, data, i,
                         from + (to - from) * (random_float(&b->seed) + 1) / 2);
         else
@@ -74,7 +76,8 @@ struct value *build_input_in(struct builder *b, tosa_dtype dtype, struct shape s
     struct value *value = new_value(b, dtype, shape);
     size_t index = b->block->n_inputs;
     b->inputs = must(pool_grow(&b->graph->pool, b->inputs, index, sizeof *b->inputs));
-    b->inputs[index] = fill(b, value, must(malloc(value_size(value))), low, high);
+    b->inputs[index] =
+        b->hollow ? NULL : fill(b, value, must(malloc(value_size(value))), low, high);
     append(b, &b->block->n_inputs, &b->block->inputs, value);
     return value;
 }

@@ -17,6 +17,8 @@ struct builder {
     struct block *block;
     uint64_t seed;
     bool typical;        /* sizes are those of real networks, for timing */
+    bool whole;          /* floats are whole numbers, whose sums are exact in any order */
+    bool hollow;         /* inputs have no data, for a graph that is only compiled */
     const void **inputs; /* the data of each, in an allocation of just its size */
 };
 

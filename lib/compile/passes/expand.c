@@ -1,8 +1,10 @@
 /* Spells the rarer convolutions as layout operators around the two that have fast kernels. */
+#include <math.h>
 #include <string.h>
 
 #include "base/arith.h"
 #include "compile/passes/passes.h"
+#include "kernels/layer/layer.h"
 
 enum { INPUT, WEIGHTS, BIAS, INPUT_ZERO, WEIGHT_ZERO, OPERANDS };
 enum { MAX_PARTS = 64 }; /* that one node becomes */
@@ -44,6 +46,13 @@ static struct value *joined(struct compiler *c, const struct node *origin, size_
     if (out)
         out->producer->attr.axis = rank - 1;
     return out;
+}
+
+static struct value *sliced(struct compiler *c, const struct node *origin, struct value *in,
+                            const int64_t start[], int rank, const int64_t shape[])
+{
+    struct value *operands[] = {in, add_shape(c, rank, start), add_shape(c, rank, shape)};
+    return moved(c, origin, OP_SLICE, 3, operands, rank, shape);
 }
 
 /* With a multiplier, each input channel is repeated to stand beside its weights. */
@@ -129,44 +138,68 @@ static struct blocks find_blocks(const struct node *node, int axis)
                            start};
 }
 
-/* The taps that reach one phase of the blocks, flipped. */
+/* A convolution's weights, with a channel for each phase of the blocks and each of the node's own.
+ * They are the taps that reach that phase, flipped; zeros come first where it has fewer than
+ * `taps`.
+ */
 static struct value *phase_weights(struct compiler *c, const struct node *node,
-                                   const int64_t phase[2], const int64_t taps[2])
+                                   const int64_t taps[2])
 {
-    const struct value *weights = node->in[WEIGHTS];
-    const int64_t *w = weights->shape;
-    size_t run = w[3] * tosa_dtype_size(weights->dtype);
-    char *data = temporary(c, w[0] * taps[0] * taps[1], run);
-    for (int64_t i = 0; data && i < w[0] * taps[0] * taps[1]; i++) {
-        int64_t y = phase[0] + (taps[0] - 1 - i / taps[1] % taps[0]) * node->attr.stride[0];
-        int64_t x = phase[1] + (taps[1] - 1 - i % taps[1]) * node->attr.stride[1];
-        int64_t index = (i / taps[1] / taps[0] * w[1] + y) * w[2] + x;
-        memcpy(data + i * run, (const char *)weights->data + index * run, run);
+    struct value *v = node->in[WEIGHTS];
+    const int64_t *w = v->shape, down = node->attr.stride[0], across = node->attr.stride[1];
+    int64_t height = taps[0] * down, width = taps[1] * across, channels = down * across * w[0];
+    if (height > w[1] || width > w[2]) {
+        struct value *padding[] = {
+            v, add_shape(c, DIMS(0, 0, 0, height - w[1], 0, width - w[2], 0, 0)),
+            node->in[WEIGHT_ZERO]};
+        v = moved(c, node, OP_PAD, 3, padding, DIMS(w[0], height, width, w[3]));
     }
-    return add_constant(c, weights->dtype, DIMS(w[0], taps[0], taps[1], w[3]), data);
+    v = reshaped(c, node, v, DIMS(w[0], taps[0], down, taps[1], across, w[3]));
+    v = transposed(c, node, v, DIMS(2, 4, 0, 1, 3, 5));
+    v = reshaped(c, node, v, DIMS(channels, taps[0] * taps[1], w[3]));
+    v = moved(c, node, OP_REVERSE, 1, &v, DIMS(channels, taps[0] * taps[1], w[3]));
+    if (v)
+        v->producer->attr.axis = 1;
+    return reshaped(c, node, v, DIMS(channels, taps[0], taps[1], w[3]));
 }
 
-static struct value *convolve_phase(struct compiler *c, const struct node *node,
-                                    const struct blocks blocks[2], const int64_t phase[2])
+/* One phase's part of those, without the zeros. */
+static struct value *cut_phase(struct compiler *c, const struct node *node, struct value *weights,
+                               int64_t phase)
 {
-    const int64_t *out = node->out[0]->shape;
-    int64_t taps[2];
-    for (int axis = 0; axis < 2; axis++)
-        taps[axis] =
-            divide_up(node->in[WEIGHTS]->shape[1 + axis] - phase[axis], node->attr.stride[axis]);
+    const int64_t *w = node->in[WEIGHTS]->shape, across = node->attr.stride[1];
+    int64_t rows = divide_up(w[1] - phase / across, node->attr.stride[0]);
+    int64_t columns = divide_up(w[2] - phase % across, across);
+    return sliced(
+        c, node, weights,
+        (int64_t[]){phase * w[0], weights->shape[1] - rows, weights->shape[2] - columns, 0},
+        DIMS(w[0], rows, columns, w[3]));
+}
+
+/* The sums of as many phases as the weights have, with the node's channels innermost. */
+static struct value *convolve_phases(struct compiler *c, const struct node *node,
+                                     const struct blocks blocks[2], struct value *weights)
+{
+    if (!weights)
+        return NULL;
+    const int64_t *out = node->out[0]->shape, *w = weights->shape, phases = w[0] / out[3];
     struct value *operands[OPERANDS];
     memcpy(operands, node->in, sizeof operands);
-    operands[WEIGHTS] = phase_weights(c, node, phase, taps);
+    operands[WEIGHTS] = weights;
+    if (phases > 1 && value_count(operands[BIAS]) > 1) {
+        struct value *tile[] = {operands[BIAS], add_shape(c, DIMS(phases))};
+        operands[BIAS] = moved(c, node, OP_TILE, 2, tile, DIMS(w[0]));
+    }
     struct value *sums =
-        add_value(c, node->out[0]->dtype, DIMS(out[0], blocks[0].count, blocks[1].count, out[3]));
+        add_value(c, node->out[0]->dtype, DIMS(out[0], blocks[0].count, blocks[1].count, w[0]));
     struct node *conv = add_node(c, node, OP_CONV2D, OPERANDS, operands, sums);
     for (int axis = 0; conv && axis < 2; axis++) {
         conv->attr.stride[axis] = conv->attr.dilation[axis] = 1;
-        conv->attr.pad[2 * axis] = (int32_t)(blocks[axis].before + taps[axis] - 1);
+        conv->attr.pad[2 * axis] = (int32_t)(blocks[axis].before + w[1 + axis] - 1);
         conv->attr.pad[2 * axis + 1] =
             (int32_t)(blocks[axis].count - blocks[axis].before - node->in[INPUT]->shape[1 + axis]);
     }
-    return sums;
+    return reshaped(c, node, sums, DIMS(out[0], blocks[0].count, blocks[1].count, phases, out[3]));
 }
 
 /* A RESCALE behind the node that can move ahead of the interleaving, where the layers absorb it. */
@@ -190,29 +223,44 @@ static struct value *rescaled(struct compiler *c, const struct node *rescale, st
     return out;
 }
 
-/* One convolution for each phase of the stride; their results are interleaved and trimmed. */
+/* How many convolutions make the phases: one where each has as many taps, or else one for each.
+ * Integers can also take zeros for the missing taps. 0 if none of that will do. */
+static int64_t count_parts(const struct node *node)
+{
+    const int64_t *w = node->in[WEIGHTS]->shape;
+    int64_t down = node->attr.stride[0], across = node->attr.stride[1];
+    if (w[1] % down == 0 && w[2] % across == 0)
+        return 1;
+    if (down <= w[1] && across <= w[2] && down * across <= MAX_PARTS)
+        return down * across;
+    return !dtype_is_float(node->out[0]->dtype) && down <= 2 * w[1] && across <= 2 * w[2];
+}
+
+/* Convolutions make each phase of the stride; their results are interleaved and trimmed. */
 static bool expand_transposed(struct compiler *c, struct node *node)
 {
     const int64_t *w = node->in[WEIGHTS]->shape, *out = node->out[0]->shape;
-    int64_t down = node->attr.stride[0], across = node->attr.stride[1];
-    if (down > w[1] || across > w[2] || down * across > MAX_PARTS || out[1] + out[2] > 1 << 30)
+    int64_t down = node->attr.stride[0], across = node->attr.stride[1], count = count_parts(node);
+    if (!count || out[1] + out[2] > 1 << 30)
         return true;
     const struct node *rescale = movable_rescale(c, node);
     struct blocks b[] = {find_blocks(node, 0), find_blocks(node, 1)};
     struct value *parts[MAX_PARTS] = {0};
-    for (int64_t i = 0; i < down * across; i++) {
-        parts[i] = convolve_phase(c, node, b, (int64_t[]){i / across, i % across});
+    struct value *weights =
+        phase_weights(c, node, (int64_t[]){divide_up(w[1], down), divide_up(w[2], across)});
+    for (int64_t i = 0; weights && i < count; i++) {
+        parts[i] =
+            convolve_phases(c, node, b, count > 1 ? cut_phase(c, node, weights, i) : weights);
         if (rescale)
             parts[i] = rescaled(c, rescale, parts[i]);
     }
-    struct value *v = joined(c, node, down * across, parts,
-                             DIMS(out[0], b[0].count, b[1].count, down * across * out[3]));
+    struct value *v = count == 1 ? parts[0]
+                                 : joined(c, node, count, parts,
+                                          DIMS(out[0], b[0].count, b[1].count, 1, count * out[3]));
     v = reshaped(c, node, v, DIMS(out[0] * b[0].count, b[1].count, down, across * out[3]));
     v = transposed(c, node, v, DIMS(0, 2, 1, 3));
-    struct value *slice[] = {
-        reshaped(c, node, v, DIMS(out[0], b[0].count * down, b[1].count * across, out[3])),
-        add_shape(c, DIMS(0, b[0].start, b[1].start, 0)), add_shape(c, 4, out)};
-    struct value *result = moved(c, node, OP_SLICE, 3, slice, 4, out);
+    v = reshaped(c, node, v, DIMS(out[0], b[0].count * down, b[1].count * across, out[3]));
+    struct value *result = sliced(c, node, v, (int64_t[]){0, b[0].start, b[1].start, 0}, 4, out);
     struct value *replaced = rescale ? rescale->out[0] : node->out[0];
     if (result)
         result->name = replaced->name;
@@ -220,15 +268,32 @@ static bool expand_transposed(struct compiler *c, struct node *node)
     return true;
 }
 
-/* Integer sums are regrouped, and some are computed only to be trimmed: none may overflow. */
-static bool is_safe(const struct node *node)
+static const struct weighing *weigh_filters(struct compiler *c, const struct node *node)
 {
-    const struct value *bias = node->in[BIAS], *weights = node->in[WEIGHTS];
-    if (dtype_is_float(bias->dtype))
+    const struct value *weights = node->in[WEIGHTS];
+    struct constant *constant = constant_of(c, weights);
+    struct weight_layout layout = {weights->shape[0], value_count(weights) / weights->shape[0],
+                                   BY_CHANNEL, weights->dtype};
+    if (!dtype_is_float(layout.dtype))
+        layout.zero = (int32_t)constant_int(node->in[WEIGHT_ZERO], 0);
+    return constant ? checked(c, (void *)layer_kernels_at(c->level)->weigh(constant, &layout))
+                    : NULL;
+}
+
+/* Frames of padding become zeros, which must meet no infinite weight. Integer sums are regrouped,
+ * and some are computed only to be trimmed: none may overflow. */
+static bool is_safe(struct compiler *c, const struct node *node)
+{
+    const struct value *bias = node->in[BIAS];
+    bool floats = dtype_is_float(bias->dtype);
+    if (floats && (node->op != OP_CONV3D || !(node->attr.pad[0] || node->attr.pad[1])))
         return true;
-    int64_t product = node->in[INPUT]->dtype == TOSA_INT8 ? 255 * 255 : 1 << 22;
-    int64_t room =
-        dtype_max(bias->dtype) - (int64_t)value_count(weights) / weights->shape[0] * product;
+    const struct weighing *weighing = weigh_filters(c, node);
+    if (!weighing || floats)
+        return weighing && weighing->largest < INFINITY;
+    int64_t input = node->in[INPUT]->dtype == TOSA_INT8 ? UINT8_MAX : -INT16_MIN;
+    int64_t weights = (int64_t)weighing->widest.positive - weighing->widest.negative;
+    int64_t room = weights < INT32_MAX ? dtype_max(bias->dtype) - input * weights : -1;
     for (size_t i = 0; i < value_count(bias); i++)
         if (max_int(constant_int(bias, i), -constant_int(bias, i)) > room)
             return false;
@@ -241,11 +306,11 @@ static bool expand(struct compiler *c, struct node *node, void *context)
     if (node->op != OP_DEPTHWISE_CONV2D && node->op != OP_CONV3D && node->op != OP_TRANSPOSE_CONV2D)
         return true;
     for (size_t i = 0; i < OPERANDS; i++)
-        if (!value_count(node->in[i]) || (i != INPUT && !node->in[i]->data))
+        if (!value_count(node->in[i]) || (i != INPUT && !is_constant(c, node->in[i])))
             return true;
     if (node->op == OP_DEPTHWISE_CONV2D)
         return expand_depthwise(c, node);
-    if (!value_count(node->out[0]) || !is_safe(node))
+    if (!value_count(node->out[0]) || !is_safe(c, node))
         return true;
     return node->op == OP_CONV3D ? expand_volume(c, node) : expand_transposed(c, node);
 }

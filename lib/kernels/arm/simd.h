@@ -6,6 +6,8 @@
 #define VECTOR_REGISTERS 32
 #define HAS_DOT_I8 1
 #define BYTE_OFFSET 0
+#define DOT_BF16_FEATURE CPU_ARM_BF16
+#define DOT_COST 0.25
 
 INLINE vi32 dot_i8(vi32 sum, vi8 a, vi8 w)
 {
@@ -30,6 +32,12 @@ INLINE vi32 dot_f32(vi32 sum, vf32 a, vf32 w)
     return sum;
 }
 
+INLINE vi32 dot_bf16(vi32 sum, vi16 a, vi16 w)
+{
+    __asm__(".arch_extension bf16\n\tbfdot %0.4s, %1.8h, %2.8h" : "+w"(sum) : "w"(a), "w"(w));
+    return sum;
+}
+
 INLINE vi32 settled(vi32 v)
 {
     __asm__ volatile("" : "+w"(v));
@@ -49,6 +57,11 @@ INLINE vf32 clamp_f32(vf32 v, vf32 low, vf32 high)
 INLINE vi8 clamp_i8(vi8 v, vi8 low, vi8 high)
 {
     return (vi8)vminq_s8(vmaxq_s8((int8x16_t)v, (int8x16_t)low), (int8x16_t)high);
+}
+
+INLINE vi16 clamp_i16(vi16 v, vi16 low, vi16 high)
+{
+    return (vi16)vminq_s16(vmaxq_s16((int16x8_t)v, (int16x8_t)low), (int16x8_t)high);
 }
 
 INLINE vi16 add_saturating_i16(vi16 a, vi16 b)

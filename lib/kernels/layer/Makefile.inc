@@ -1,12 +1,17 @@
 layer_sources = \
     lib/kernels/layer/band.c lib/kernels/layer/band.h \
-    lib/kernels/layer/conv.c \
+    lib/kernels/layer/conv.c lib/kernels/layer/conv.h \
+    lib/kernels/layer/conv_plan.c \
     lib/kernels/layer/depthwise.c lib/kernels/layer/depthwise.h \
     lib/kernels/layer/depthwise_3x3.c \
     lib/kernels/layer/depthwise_plan.c \
     lib/kernels/layer/finish.c lib/kernels/layer/finish.h \
+    lib/kernels/layer/finish_plan.c \
     lib/kernels/layer/layer.c lib/kernels/layer/layer.h \
     lib/kernels/layer/matrix.c lib/kernels/layer/matrix.h \
     lib/kernels/layer/methods.h \
+    lib/kernels/layer/narrow.c \
     lib/kernels/layer/product.c lib/kernels/layer/product.h \
-    lib/kernels/layer/winograd.c
+    lib/kernels/layer/weigh.c \
+    lib/kernels/layer/winograd.c lib/kernels/layer/winograd.h \
+    lib/kernels/layer/winograd_plan.c

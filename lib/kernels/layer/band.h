@@ -1,7 +1,7 @@
 /*
- * A layer works through its output in bands of rows. For each it first stages the input rows in
- * scratch memory: padded, and in the form that the multiplier takes. So no inner loop meets an
- * edge, and any may read a little too far.
+ * A layer works through its output in bands: whole rows, or parts of rows where those are long. For
+ * each it first stages the input in scratch memory: padded, and in the form that the multiplier
+ * takes. So no inner loop meets an edge, and any may read a little too far.
  */
 #pragma once
 
@@ -13,23 +13,44 @@
 #define plan_stage LEVELED(plan_stage)
 #define stage_rows LEVELED(stage_rows)
 
+/* The most vector operations in a unit of work, a few milliseconds' worth, unless a single pixel
+ * takes more. A run can be cancelled only between units. */
+enum { UNIT_OPERATIONS = 1 << 23 };
+
 struct bands {
-    size_t height, rows; /* of an image, and of a full band */
-    size_t per_image, count;
+    size_t extent[2];     /* of an image */
+    size_t rows, columns; /* of a full band */
+    size_t across, per_image, count;
 };
 
 struct band {
-    size_t image, y, rows;
+    size_t image, y, x, rows, columns;
 };
 
-/* Cuts each image evenly into bands of about `rows` rows at most, a multiple of `step`, so that
- * their count is a multiple of `parts` where it can be. */
-struct bands plan_bands(size_t images, size_t height, size_t rows, size_t step, size_t parts);
+/* In pixels. */
+struct band_limits {
+    size_t fit;     /* what suits the cache */
+    size_t roomy;   /* up to this many, rows stay whole */
+    size_t most;    /* what a unit may hold */
+    size_t halo[2]; /* how far a band's input reaches into that of the next */
+    size_t step[2]; /* what a band's sides should be multiples of */
+    size_t parts;   /* what their count should be a multiple of */
+};
+
+/* Cuts each image evenly. */
+struct bands plan_bands(size_t images, const size_t extent[2], struct band_limits limits);
+
+INLINE size_t window_halo(const struct window *window, int axis)
+{
+    return (window_span(window, axis, 1) - 1) / window->stride[axis];
+}
 
 INLINE struct band band_at(const struct bands *bands, size_t index)
 {
-    size_t y = index % bands->per_image * bands->rows, rest = bands->height - y;
-    return (struct band){index / bands->per_image, y, rest < bands->rows ? rest : bands->rows};
+    size_t place = index % bands->per_image;
+    size_t y = place / bands->across * bands->rows, x = place % bands->across * bands->columns;
+    return (struct band){index / bands->per_image, y, x, min_int(bands->extent[0] - y, bands->rows),
+                         min_int(bands->extent[1] - x, bands->columns)};
 }
 
 typedef void band_fn(const void *params, const struct work *work, struct band band, size_t first,
@@ -49,12 +70,29 @@ enum conversion {
     AS_IT_IS,
     OFFSET_BYTES, /* adds 128 */
     WIDEN_BYTES,
+    WIDEN_FP16,
+    WIDEN_BF16,
     HIGH_BYTES, /* of int16 elements, which stay 16 bits wide: signed */
     LOW_BYTES,  /* unsigned */
 };
 
-/* A staged row is `phases` planes of `width` pixels. Plane p holds the columns p, p + phases, and
- * so on of the padded image, so that a stride becomes a run. Sizes are in bytes. */
+/* What makes int16 or FP32 of a type. */
+INLINE enum conversion widening(tosa_dtype dtype)
+{
+    return dtype == TOSA_INT8   ? WIDEN_BYTES
+           : dtype == TOSA_FP16 ? WIDEN_FP16
+           : dtype == TOSA_BF16 ? WIDEN_BF16
+                                : AS_IT_IS;
+}
+
+INLINE size_t conversion_growth(enum conversion conversion)
+{
+    return conversion == WIDEN_BYTES || conversion == WIDEN_FP16 || conversion == WIDEN_BF16 ? 2
+                                                                                             : 1;
+}
+
+/* A staged row is `phases` planes of `width` pixels. Plane p holds the band's columns p, p +
+ * phases, and so on, so that a stride becomes a run. Sizes are in bytes. */
 struct stage {
     enum conversion conversion;
     int32_t padding; /* four bytes of it */
@@ -67,16 +105,9 @@ struct stage plan_stage(const struct layer_spec *spec, enum conversion conversio
                         size_t width);
 
 /* The input's zero point as it is staged. */
-INLINE int32_t staged_zero(const struct layer_spec *spec, const struct stage *stage)
+INLINE int32_t staged_zero(const struct layer_spec *spec, enum conversion conversion)
 {
-    return spec->input_zero + (stage->conversion == OFFSET_BYTES ? 128 : 0);
-}
-
-/* How much of the padded input along `axis` makes `outputs` outputs. */
-INLINE size_t window_span(const struct window *window, int axis, size_t outputs)
-{
-    return (outputs - 1) * window->stride[axis] +
-           (window->kernel[axis] - 1) * window->dilation[axis] + 1;
+    return spec->input_zero + (conversion == OFFSET_BYTES ? 128 : 0);
 }
 
 INLINE size_t stage_size(const struct stage *stage, size_t rows)
@@ -84,6 +115,12 @@ INLINE size_t stage_size(const struct stage *stage, size_t rows)
     return (rows * stage->pitch / TOSA_ALIGNMENT + 6) * TOSA_ALIGNMENT;
 }
 
-/* Writes `rows` rows of the padded image, from row `y`, to stage_size() bytes. */
-void stage_rows(const struct stage *stage, const void *input, size_t image, size_t y, size_t rows,
-                char *to);
+/* About how many nanoseconds it takes to stage all bands. */
+INLINE double stage_cost(const struct stage *stage, const struct bands *bands, size_t rows)
+{
+    return (double)bands->count * (double)stage_size(stage, rows) / 64;
+}
+
+/* Writes `rows` rows of the padded image, from row `y` and column `x`, to stage_size() bytes. */
+void stage_rows(const struct stage *stage, const void *input, size_t image, size_t y, size_t x,
+                size_t rows, char *to);

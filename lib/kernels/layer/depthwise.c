@@ -2,15 +2,14 @@
 #include "kernels/layer/depthwise.h"
 
 INLINE void sum_chunks(enum product_kind kind, int rows, const struct depthwise *d, const char *in,
-                       const vi32 *weights, vi32 sums[TILE])
+                       const vi32 *bias, const vi32 *weights, vi32 sums[TILE])
 {
     int vectors = chunk_vectors(kind);
     size_t pitch = d->stage.pitch * d->window.stride[0];
-    const uint32_t *taps = d->offsets;
+    const size_t *taps = d->offsets;
     unrolled_for (int i = 0; i < rows * vectors; i++)
-        sums[i] = weights[i % vectors];
-    for (size_t group = d->groups; group--; taps += group_length(kind)) {
-        weights += vectors;
+        sums[i] = bias[i % vectors];
+    for (size_t group = d->taps.groups; group--; taps += group_length(kind), weights += vectors) {
         unrolled_for (int r = 0; r < rows; r++) {
             vi32 lanes[4];
             zip_taps(kind, in + r * pitch, taps, lanes);
@@ -22,11 +21,11 @@ INLINE void sum_chunks(enum product_kind kind, int rows, const struct depthwise 
     unrolled_for (int i = 0; i < rows * vectors; i++)
         sums[i] = settled(sums[i]);
     /* Byte v of each lane then belongs to vector v, whose weights are zero in the other three. */
-    if (kind == BYTES_BY_BYTES && d->lone)
+    if (kind == BYTES && d->taps.lone)
         unrolled_for (int r = 0; r < rows; r++) {
             vi32 lanes = (vi32)transpose_blocks((vi8)load(in + r * pitch + *taps));
             unrolled_for (int v = 0; v < 4; v++)
-                sums[r * 4 + v] = accumulate(kind, sums[r * 4 + v], lanes, weights[4 + v]);
+                sums[r * 4 + v] = accumulate(kind, sums[r * 4 + v], lanes, weights[v]);
         }
 }
 
@@ -34,7 +33,7 @@ static void store_sums(const struct finish *finish, const vi32 sums[4], char *ou
 {
     int32_t ordered[4 * LANES];
     for (size_t i = 0; i < 4 * LANES; i += 4)
-        memcpy(&ordered[element_in(SHORTS_BY_SHORTS, i / LANES, i % LANES)],
+        memcpy(&ordered[element_in(zipped_size(SHORTS), i / LANES, i % LANES)],
                (const int32_t *)sums + i, 4 * sizeof *ordered);
     size_t count = min_int(size / finish->size, 4 * LANES);
     if (finish->epilogue.dtype == TOSA_INT32)
@@ -44,15 +43,29 @@ static void store_sums(const struct finish *finish, const vi32 sums[4], char *ou
             ((int64_t *)out)[i] = ordered[i];
 }
 
+static void store_narrow_floats(tosa_dtype dtype, vi32 a, vi32 b, char *out, size_t size)
+{
+    char chunk[VECTOR_BYTES], *to = size >= sizeof chunk ? out : chunk;
+    WITH_FLOAT_TYPE(type, dtype == TOSA_FP16 ? TOSA_FP16 : TOSA_BF16, store_floats(type, to, a),
+                    store_floats(type, to + VECTOR_BYTES / 2, b));
+    if (to == chunk)
+        copy_run(out, chunk, size);
+}
+
 INLINE void store_chunk(enum product_kind kind, const struct finish *finish, const vi32 *v,
                         char *out, size_t size)
 {
-    if (kind == FLOATS_BY_FLOATS) {
-        store_in_chunk(out, 0, clamp_floats(finish, (vf32)v[0]), size);
-        store_in_chunk(out, 1, clamp_floats(finish, (vf32)v[1]), size);
-    } else if (kind == BYTES_BY_BYTES || finish->size == 1) {
+    if (kind == FLOATS) {
+        vi32 a = clamp_floats(finish, v[0]), b = clamp_floats(finish, v[1]);
+        if (finish->size == 4) {
+            store_in_chunk(out, 0, a, size);
+            store_in_chunk(out, 1, b, size);
+        } else {
+            store_narrow_floats(finish->epilogue.dtype, a, b, out, size);
+        }
+    } else if (kind == BYTES || finish->size == 1) {
         vi32 bytes = narrow_to_bytes(finish->elaborate, finish, v);
-        store_in_chunk(out, 0, kind == BYTES_BY_BYTES ? bytes : order_halves(bytes), size);
+        store_in_chunk(out, 0, kind == BYTES ? bytes : order_halves(bytes), size);
     } else if (finish->size == 2) {
         store_in_chunk(out, 0, narrow_to_shorts(finish, v[0], v[1]), size);
         store_in_chunk(out, 1, narrow_to_shorts(finish, v[2], v[3]), size);
@@ -64,39 +77,41 @@ INLINE void store_chunk(enum product_kind kind, const struct finish *finish, con
 /* Does one phase of as many groups of `rows` rows as fit from `y` on; returns the row after them.
  */
 INLINE size_t run_rows(enum product_kind kind, int rows, const struct depthwise *d, size_t phase,
-                       const char *staged, char *out, size_t y, size_t end)
+                       const char *staged, struct patch patch, size_t y)
 {
     const struct finish *finish = &d->finish;
     int vectors = chunk_vectors(kind);
-    size_t chunk = vectors * LANES, size = finish->size, length = d->length;
-    const vi32 *weights = d->weights + phase * (1 + d->groups + d->lone) * vectors;
-    const struct scale *scales = finish->scales ? scales_at(finish, phase * vectors) : NULL;
-    for (; y + rows <= end; y += rows) {
+    size_t chunk = vectors * LANES, size = finish->size, first = phase * vectors;
+    const vi32 *weights = d->weights + first * (d->taps.groups + d->taps.lone);
+    const struct scale_vector *scales = finish->scales ? scales_at(finish, first) : NULL;
+    for (; y + rows <= patch.rows; y += rows) {
         const char *in = staged + y * d->stage.pitch * d->window.stride[0];
-        for (size_t x = phase * chunk; x < length; x += d->phases * chunk) {
+        for (size_t x = phase * chunk; x < patch.columns; x += d->phases * chunk) {
             vi32 sums[TILE];
-            sum_chunks(kind, rows, d, in + x * (4 / group_length(kind)), weights, sums);
-            if (kind != FLOATS_BY_FLOATS && scales && finish->elaborate)
+            sum_chunks(kind, rows, d, in + x * (4 / group_length(kind)), d->bias + first, weights,
+                       sums);
+            if (kind == FLOATS)
+                apply_affines(rows, vectors, finish, first, sums);
+            else if (scales && finish->elaborate)
                 rescale_tile(true, rows, vectors, scales, sums);
-            else if (kind != FLOATS_BY_FLOATS && scales)
+            else if (scales)
                 rescale_tile(false, rows, vectors, scales, sums);
             unrolled_for (int r = 0; r < rows; r++)
-                store_chunk(kind, finish, sums + r * vectors, out + ((y + r) * length + x) * size,
-                            (length - x) * size);
+                store_chunk(kind, finish, sums + r * vectors,
+                            patch.out + (y + r) * patch.pitch + x * size,
+                            (patch.columns - x) * size);
         }
     }
     return y;
 }
 
 INLINE void run_band(enum product_kind kind, const struct depthwise *d, const char *staged,
-                     char *out, size_t rows)
+                     struct patch patch)
 {
     for (size_t phase = 0; phase < d->phases; phase++) {
-        size_t y = 0;
-        if (kind == FLOATS_BY_FLOATS)
-            y = run_rows(kind, 4, d, phase, staged, out, y, rows);
-        y = run_rows(kind, 2, d, phase, staged, out, y, rows);
-        run_rows(kind, 1, d, phase, staged, out, y, rows);
+        size_t y = kind == FLOATS ? run_rows(kind, 4, d, phase, staged, patch, 0) : 0;
+        y = run_rows(kind, 2, d, phase, staged, patch, y);
+        run_rows(kind, 1, d, phase, staged, patch, y);
     }
 }
 
@@ -104,24 +119,26 @@ bool convolve_depthwise(const void *params, const struct work *work)
 {
     const struct depthwise *d = params;
     const struct window *w = &d->window;
+    enum product_kind kind = d->taps.kind;
     for (size_t unit = work->begin; unit < work->end; unit++) {
         struct band band = band_at(&d->bands, unit);
-        struct patch patch = patch_at(&d->finish, work, d->length, band.image * w->out[0] + band.y,
-                                      band.rows, 0, d->length);
-        if (d->rolls && d->kind == FLOATS_BY_FLOATS) {
-            roll_across_floats(d, work->in[LAYER_INPUT], band, patch.out);
+        struct patch patch =
+            patch_at(&d->finish, work, w->out[1] * w->channels, band.image * w->out[0] + band.y,
+                     band.rows, band.x * w->channels, band.columns * w->channels);
+        if (d->taps.rolls && kind == FLOATS) {
+            roll_across_floats(d, work->in[LAYER_INPUT], band, &patch);
             continue;
         }
         stage_rows(&d->stage, work->in[LAYER_INPUT], band.image, band.y * w->stride[0],
-                   window_span(w, 0, band.rows), work->scratch);
-        if (d->kind == FLOATS_BY_FLOATS)
-            run_band(FLOATS_BY_FLOATS, d, work->scratch, patch.out, band.rows);
-        else if (d->rolls)
-            roll_down_bytes(d, work->scratch, patch.out, band.rows);
-        else if (d->kind == BYTES_BY_BYTES && HAS_DOT_I8)
-            run_band(BYTES_BY_BYTES, d, work->scratch, patch.out, band.rows);
+                   band.x * w->stride[1], window_span(w, 0, band.rows), work->scratch);
+        if (kind == FLOATS)
+            run_band(FLOATS, d, work->scratch, patch);
+        else if (d->taps.rolls)
+            roll_down_bytes(d, work->scratch, &patch);
+        else if (kind == BYTES && HAS_DOT_I8)
+            run_band(BYTES, d, work->scratch, patch);
         else
-            run_band(SHORTS_BY_SHORTS, d, work->scratch, patch.out, band.rows);
+            run_band(SHORTS, d, work->scratch, patch);
         finish_bytes(&d->finish, &patch);
     }
     return true;

@@ -17,51 +17,55 @@
 
 enum { TILE = 8 }; /* vectors of sums: a chunk of each of several rows */
 
+/* How the taps make groups. It has no padding, so it may be part of a cache's key. */
+struct taps {
+    size_t groups; /* with `lone`, of all but the last tap */
+    enum product_kind kind;
+    uint16_t lone;  /* whether that tap has a cheaper way into the lanes than zips with zeros */
+    uint16_t rolls; /* whether it is a 3x3 window that keeps its inputs in registers */
+};
+
 struct depthwise {
     struct finish finish;
     struct window window;
     struct bands bands;
     struct stage stage;
-    size_t length, phases;   /* elements in a row, and chunks in a cycle */
-    size_t groups;           /* of taps; with `lone`, all but the last tap */
-    const uint32_t *offsets; /* of each slot of each group */
-    const vi32 *weights;     /* for each phase, a chunk of biases and one for each group */
+    struct taps taps;
+    size_t phases;         /* chunks in a cycle */
+    const size_t *offsets; /* of each slot of each group */
+    const vi32 *bias;      /* a chunk for each phase */
+    const vi32 *weights;   /* for each phase, a chunk for each group */
+    tosa_dtype input_dtype;
     int32_t weight_zero;
-    enum product_kind kind;
-    bool lone;  /* that tap has a cheaper way into the lanes than zips with zeros */
-    bool rolls; /* a 3x3 window that keeps its inputs in registers; a group is a row */
 };
 
 kernel_fn convolve_depthwise;
 
 /* Each does one band of a window that `rolls`. Floats are read where they are, unstaged. */
-void roll_down_bytes(const struct depthwise *d, const char *staged, char *out, size_t rows);
-void roll_across_floats(const struct depthwise *d, const char *input, struct band band, char *out);
+void roll_down_bytes(const struct depthwise *d, const char *staged, const struct patch *patch);
+void roll_across_floats(const struct depthwise *d, const char *input, struct band band,
+                        const struct patch *patch);
 
 INLINE int chunk_vectors(enum product_kind kind)
 {
-    return kind == FLOATS_BY_FLOATS ? 2 : 4;
+    return kind == FLOATS ? 2 : 4;
 }
 
-/* Which element of a chunk a lane sums. */
-INLINE size_t element_in(enum product_kind kind, size_t vector, size_t lane)
+/* For a lane_map. */
+INLINE size_t zipped_size(enum product_kind kind)
 {
-    if (kind == BYTES_BY_BYTES)
-        return lane / 4 * 16 + vector * 4 + lane % 4;
-    if (kind == SHORTS_BY_SHORTS)
-        return vector / 2 * 2 * LANES + lane / 4 * 8 + vector % 2 * 4 + lane % 4;
-    return vector * LANES + lane;
+    return kind == FLOATS ? 0 : 4 / group_length(kind);
 }
 
-INLINE void zip_taps(enum product_kind kind, const char *in, const uint32_t *taps, vi32 lanes[4])
+INLINE void zip_taps(enum product_kind kind, const char *in, const size_t *taps, vi32 lanes[4])
 {
     unrolled_for (int half = 0; half < 2; half++) {
         vi16 a, b;
-        if (kind == FLOATS_BY_FLOATS) {
+        if (kind == FLOATS) {
             lanes[half] = load(in + taps[0] + half * VECTOR_BYTES);
             continue;
         }
-        if (kind == BYTES_BY_BYTES) {
+        if (kind == BYTES) {
             a = (vi16)zip_i8((vi8)load(in + taps[0]), (vi8)load(in + taps[1]), half);
             b = (vi16)zip_i8((vi8)load(in + taps[2]), (vi8)load(in + taps[3]), half);
         } else {
@@ -80,5 +84,5 @@ INLINE void store_in_chunk(char *out, size_t index, vi32 v, size_t size)
     if (at + VECTOR_BYTES <= size)
         store(out + at, v);
     else if (at < size)
-        store_some(out + at, v, size - at);
+        store_part(out + at, v, size - at);
 }

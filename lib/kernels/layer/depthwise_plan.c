@@ -9,39 +9,63 @@ static bool can_roll(const struct layer_spec *spec)
     const struct window *w = &spec->window;
     if (w->kernel[0] != 3 || w->kernel[1] != 3)
         return false;
-    if (spec->input_dtype == TOSA_FP32)
+    if (dtype_is_float(spec->input_dtype))
         return w->stride[1] <= 2 && w->dilation[1] == 1 && w->channels % LANES == 0;
     return (w->stride[0] == 1 || (w->stride[0] == 2 && w->dilation[0] == 1)) &&
-           spec->weight_zero != INT8_MIN;
+           spec->layout.zero != INT8_MIN;
+}
+
+static enum product_kind choose_kind(const struct layer_spec *spec)
+{
+    if (dtype_is_float(spec->input_dtype))
+        return FLOATS;
+    return HAS_DOT_I8 && spec->input_dtype == TOSA_INT8 && spec->epilogue.dtype == TOSA_INT8 &&
+                   (!spec->layout.zero || can_roll(spec))
+               ? BYTES
+               : SHORTS;
+}
+
+static struct taps plan_taps(const struct layer_spec *spec)
+{
+    struct taps taps = {.kind = choose_kind(spec)};
+    taps.rolls = taps.kind != SHORTS && can_roll(spec);
+    taps.lone = taps.kind == BYTES && spec->layout.depth % 4 == 1 && !taps.rolls;
+    taps.groups = divide_up(spec->layout.depth - taps.lone, group_length(taps.kind));
+    return taps;
 }
 
 /* A tap's place among the slots of all groups. */
-static size_t slot_of(const struct depthwise *d, size_t tap)
+static size_t slot_of(const struct taps *taps, size_t tap)
 {
-    return d->rolls && d->kind == BYTES_BY_BYTES ? tap / 3 * 4 + tap % 3 : tap;
+    return taps->rolls && taps->kind == BYTES ? tap / 3 * 4 + tap % 3 : tap;
 }
 
 static void plan_input(struct depthwise *d, const struct layer_spec *spec)
 {
     const struct window *w = &spec->window;
-    enum conversion conversion = spec->input_dtype == TOSA_INT8 ? WIDEN_BYTES : AS_IT_IS;
-    d->kind = spec->input_dtype == TOSA_FP32 ? FLOATS_BY_FLOATS : SHORTS_BY_SHORTS;
-    if (HAS_DOT_I8 && spec->input_dtype == TOSA_INT8 && spec->epilogue.dtype == TOSA_INT8 &&
-        (!spec->weight_zero || can_roll(spec))) {
-        d->kind = BYTES_BY_BYTES;
-        conversion = BYTE_OFFSET ? OFFSET_BYTES : AS_IT_IS;
-    }
-    size_t width = divide_up(window_span(w, 1, w->out[1]), w->stride[1]);
+    enum product_kind kind = d->taps.kind;
+    size_t pixel = w->stride[0] * w->stride[1] * w->channels * 4 / group_length(kind);
+    struct band_limits limits = {
+        BAND_SIZE / pixel,
+        .roomy = 8 * BAND_SIZE / pixel,
+        .most = UNIT_OPERATIONS * (size_t)LANES / (w->channels * (2 * d->taps.groups + 6)),
+        .halo = {window_halo(w, 0), window_halo(w, 1)},
+        .step = {TILE / chunk_vectors(kind), 1},
+        .parts = spec->threads,
+    };
+    d->bands = plan_bands(w->batch, w->out, limits);
+    enum conversion conversion = kind != BYTES ? widening(spec->input_dtype)
+                                 : BYTE_OFFSET ? OFFSET_BYTES
+                                               : AS_IT_IS;
+    size_t width = divide_up(window_span(w, 1, d->bands.columns), w->stride[1]);
     d->stage = plan_stage(spec, conversion, w->stride[1], width);
 
-    size_t taps = w->kernel[0] * w->kernel[1], chunk = chunk_vectors(d->kind) * LANES;
-    d->weight_zero = spec->weight_zero;
-    d->rolls = d->kind != SHORTS_BY_SHORTS && can_roll(spec);
-    d->lone = d->kind == BYTES_BY_BYTES && taps % 4 == 1 && !d->rolls;
-    d->groups = divide_up(taps - d->lone, group_length(d->kind));
-    d->length = w->out[1] * w->channels;
+    /* A short row needs only its own phases. A power of two of them suits many plans. */
+    size_t chunk = chunk_vectors(kind) * LANES, needed = 1;
     size_t shared = min_int(chunk, w->channels & -w->channels); /* their greatest common divisor */
-    d->phases = min_int(w->channels / shared, divide_up(d->length, chunk));
+    while (needed * chunk < d->bands.columns * w->channels)
+        needed *= 2;
+    d->phases = min_int(w->channels / shared, needed);
 }
 
 /* Taps that fill up the last group read the first one's input, with a weight of zero. */
@@ -50,10 +74,10 @@ static bool plan_offsets(struct depthwise *d, struct pool *pool)
     const struct window *w = &d->window;
     const struct stage *stage = &d->stage;
     size_t taps = w->kernel[0] * w->kernel[1];
-    uint32_t *offsets = pool_alloc(pool, taps + 3, sizeof *offsets);
+    size_t *offsets = pool_alloc(pool, taps + 3, sizeof *offsets);
     for (size_t tap = 0; offsets && tap < taps; tap++) {
         size_t y = tap / w->kernel[1] * w->dilation[0], x = tap % w->kernel[1] * w->dilation[1];
-        offsets[slot_of(d, tap)] =
+        offsets[slot_of(&d->taps, tap)] =
             y * stage->pitch +
             (x % stage->phases * stage->width + x / stage->phases) * stage->pixel;
     }
@@ -61,70 +85,77 @@ static bool plan_offsets(struct depthwise *d, struct pool *pool)
     return offsets;
 }
 
-/* Fills in one lane of a phase's bias and weights, whose vectors are `vectors` apart. */
-static void pack_lane(const struct depthwise *d, const struct layer_spec *spec, size_t channel,
-                      vi32 *first, size_t vector, size_t lane)
+struct weights_key {
+    struct taps taps;
+    struct lane_map map;
+    struct weight_layout layout;
+};
+
+static void derive_weights(void *to, const void *weights, const void *params)
 {
-    size_t taps = d->window.kernel[0] * d->window.kernel[1], length = group_length(d->kind);
-    uint32_t bias = (uint32_t)bias_bits(spec, channel);
-    for (size_t tap = 0; tap < taps; tap++) {
-        vi32 *group = first + (1 + slot_of(d, tap) / length) * chunk_vectors(d->kind) + vector;
-        size_t index = tap * d->window.channels + channel;
-        size_t slot =
-            lane * length + (d->lone && tap + 1 == taps ? vector : slot_of(d, tap) % length);
-        if (d->kind == FLOATS_BY_FLOATS) {
-            (*(vf32 *)group)[slot] = ((const float *)spec->weights)[index];
-            continue;
+    const struct weights_key *key = params;
+    const struct taps *taps = &key->taps;
+    const struct weight_layout *layout = &key->layout;
+    size_t vectors = chunk_vectors(taps->kind), length = group_length(taps->kind);
+    for (size_t i = 0; i < key->map.count; i++) {
+        size_t phase = i / LANES / vectors, vector = i / LANES % vectors;
+        size_t channel = channel_in(&key->map, i);
+        vi32 *first = (vi32 *)to + phase * (taps->groups + taps->lone) * vectors + vector;
+        for (size_t tap = 0; tap < layout->depth; tap++) {
+            size_t slot = slot_of(taps, tap), index = tap * layout->channels + channel;
+            vi32 *group = first + slot / length * vectors;
+            slot = i % LANES * length +
+                   (taps->lone && tap + 1 == layout->depth ? vector : slot % length);
+            if (taps->kind == FLOATS)
+                (*(vf32 *)group)[slot] = load_float(layout->dtype, weights, index);
+            else if (taps->kind == BYTES)
+                (*(vi8 *)group)[slot] = (int8_t)weight_at(layout, weights, index);
+            else
+                (*(vi16 *)group)[slot] =
+                    (int16_t)(weight_at(layout, weights, index) - layout->zero);
         }
-        int weight = ((const int8_t *)spec->weights)[index] - spec->weight_zero;
-        bias -= (uint32_t)(weight * staged_zero(spec, &d->stage));
-        if (d->kind == BYTES_BY_BYTES)
-            (*(vi8 *)group)[slot] = (int8_t)(weight + spec->weight_zero);
-        else
-            (*(vi16 *)group)[slot] = (int16_t)weight;
     }
-    first[vector][lane] = (int32_t)bias;
 }
 
-static bool plan_weights(struct depthwise *d, const struct layer_spec *spec, struct pools pools)
+static bool plan_weights(struct depthwise *d, const struct layer_spec *spec)
 {
-    size_t vectors = chunk_vectors(d->kind), chunk = vectors * LANES, count = d->phases * chunk;
-    size_t per_phase = (1 + d->groups + d->lone) * vectors;
-    vi32 *weights = pool_alloc(pools.lasting, d->phases * per_phase, sizeof *weights);
-    size_t *channels = pool_alloc(pools.temporary, count, sizeof *channels);
-    if (!weights || !channels)
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        size_t phase = i / chunk, vector = i % chunk / LANES, lane = i % LANES;
-        channels[i] = (phase * chunk + element_in(d->kind, vector, lane)) % d->window.channels;
-        pack_lane(d, spec, channels[i], weights + phase * per_phase, vector, lane);
-    }
-    d->weights = weights;
-    return plan_finish(&d->finish, spec, count, channels, pools.lasting);
+    enum product_kind kind = d->taps.kind;
+    size_t vectors = d->phases * chunk_vectors(kind);
+    struct lane_map map = {vectors * LANES, d->window.channels, zipped_size(kind)};
+    struct weights_key key = {d->taps, map, spec->layout};
+    d->weights = constant_derive(spec->weights, derive_weights, &key, sizeof key,
+                                 vectors * (d->taps.groups + d->taps.lone) * VECTOR_BYTES);
+    d->bias = plan_bias(spec, map, staged_zero(spec, d->stage.conversion));
+    return d->weights && d->bias && plan_finish(&d->finish, spec, map);
 }
 
-bool prepare_depthwise(const struct layer_spec *spec, struct pools pools, struct layer_step *step)
+bool prepare_depthwise(const struct layer_spec *spec, struct pool *pool, struct layer_step *step)
 {
     const struct window *w = &spec->window;
-    struct depthwise *d = pool_alloc(pools.lasting, 1, sizeof *d);
+    struct depthwise *d = pool_alloc(pool, 1, sizeof *d);
     if (!d)
         return false;
     d->window = *w;
+    d->input_dtype = spec->input_dtype;
+    d->weight_zero = spec->layout.zero;
+    d->taps = plan_taps(spec);
     plan_input(d, spec);
-    d->bands = plan_bands(w->batch, w->out[0], BAND_SIZE / (d->stage.pitch * w->stride[0]),
-                          TILE / chunk_vectors(d->kind), spec->threads);
-    static const char *const names[] = {[TOSA_INT8] = "depthwise_i8",
-                                        [TOSA_INT16] = "depthwise_i16",
-                                        [TOSA_FP32] = "depthwise_f32"};
+    static const char *const names[] = {
+        [TOSA_INT8] = "depthwise_i8",  [TOSA_INT16] = "depthwise_i16",
+        [TOSA_FP16] = "depthwise_f16", [TOSA_BF16] = "depthwise_bf16",
+        [TOSA_FP32] = "depthwise_f32",
+    };
+    size_t rows = window_span(w, 0, d->bands.rows);
+    bool stages = !d->taps.rolls || d->taps.kind != FLOATS;
     *step = (struct layer_step){
         .name = names[spec->input_dtype],
         .kernel = convolve_depthwise,
         .params = d,
         .units = d->bands.count,
-        .scratch_size = d->rolls && d->kind == FLOATS_BY_FLOATS
-                            ? 0
-                            : stage_size(&d->stage, window_span(w, 0, d->bands.rows)),
-        .cost = product_cost(w->batch * w->out[0], 2 * d->groups, divide_up(d->length, LANES)),
+        .scratch_size = stages ? stage_size(&d->stage, rows) : 0,
+        .cost = product_cost(w->batch * w->out[0], 2 * d->taps.groups,
+                             divide_up(w->out[1] * w->channels, LANES)) +
+                (stages ? stage_cost(&d->stage, &d->bands, rows) : 0),
     };
-    return plan_offsets(d, pools.lasting) && plan_weights(d, spec, pools);
+    return plan_offsets(d, pool) && plan_weights(d, spec);
 }

@@ -2,51 +2,82 @@
 #pragma once
 
 #include "kernels/layer/layer.h"
-#include "kernels/simd.h"
+#include "kernels/tensor/lanes.h"
 
 #define plan_finish LEVELED(plan_finish)
+#define plan_bias LEVELED(plan_bias)
 #define finish_rows LEVELED(finish_rows)
 #define finish_bytes LEVELED(finish_bytes)
 #define copy_rows LEVELED(copy_rows)
 
+/* Which channel each lane of a layer's vectors sums. The channels go round until `count` lanes are
+ * full, and each four vectors have them in the order that zips of so many bytes leave, if any. */
+struct lane_map {
+    size_t count, channels, zipped;
+};
+
+/* Which of the elements in four vectors a lane has. */
+INLINE size_t element_in(size_t zipped, size_t vector, size_t lane)
+{
+    if (zipped == 1)
+        return lane / 4 * 16 + vector * 4 + lane % 4;
+    if (zipped == 2)
+        return vector / 2 * 2 * LANES + lane / 4 * 8 + vector % 2 * 4 + lane % 4;
+    return vector * LANES + lane;
+}
+
+INLINE size_t channel_in(const struct lane_map *map, size_t index)
+{
+    size_t vector = index / LANES % 4, first = index - index % (4 * LANES);
+    size_t element = first + element_in(map->zipped, vector, index % LANES);
+    return element < map->channels ? element : element % map->channels;
+}
+
 /* A vector of channel_scales. */
-struct scale {
+struct scale_vector {
     struct factor factor;
     vi32 right, left, away;
 };
 
+struct affine_vector {
+    vf32 gain, offset;
+};
+
 struct finish {
     vi32 zero_point; /* in 16-bit lanes */
-    vi32 low, high;  /* in lanes of the output's type */
+    vi32 low, high;  /* in lanes of the output's type, or of FP32 */
     struct epilogue epilogue;
-    const struct scale *scales;
-    size_t scale_step; /* 1; or 0 where all channels are alike, and four vectors serve them */
-    size_t size;       /* of an output element */
+    const struct scale_vector *scales;
+    const struct affine_vector *affines;
+    size_t step; /* through either: 1; or 0 where all channels are alike, and four vectors serve */
+    size_t size, residual_size; /* of an element; 0 if there is no residual */
+    bool floats;
     bool elaborate; /* unless `left` and `away` are 0, the addend has the zero point, and saturating
                      * to a byte is all the clamp there is */
 };
 
-/* Lane i of all the vectors holds the channel `channels[i]`; or channel i, if that is NULL. Lanes
- * from `count` up hold none. */
-bool plan_finish(struct finish *finish, const struct layer_spec *spec, size_t count,
-                 const size_t channels[], struct pool *pool);
+bool plan_finish(struct finish *finish, const struct layer_spec *spec, struct lane_map map);
+
+/* The first value of each sum: the bias, less what an input of `zero` adds by constant weights.
+ * Integers wrap. NULL when memory runs out. */
+const vi32 *plan_bias(const struct layer_spec *spec, struct lane_map map, int32_t zero);
 
 /* The scales of up to four vectors from `vector` on. */
-INLINE const struct scale *scales_at(const struct finish *finish, size_t vector)
+INLINE const struct scale_vector *scales_at(const struct finish *finish, size_t vector)
 {
-    return finish->scales + vector * finish->scale_step;
+    return finish->scales + vector * finish->step;
 }
 
-INLINE vi32 rescale(vi32 sum, const struct scale *scale, bool elaborate)
+INLINE vi32 rescale(vi32 sum, const struct scale_vector *by, bool elaborate)
 {
     if (!elaborate)
-        return multiply_high(sum, &scale->factor) >> scale->right;
-    vi32 high = multiply_high((vi32)((vu32)sum << (vu32)scale->left), &scale->factor);
-    return (high + (sum >> 31 & scale->away)) >> scale->right;
+        return multiply_high(sum, &by->factor) >> by->right;
+    vi32 high = multiply_high((vi32)((vu32)sum << (vu32)by->left), &by->factor);
+    return (high + (sum >> 31 & by->away)) >> by->right;
 }
 
 /* Column by column, so that one scale at a time needs registers. */
-INLINE void rescale_tile(bool elaborate, int rows, int vectors, const struct scale *scales,
+INLINE void rescale_tile(bool elaborate, int rows, int vectors, const struct scale_vector *scales,
                          vi32 *sums)
 {
     unrolled_for (int v = 0; v < vectors; v++)
@@ -68,32 +99,81 @@ INLINE vi32 narrow_to_bytes(bool elaborate, const struct finish *finish, const v
 /* Two, as int16, whose zero point is always 0. */
 INLINE vi32 narrow_to_shorts(const struct finish *finish, vi32 a, vi32 b)
 {
-    vi16 v = pack_i32(a, b), low = (vi16)finish->low, high = (vi16)finish->high;
-    v ^= (v ^ low) & (v < low);
-    return (vi32)(v ^ ((v ^ high) & (v > high)));
+    return (vi32)clamp_i16(pack_i32(a, b), (vi16)finish->low, (vi16)finish->high);
 }
 
-INLINE vi32 clamp_floats(const struct finish *finish, vf32 v)
+/* Applies the affines, if there are any, to a tile whose columns begin at `first_vector`. */
+INLINE void apply_affines(int rows, int vectors, const struct finish *finish, size_t first_vector,
+                          vi32 *sums)
 {
-    return (vi32)clamp_f32(v, (vf32)finish->low, (vf32)finish->high);
+    if (!finish->affines)
+        return;
+    const struct affine_vector *by = finish->affines + first_vector * finish->step;
+    unrolled_for (int v = 0; v < vectors; v++)
+        unrolled_for (int i = v; i < rows * vectors; i += vectors)
+            sums[i] = (vi32)multiply_add((vf32)sums[i], by[v].gain, by[v].offset);
 }
+
+INLINE vi32 add_floats(vi32 a, vi32 b)
+{
+    return (vi32)((vf32)a + (vf32)b);
+}
+
+INLINE vi32 clamp_floats(const struct finish *finish, vi32 v)
+{
+    return (vi32)clamp_f32((vf32)v, (vf32)finish->low, (vf32)finish->high);
+}
+
+/* Sums as floats of a type, at the vector's start. A NaN among them is quiet, so it stays one when
+ * its low half is cut off. */
+INLINE vi32 narrow_floats(tosa_dtype dtype, vi32 v)
+{
+    if (dtype != TOSA_BF16)
+        return dtype == TOSA_FP16 ? (vi32)pack_f16((vf32)v) : v;
+    v = add(v, (0x7fff + (v >> 16 & 1)) & ~is_nan((vf32)v)) >> 16;
+    return order_halves((vi32)pack_i32(v, v));
+}
+
+INLINE void store_floats(tosa_dtype dtype, char *to, vi32 v)
+{
+    v = narrow_floats(dtype, v);
+    if (dtype == TOSA_FP32)
+        store(to, v);
+    else
+        memcpy(to, &v, VECTOR_BYTES / 2);
+}
+
+/* Runs a statement in which `name` is a constant: the float type that `dtype` has. */
+#define WITH_FLOAT_TYPE(name, dtype, ...)                                                          \
+    do {                                                                                           \
+        if ((dtype) == TOSA_FP32) {                                                                \
+            const tosa_dtype name = TOSA_FP32;                                                     \
+            __VA_ARGS__;                                                                           \
+        } else if ((dtype) == TOSA_FP16) {                                                         \
+            const tosa_dtype name = TOSA_FP16;                                                     \
+            __VA_ARGS__;                                                                           \
+        } else {                                                                                   \
+            const tosa_dtype name = TOSA_BF16;                                                     \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
+    } while (0)
 
 /* A rectangle of the output, whose rows are pixels and whose columns are channels. */
 struct patch {
     char *out;
-    const char *residual; /* laid out as `out` is */
-    size_t pitch, rows, columns;
+    const char *residual; /* of the same elements, or NULL */
+    size_t pitch, residual_pitch, rows, columns;
     size_t first_vector; /* of its columns */
 };
 
 INLINE struct patch patch_at(const struct finish *finish, const struct work *work, size_t channels,
                              size_t pixel, size_t rows, size_t column, size_t columns)
 {
-    size_t offset = (pixel * channels + column) * finish->size;
-    bool residual = finish->epilogue.adds_residual || finish->epilogue.sum;
-    return (struct patch){(char *)work->out[0] + offset,
-                          residual ? (const char *)work->in[LAYER_RESIDUAL] + offset : NULL,
+    size_t first = pixel * channels + column, size = finish->residual_size;
+    return (struct patch){(char *)work->out[0] + first * finish->size,
+                          size ? (const char *)work->in[LAYER_RESIDUAL] + first * size : NULL,
                           channels * finish->size,
+                          channels * size,
                           rows,
                           columns,
                           column / LANES};

@@ -1,10 +1,13 @@
 /*
  * A layer is a convolution or a matrix product, with the operators behind it that need no second
  * pass over memory. A matrix product is a 1x1 convolution of an image one pixel wide.
+ *
+ * Whatever grows with the weights or the channels is derived through a cache, so a model's second
+ * plan only looks it up.
  */
 #pragma once
 
-#include "base/pool.h"
+#include "base/cache.h"
 #include "kernels/kernel.h"
 
 /* Images are NHWC. Each pair is the vertical measure, then the horizontal one. */
@@ -13,6 +16,26 @@ struct window {
     size_t in[2], out[2], kernel[2], stride[2], dilation[2];
     size_t pad[2];                 /* above and to the left; the rest follows from `out` */
     size_t row_pitch, image_pitch; /* of the input, in elements */
+};
+
+/* How much of the padded input along `axis` makes `outputs` outputs. */
+static inline size_t window_span(const struct window *window, int axis, size_t outputs)
+{
+    return (outputs - 1) * window->stride[axis] +
+           (window->kernel[axis] - 1) * window->dilation[axis] + 1;
+}
+
+static inline bool window_is_padded(const struct window *w)
+{
+    return w->pad[0] || w->pad[1] || window_span(w, 0, w->out[0]) > w->in[0] ||
+           window_span(w, 1, w->out[1]) > w->in[1];
+}
+
+/* A number for each channel: channel i has element i % count. With no elements, it has 0. */
+struct series {
+    const void *data;
+    uint32_t count;
+    tosa_dtype dtype;
 };
 
 /* One channel's RESCALE of a sum s, in a form that vectors compute exactly:
@@ -24,17 +47,28 @@ struct channel_scale {
     bool away; /* double rounding takes negative sums away from zero too */
 };
 
-/* What becomes of the sums. */
+/* One channel's batch norm, or any other chain of sums and products with constants. */
+struct channel_affine {
+    float gain, offset;
+};
+
+/* What becomes of the sums, in this order. */
 struct epilogue {
-    tosa_dtype dtype; /* INT32 and INT48 are the sums as they are */
+    tosa_dtype dtype; /* of the results */
 
-    const struct channel_scale *scales; /* INT8 and INT16 */
-    int32_t zero_point, low, high;
+    /* At most one of these, which repeats with the period. */
+    const struct channel_scale *scales;
+    const struct channel_affine *affines;
+    size_t period;
+    int32_t zero_point;
 
-    bool adds_residual; /* FP32: before the clamp */
+    bool adds_residual; /* floats */
+    tosa_dtype residual_dtype;
+
+    int32_t low, high; /* INT8 and INT16 */
     float float_low, float_high;
 
-    /* INT8, in this order, while the bytes are still in cache. Both are in the plan's memory. */
+    /* INT8, while the bytes are still in cache. Both last as long as the plan. */
     const struct byte_sum *sum; /* with the residual */
     bool residual_first;        /* among the sum's two operands */
     const int8_t *table;
@@ -46,26 +80,37 @@ enum weight_order {
     DEPTHWISE,  /* [y][x][channel] */
 };
 
-/* The packed form of constant weights, which layers that read the same ones can share. */
-struct packing {
-    const void *packed;
+/* How weights lie in memory. It has no padding, so it may be part of a cache's key. */
+struct weight_layout {
+    size_t channels, depth; /* output channels, and the weights of each */
     enum weight_order order;
-    size_t kind, columns, runs, run_length;
+    tosa_dtype dtype;
+    int32_t zero;
+    uint32_t packed; /* whether elements of under 8 bits are a stream of bits, low ones first */
+};
+
+/* What one pass over constant weights finds. */
+struct weighing {
+    float largest; /* magnitude of floats; infinite if one is NaN */
+    /* Of integers less their zero point: each channel's totals, which saturate. */
+    struct totals {
+        int32_t negative, positive;
+    } widest, channels[]; /* `widest` bounds them all */
 };
 
 struct layer_spec {
     struct window window;
-    tosa_dtype input_dtype, weight_dtype; /* INT8 or INT16; or both FP32 */
-    int32_t input_zero, weight_zero;
-    enum weight_order order;
-    const void *weights; /* NULL if they come with the run */
+    tosa_dtype input_dtype; /* INT8, INT16, FP16, BF16 or FP32 */
+    int32_t input_zero;
+    struct weight_layout layout;
+    struct constant *weights; /* NULL if they come with the run */
     bool weights_per_image;
-    struct packing *packing;
-    const int64_t *bias; /* these two per channel; one is NULL */
-    const float *float_bias;
-    int64_t heaviest; /* the largest total of one channel's integer weights' magnitudes */
+    const struct weighing *weighing; /* of constant ones: integers, and floats that meet padding */
+    struct series bias;
+    bool long_sums;   /* integers that may need more than 32 bits */
     bool local_bound; /* a float sum may err only by its own terms */
     struct epilogue epilogue;
+    struct cache *cache; /* one that ends no later than `weighing`, the bias and the scales */
     int threads;
 };
 
@@ -84,17 +129,26 @@ struct layer_step {
     size_t pack_units, packed_size;
 };
 
-/* Memory that the plan keeps, and memory that ends with the compilation. */
-struct pools {
-    struct pool *lasting, *temporary;
-};
-
 struct layer_kernels {
-    /* Chooses a method and packs the weights for it. False when memory runs out. */
-    bool (*prepare)(const struct layer_spec *spec, struct pools pools, struct layer_step *step);
+    /* Chooses a method and packs the weights for it. `pool` is the plan's. False when memory runs
+     * out. */
+    bool (*prepare)(const struct layer_spec *spec, struct pool *pool, struct layer_step *step);
 
-    /* Adds up `count` weights less their zero point, and their magnitudes. */
-    void (*weigh)(const int8_t *weights, size_t count, int zero, int64_t *sum, int64_t *magnitude);
+    /* NULL when memory runs out. */
+    const struct weighing *(*weigh)(struct constant *weights, const struct weight_layout *layout);
 };
 
 DECLARE_KERNELS_BY(NAME_OF_LEVEL, layer_kernels)
+
+static inline const void *read_nothing(struct constant *constant)
+{
+    return constant;
+}
+
+/* constant_derive, for what follows from `params` alone. */
+static inline const void *cache_derive(struct cache *cache, derive_fn *derive, const void *params,
+                                       size_t params_size, size_t size)
+{
+    return constant_derive(&(struct constant){cache, NULL, read_nothing}, derive, params,
+                           params_size, size);
+}

@@ -1,16 +1,20 @@
 #include "kernels/layer/matrix.h"
 
 #include "base/arith.h"
+#include "kernels/layer/methods.h"
 
-struct matrix plan_matrix(enum product_kind kind, size_t columns, size_t runs, size_t run_length)
+struct matrix plan_matrix(enum product_kind kind, tosa_dtype dtype, size_t columns, size_t runs,
+                          size_t run_length)
 {
-    struct matrix m = {.kind = kind, .columns = columns, .runs = runs, .run_length = run_length};
-    m.run_groups = divide_up(run_length, group_length(kind));
+    struct matrix m = {kind, dtype, columns, runs, run_length};
+    size_t bundle = bundle_groups(kind, dtype);
+    m.run_groups = round_up(divide_up(run_length, group_length(kind)), bundle);
     m.groups = runs * m.run_groups;
     m.vectors = divide_up(columns, LANES);
     m.panels = divide_up(m.vectors, PANEL_VECTORS);
     m.panel_vectors = divide_up(m.vectors, m.panels);
-    m.size = size_aligned(m.vectors * m.groups * packed_vector_size(kind));
+    m.vector_size = m.groups / bundle * bundle_size(kind, dtype);
+    m.size = size_aligned(m.vectors * m.vector_size);
     return m;
 }
 
@@ -70,27 +74,27 @@ INLINE void pack_by_channel(size_t lane, const struct matrix *m, struct panel pa
 }
 
 /* Turns a vector from each row of a group into whole groups, in the order of their columns. */
-INLINE void zip_rows(enum product_kind kind, const vi32 rows[4], vi32 groups[4])
+INLINE void zip_rows(size_t length, size_t size, const vi32 rows[4], vi32 groups[4])
 {
     unrolled_for (int half = 0; half < 2; half++) {
-        if (kind == BYTES_BY_BYTES) {
+        if (length == 4) {
             vi16 a = (vi16)zip_i8((vi8)part_quarters(rows[0]), (vi8)part_quarters(rows[1]), half);
             vi16 b = (vi16)zip_i8((vi8)part_quarters(rows[2]), (vi8)part_quarters(rows[3]), half);
             groups[2 * half] = (vi32)zip_i16(a, b, false);
             groups[2 * half + 1] = (vi32)zip_i16(a, b, true);
         } else {
             vi32 a = part_halves(rows[0]), b = part_halves(rows[1]);
-            groups[half] = kind == SHORTS_BY_BYTES ? (vi32)zip_i8((vi8)a, (vi8)b, half)
-                                                   : (vi32)zip_i16((vi16)a, (vi16)b, half);
+            groups[half] = size == 1 ? (vi32)zip_i8((vi8)a, (vi8)b, half)
+                                     : (vi32)zip_i16((vi16)a, (vi16)b, half);
         }
     }
 }
 
-/* A panel's columns of bytes fit one vector; of wider weights they may take several. */
-INLINE void pack_by_input(enum product_kind kind, const struct matrix *m, struct panel panel,
+/* A panel's columns of bytes fit one vector; of wider weights they may take several. A group is
+ * `length` elements of `size` bytes. */
+INLINE void pack_by_input(size_t length, size_t size, const struct matrix *m, struct panel panel,
                           const char *weights, char *packed)
 {
-    size_t length = group_length(kind), size = packed_vector_size(kind) / LANES / length;
     size_t pitch = m->columns * size, total = m->run_length * pitch;
     size_t width = panel.vectors * LANES * size, wanted = panel.columns * size;
     for (size_t at = panel.column * size; at < total;
@@ -104,10 +108,10 @@ INLINE void pack_by_input(enum product_kind kind, const struct matrix *m, struct
                 else if (from < total)
                     rows[r] = load_some(weights + from, min_int(wanted - i, total - from));
             }
-            if (kind == FLOATS_BY_FLOATS)
+            if (length == 1)
                 groups[0] = rows[0];
             else
-                zip_rows(kind, rows, groups);
+                zip_rows(length, size, rows, groups);
             unrolled_for (size_t g = 0; g < length; g++) {
                 size_t to = i * length + g * VECTOR_BYTES;
                 if (to + VECTOR_BYTES <= length * width)
@@ -118,50 +122,82 @@ INLINE void pack_by_input(enum product_kind kind, const struct matrix *m, struct
         }
 }
 
-static void pack_panel(const struct matrix *m, struct panel panel, const char *weights,
-                       enum weight_order order, char *packed)
+/* Up to eight weights of INT4 from `index` on, the first in the lowest bits. */
+INLINE uint32_t read_nibbles(const struct weight_layout *layout, const uint8_t *weights,
+                             size_t index, size_t count)
 {
-    if (order == BY_CHANNEL && m->kind == SHORTS_BY_BYTES)
-        pack_by_channel(2, m, panel, weights, packed);
-    else if (order == BY_CHANNEL)
-        pack_by_channel(4, m, panel, weights, packed);
-    else if (m->kind == BYTES_BY_BYTES)
-        pack_by_input(BYTES_BY_BYTES, m, panel, weights, packed);
-    else if (m->kind == SHORTS_BY_BYTES)
-        pack_by_input(SHORTS_BY_BYTES, m, panel, weights, packed);
-    else if (m->kind == SHORTS_BY_SHORTS)
-        pack_by_input(SHORTS_BY_SHORTS, m, panel, weights, packed);
+    uint32_t nibbles = 0;
+    if (layout->packed && count == 8 && index % 2 == 0)
+        unrolled_for (size_t i = 0; i < 4; i++)
+            nibbles |= (uint32_t)weights[index / 2 + i] << 8 * i;
     else
-        pack_by_input(FLOATS_BY_FLOATS, m, panel, weights, packed);
+        for (size_t i = 0; i < count; i++)
+            nibbles |= (weight_at(layout, weights, index + i) & 15U) << 4 * i;
+    return nibbles;
 }
 
-void pack_matrix(const struct matrix *m, const void *weights, enum weight_order order, char *packed)
+static void pack_nibbles(const struct matrix *m, struct panel panel,
+                         const struct weight_layout *layout, const void *weights, vu32 *packed)
 {
-    if (order == BY_CHANNEL && (m->columns % LANES || m->run_length % group_length(m->kind)))
-        memset(packed, 0, m->size);
-    for (size_t i = 0; i < m->panels; i++)
-        pack_panel(m, panel_at(m, i), weights, order, packed + panel_at(m, i).offset);
+    for (size_t run = 0; run < m->runs; run++)
+        for (size_t at = 0; at < m->run_length; at += 8, packed += panel.vectors) {
+            uint32_t lanes[PANEL_VECTORS * LANES] = {0};
+            for (size_t i = 0; i < panel.columns; i++)
+                lanes[i] = read_nibbles(
+                    layout, weights, (panel.column + i) * layout->depth + run * m->run_length + at,
+                    min_int(m->run_length - at, 8));
+            for (size_t v = 0; v < panel.vectors; v++) {
+                vu32 nibbles = (vu32)load(lanes + v * LANES), placed = {0};
+                unrolled_for (int k = 0; k < 8; k++)
+                    placed |= (nibbles >> 4 * k & 15) << nibble_place(m->kind, k);
+                packed[v] = placed;
+            }
+        }
 }
 
-INLINE vu32 sum_columns(enum product_kind kind, const char *packed, size_t pitch, size_t groups)
+void pack_panel(const struct matrix *m, struct panel panel, const struct weight_layout *layout,
+                const void *weights, char *packed)
 {
-    vi32 sums = {0}, ones = splat(kind == BYTES_BY_BYTES ? 0x01010101 : 0x10001);
-    for (size_t group = 0; group < groups; group++)
-        sums = accumulate(kind, sums, ones, load_weights(kind, packed + group * pitch));
-    return (vu32)sums;
-}
-
-void pack_bias(const struct matrix *m, const char *packed, int32_t input_zero, int32_t weight_zero,
-               vi32 *bias)
-{
-    size_t size = packed_vector_size(m->kind);
-    uint32_t zeros = (uint32_t)(m->runs * m->run_length) * (uint32_t)weight_zero;
-    for (size_t v = 0; input_zero && v < m->vectors; v++) {
-        struct panel panel = panel_at(m, v / m->panel_vectors);
-        const char *first = packed + panel.offset + (v - panel.first_vector) * size;
-        vu32 sums = m->kind == BYTES_BY_BYTES
-                        ? sum_columns(BYTES_BY_BYTES, first, panel.vectors * size, m->groups)
-                        : sum_columns(SHORTS_BY_BYTES, first, panel.vectors * size, m->groups);
-        bias[v] = (vi32)((vu32)bias[v] - (sums - zeros) * (uint32_t)input_zero);
+    size_t length = group_length(m->kind), size = tosa_dtype_size(m->dtype);
+    packed += panel.offset;
+    if (m->dtype == TOSA_INT4) {
+        pack_nibbles(m, panel, layout, weights, (vu32 *)packed);
+    } else if (layout->order == BY_CHANNEL) {
+        if (panel.columns % LANES || m->run_length % length)
+            memset(packed, 0, panel.size);
+        if (length * size == 2)
+            pack_by_channel(2, m, panel, weights, packed);
+        else
+            pack_by_channel(4, m, panel, weights, packed);
+    } else if (HAS_DOT_I8 && length == 4) {
+        pack_by_input(4, 1, m, panel, weights, packed);
+    } else if (length == 2) {
+        if (size == 1)
+            pack_by_input(2, 1, m, panel, weights, packed);
+        else
+            pack_by_input(2, 2, m, panel, weights, packed);
+    } else if (size == 2) {
+        pack_by_input(1, 2, m, panel, weights, packed);
+    } else {
+        pack_by_input(1, 4, m, panel, weights, packed);
     }
+}
+
+struct packing_key {
+    struct matrix matrix;
+    struct weight_layout layout;
+};
+
+static void derive_packed(void *to, const void *weights, const void *params)
+{
+    const struct packing_key *key = params;
+    for (size_t i = 0; i < key->matrix.panels; i++)
+        pack_panel(&key->matrix, panel_at(&key->matrix, i), &key->layout, weights, to);
+}
+
+const char *pack_constant(const struct matrix *m, const struct layer_spec *spec)
+{
+    struct packing_key key = {*m, spec->layout};
+    key.layout.zero = 0; /* it makes no difference */
+    return constant_derive(spec->weights, derive_packed, &key, sizeof key, m->size);
 }

@@ -1,42 +1,86 @@
-/* Weights packed for `multiply`: in panels of columns, one column for each output channel. */
+/*
+ * Packed weights: panels of columns, one column for each output channel. They keep their own type,
+ * however narrow. Under many rows, each panel is widened into the cache just before its product.
+ * Under a few, the weights stream from memory and are widened in registers.
+ */
 #pragma once
 
 #include "kernels/layer/product.h"
+#include "tensor/element.h"
 
 #define plan_matrix LEVELED(plan_matrix)
-#define pack_matrix LEVELED(pack_matrix)
-#define pack_bias LEVELED(pack_bias)
+#define pack_panel LEVELED(pack_panel)
+#define pack_constant LEVELED(pack_constant)
+#define widen_panel LEVELED(widen_panel)
+#define stream_panel LEVELED(stream_panel)
 
 /* A column is `runs` runs of weights, each of which meets adjacent inputs. Zeros fill up the last
- * group of each run. */
+ * bundle of each run. It has no padding, so it may be part of a cache's key. */
 struct matrix {
     enum product_kind kind;
+    tosa_dtype dtype;
     size_t columns, runs, run_length;
     size_t run_groups, groups;
     size_t vectors, panel_vectors, panels;
-    size_t size; /* packed, aligned */
+    size_t vector_size, size; /* packed: of one vector of columns, and of all, aligned */
 };
 
 struct panel {
     size_t first_vector, vectors;
     size_t column, columns;
-    size_t offset; /* in the packed matrix */
+    size_t offset, size; /* in the packed matrix */
 };
 
-struct matrix plan_matrix(enum product_kind kind, size_t columns, size_t runs, size_t run_length);
+/* A bundle is the groups that one load brings for a vector of columns. */
+INLINE size_t bundle_groups(enum product_kind kind, tosa_dtype dtype)
+{
+    return dtype == TOSA_INT4 ? 8 / group_length(kind) : 1;
+}
+
+INLINE size_t bundle_size(enum product_kind kind, tosa_dtype dtype)
+{
+    return LANES * bundle_groups(kind, dtype) * group_length(kind) * dtype_width(dtype) / 8;
+}
+
+INLINE bool is_narrow(enum product_kind kind, tosa_dtype dtype)
+{
+    return group_length(kind) * dtype_width(dtype) < 32;
+}
+
+/* Where a lane of INT4 has its k-th weight, in bits: so that each group takes a shift or two. */
+INLINE int nibble_place(enum product_kind kind, int k)
+{
+    return kind == BYTES ? k % 4 * 8 + k / 4 * 4 : k % 2 * 16 + k / 2 * 4;
+}
+
+/* One group of a bundle, as the multiplier takes it. */
+INLINE vi32 load_group(enum product_kind kind, tosa_dtype dtype, const char *bundle, int group)
+{
+    if (!is_narrow(kind, dtype))
+        return load(bundle);
+    if (kind == FLOATS)
+        return load_lanes(dtype, bundle);
+    if (dtype == TOSA_INT8)
+        return (vi32)load_widened(bundle);
+    if (kind == SHORTS)
+        return (vi32)((vi16)((vu16)load(bundle) << (12 - 4 * group)) >> 12);
+    return (vi32)((((vi8)((vu32)load(bundle) >> 4 * group) & 15) ^ 8) - 8);
+}
+
+struct matrix plan_matrix(enum product_kind kind, tosa_dtype dtype, size_t columns, size_t runs,
+                          size_t run_length);
 
 INLINE struct panel panel_at(const struct matrix *m, size_t index)
 {
     size_t first = index * m->panel_vectors, column = first * LANES;
     bool last = index + 1 == m->panels;
-    return (struct panel){first, last ? m->vectors - first : m->panel_vectors, column,
-                          last ? m->columns - column : m->panel_vectors * LANES,
-                          first * m->groups * packed_vector_size(m->kind)};
-}
-
-INLINE size_t panel_size(const struct matrix *m, struct panel panel)
-{
-    return panel.vectors * m->groups * packed_vector_size(m->kind);
+    size_t vectors = last ? m->vectors - first : m->panel_vectors;
+    return (struct panel){first,
+                          vectors,
+                          column,
+                          last ? m->columns - column : vectors * LANES,
+                          first * m->vector_size,
+                          vectors * m->vector_size};
 }
 
 /* Calls finish_bytes on some pixels of the panels from `first` up to `end`. */
@@ -51,10 +95,19 @@ INLINE void finish_panels(const struct finish *finish, const struct work *work,
     finish_bytes(finish, &patch);
 }
 
-/* Weights BY_INPUT have one run. */
-void pack_matrix(const struct matrix *m, const void *weights, enum weight_order order,
-                 char *packed);
+/* Writes one panel to its place in `packed`. Weights BY_INPUT have one run. */
+void pack_panel(const struct matrix *m, struct panel panel, const struct weight_layout *layout,
+                const void *weights, char *packed);
 
-/* Subtracts from each column's 32-bit bias what the input's zero point adds to its sum. */
-void pack_bias(const struct matrix *m, const char *packed, int32_t input_zero, int32_t weight_zero,
-               vi32 *bias);
+/* All panels, once for all plans. NULL when memory runs out. */
+const char *pack_constant(const struct matrix *m, const struct layer_spec *spec);
+
+/* Writes a panel of narrow weights as multiply_panel takes them. Weights that become SHORTS lose
+ * their `zero` point on the way. */
+void widen_panel(const struct matrix *m, size_t vectors, const char *weights, int zero, vi32 *to);
+
+enum { STREAM_ROWS = 4 };
+
+/* The sums of a product of one run and up to STREAM_ROWS rows, by a whole panel of the matrix's own
+ * type. It has no finish, and `sums` needs room for STREAM_ROWS rows. */
+void stream_panel(const struct matrix *m, const struct product *product, vi32 *sums);

@@ -1,26 +1,34 @@
 /* The ways to compute a layer. Each prepares a step as layer_kernels.prepare does. */
 #pragma once
 
-#include "kernels/layer/layer.h"
-#include "kernels/simd.h"
+#include "kernels/layer/product.h"
+#include "tensor/element.h"
 
 #define prepare_conv LEVELED(prepare_conv)
 #define prepare_depthwise LEVELED(prepare_depthwise)
 #define prepare_winograd LEVELED(prepare_winograd)
+#define conv_kind LEVELED(conv_kind)
 #define winograd_tile LEVELED(winograd_tile)
+#define weigh LEVELED(weigh)
 
-bool prepare_conv(const struct layer_spec *spec, struct pools pools, struct layer_step *step);
-bool prepare_depthwise(const struct layer_spec *spec, struct pools pools, struct layer_step *step);
-bool prepare_winograd(const struct layer_spec *spec, size_t tile, struct pools pools,
+bool prepare_conv(const struct layer_spec *spec, struct pool *pool, struct layer_step *step);
+bool prepare_depthwise(const struct layer_spec *spec, struct pool *pool, struct layer_step *step);
+bool prepare_winograd(const struct layer_spec *spec, size_t tile, struct pool *pool,
                       struct layer_step *step);
+
+/* How prepare_conv would multiply. */
+enum product_kind conv_kind(const struct layer_spec *spec);
 
 /* The side of the output tiles with which Winograd's method is quickest, or 0 if it does not pay.
  */
 int winograd_tile(const struct layer_spec *spec);
 
-/* A channel's bias as a lane holds it: a float's bits, or an integer's low ones. */
-INLINE int32_t bias_bits(const struct layer_spec *spec, size_t channel)
+const struct weighing *weigh(struct constant *weights, const struct weight_layout *layout);
+
+/* An integer weight of up to eight bits, with its zero point. */
+INLINE int weight_at(const struct weight_layout *layout, const void *weights, size_t index)
 {
-    return spec->float_bias ? load_splat(&spec->float_bias[channel])[0]
-                            : (int32_t)spec->bias[channel];
+    if (!layout->packed)
+        return ((const int8_t *)weights)[index];
+    return ((((const uint8_t *)weights)[index / 2] >> index % 2 * 4 & 15) ^ 8) - 8;
 }

@@ -8,6 +8,12 @@
 #define HAS_DOT_I8 0
 #define BYTE_OFFSET 0
 
+/* A level may define DOT_BF16_FEATURE. On a CPU that has it, dot_bf16(sum, a, w) adds to each float
+ * lane the products of its two BF16, and may flush subnormals to zero. */
+
+/* About how many nanoseconds one of the dot products takes, in a loop of them. */
+#define DOT_COST 1.0
+
 #define EACH_LANE(type, expression)                                                                \
     type result = {0};                                                                             \
     for (int i = 0; i < (int)(sizeof result / sizeof result[0]); i++)                              \
@@ -57,6 +63,11 @@ INLINE vf32 clamp_f32(vf32 v, vf32 low, vf32 high)
 INLINE vi8 clamp_i8(vi8 v, vi8 low, vi8 high)
 {
     EACH_LANE(vi8, SATURATE(v[i], low[i], high[i]));
+}
+
+INLINE vi16 clamp_i16(vi16 v, vi16 low, vi16 high)
+{
+    EACH_LANE(vi16, SATURATE(v[i], low[i], high[i]));
 }
 
 INLINE vi16 add_saturating_i16(vi16 a, vi16 b)

@@ -8,6 +8,7 @@
 typedef __m512i x86_vector;
 typedef __m256i x86_half;
 #define VECTOR_REGISTERS 32
+#define DOT_BF16_FEATURE CPU_AVX512_BF16
 #else
 #define X86(name) _mm256_##name
 typedef __m256i x86_vector;
@@ -22,6 +23,8 @@ typedef __m128i x86_half;
 #define HAS_DOT_I8 0 /* vpmaddubsw saturates */
 #define BYTE_OFFSET 0
 #endif
+
+#define DOT_COST 0.25
 
 #define X86_BINARY(name, a, b) X86(name)((x86_vector)(a), (x86_vector)(b))
 
@@ -45,6 +48,11 @@ INLINE vf32 clamp_f32(vf32 v, vf32 low, vf32 high)
 INLINE vi8 clamp_i8(vi8 v, vi8 low, vi8 high)
 {
     return (vi8)X86_BINARY(min_epi8, X86_BINARY(max_epi8, v, low), high);
+}
+
+INLINE vi16 clamp_i16(vi16 v, vi16 low, vi16 high)
+{
+    return (vi16)X86_BINARY(min_epi16, X86_BINARY(max_epi16, v, low), high);
 }
 
 INLINE vi16 add_saturating_i16(vi16 a, vi16 b)
@@ -161,6 +169,12 @@ INLINE vi32 dot_i16(vi32 sum, vi16 a, vi16 w)
 #endif
 
 #ifdef SIMD_AVX512
+
+INLINE vi32 dot_bf16(vi32 sum, vi16 a, vi16 w)
+{
+    X86_ACCUMULATE(vdpbf16ps, sum, a, w);
+    return sum;
+}
 
 INLINE vi32 order_halves(vi32 packed)
 {

@@ -15,7 +15,7 @@
 
 /* The kernels' instructions in assembly. */
 #define X86_ACCUMULATE(instruction, sum, a, w)                                                     \
-    emulate_##instruction(&(sum), &(__typeof__(a)){a}, &(__typeof__(w)){w}, sizeof(sum) / 4)
+    emulate_##instruction(&(sum), &(a), &(w), sizeof(sum) / 4)
 #define X86_SETTLE(v) (void)(v)
 #define __builtin_cpu_supports(feature) 0
 

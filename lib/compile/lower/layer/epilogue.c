@@ -1,100 +1,48 @@
-/* What a layer's epilogue can absorb, and the exact form of its RESCALE. */
+/* What a layer's epilogue can absorb. */
 #include <math.h>
 
 #include "base/arith.h"
 #include "compile/lower/layer/layer.h"
 #include "compile/lower/tensor/byte_sum.h"
 
-static bool fits_shifted(struct range range, int bits)
-{
-    return range.low >= -(INT64_C(1) << bits) && range.high < INT64_C(1) << bits;
-}
-
-/* Finds the form in which the result is the high half of one product, shifted. */
-static bool plan_scale(int64_t multiplier, int shift, bool twice, struct range sums,
-                       struct channel_scale *scale)
-{
-    int64_t addend = INT64_C(1) << (shift - 1);
-    twice = twice && shift > 31;
-    /* A channel that training left dead has a tiny scale, and one result for all its sums. */
-    int64_t slack = twice ? 1 << 30 : 0;
-    if (fits_shifted(sums, 31)) {
-        int64_t least = (sums.low * multiplier + addend - slack) >> shift;
-        if (least == (sums.high * multiplier + addend + slack) >> shift) {
-            *scale = (struct channel_scale){clamp_int(least, -65536, 65536) * (INT64_C(1) << 32)};
-            return true;
-        }
-    }
-    if (twice)
-        addend += sums.high < 0 ? -(1 << 30) : 1 << 30;
-    /* A negative sum gets 2^31 less. Once all is doubled, that is 1 in the high half. */
-    bool away = twice && sums.low < 0 && sums.high >= 0;
-    for (; shift < 32 && multiplier < 1 << 30; shift++) {
-        multiplier *= 2;
-        addend *= 2;
-    }
-    int left = away ? 1 : max_int(32 - shift, 0);
-    *scale =
-        (struct channel_scale){addend << left, (int32_t)multiplier, left, shift + left - 32, away};
-    return fits_shifted(sums, 31 - left);
-}
-
-static bool absorb_rescale(struct compiler *c, struct layer *layer, const struct node *node)
-{
-    struct epilogue *epilogue = &layer->spec.epilogue;
-    const struct value *out = node->out[0];
-    size_t channels = layer->spec.window.out_channels;
-    for (size_t i = 1; i < node->n_in; i++)
-        if (!node->in[i]->data)
-            return false;
-    if (!layer->sums || epilogue->scales || layer->spec.weight_dtype != TOSA_INT8 ||
-        (out->dtype != TOSA_INT8 && out->dtype != TOSA_INT16) || node->attr.input_unsigned ||
-        node->attr.output_unsigned || constant_int(node->in[3], 0) != 0 ||
-        (node->attr.per_channel && (size_t)out->shape[out->rank - 1] != channels))
-        return false;
-
-    /* One scale for the tensor gets one form, which the kernels then keep only once. */
-    struct range widest = layer->sums[0];
-    for (size_t i = 0; i < channels; i++)
-        widest = (struct range){min_int(widest.low, layer->sums[i].low),
-                                max_int(widest.high, layer->sums[i].high)};
-    struct channel_scale *scales = temporary(c, channels, sizeof *scales);
-    for (size_t i = 0; i < channels; i++) {
-        int64_t multiplier = constant_int(node->in[1], node->attr.per_channel ? i : 0);
-        int shift = (int)constant_int(node->in[2], node->attr.per_channel ? i : 0);
-        struct range sums = node->attr.per_channel ? layer->sums[i] : widest;
-        if (!scales || multiplier < 0 || shift < 2 || shift > 62 ||
-            (c->options->strict && node->attr.scale32 && !fits_shifted(sums, shift - 1)) ||
-            !plan_scale(multiplier, shift, node->attr.rounding == DOUBLE_ROUND, sums, &scales[i]))
-            return false;
-    }
-    *epilogue = (struct epilogue){out->dtype, scales, (int32_t)constant_int(node->in[4], 0),
-                                  (int32_t)dtype_min(out->dtype), (int32_t)dtype_max(out->dtype)};
-    return true;
-}
-
+/* Rounding keeps the order of numbers, so a clamp may come before the rounding that it followed. */
 static bool absorb_clamp(struct epilogue *e, const struct attributes *attr)
 {
-    if (e->dtype == TOSA_FP32) {
+    if (dtype_is_float(e->dtype)) {
         e->float_low = (float)fmin(fmax(e->float_low, attr->min.f), attr->max.f);
         e->float_high = (float)fmin(fmax(e->float_high, attr->min.f), attr->max.f);
         return !attr->ignore_nan;
     }
     e->low = (int32_t)clamp_int(e->low, attr->min.i, attr->max.i);
     e->high = (int32_t)clamp_int(e->high, attr->min.i, attr->max.i);
-    return e->scales && !e->sum && !e->table;
+    return e->scales && e->dtype != TOSA_INT32 && !e->sum && !e->table;
 }
 
-static bool absorb_float_residual(struct layer *layer, const struct node *node,
-                                  const struct value *result)
+/* A graph that casts down and up again wants that rounding, so only the first of the two joins. */
+static bool absorb_cast(struct layer *layer, tosa_dtype dtype)
 {
     struct epilogue *e = &layer->spec.epilogue;
-    if (e->dtype != TOSA_FP32 || layer->spec.order == DEPTHWISE || e->adds_residual ||
-        e->float_low > -INFINITY || e->float_high < INFINITY)
+    if (!dtype_is_float(e->dtype) || !is_layer_float(dtype) || layer->narrowed)
         return false;
+    layer->narrowed = dtype != TOSA_FP32;
+    e->dtype = dtype;
+    return true;
+}
+
+static bool absorb_arithmetic(struct compiler *c, struct layer *layer, const struct node *node,
+                              const struct value *result)
+{
+    struct epilogue *e = &layer->spec.epilogue;
+    if (!dtype_is_float(e->dtype) || e->adds_residual || e->float_low > -INFINITY ||
+        e->float_high < INFINITY)
+        return false;
+    if (absorb_affine(c, layer, node, result))
+        return true;
     e->adds_residual = true;
+    e->residual_dtype = e->dtype;
     layer->residual = node->in[node->in[0] == result];
-    return value_count(layer->residual) == value_count(result);
+    return node->op == OP_ADD && layer->spec.layout.order != DEPTHWISE &&
+           value_count(layer->residual) == value_count(result);
 }
 
 static bool absorb_table(struct compiler *c, struct epilogue *e, const struct value *table)
@@ -108,12 +56,14 @@ static bool absorb_table(struct compiler *c, struct epilogue *e, const struct va
 static bool absorb(struct compiler *c, struct layer *layer, const struct node *node,
                    const struct value *result)
 {
-    if (node->op == OP_ADD)
-        return absorb_float_residual(layer, node, result);
+    if (node->op == OP_ADD || node->op == OP_SUB || node->op == OP_MUL)
+        return absorb_arithmetic(c, layer, node, result);
     if (node->in[0] != result)
         return false;
     if (node->op == OP_RESCALE)
         return absorb_rescale(c, layer, node);
+    if (node->op == OP_CAST)
+        return absorb_cast(layer, node->out[0]->dtype);
     if (node->op == OP_CLAMP)
         return absorb_clamp(&layer->spec.epilogue, &node->attr);
     if (node->op == OP_TABLE)

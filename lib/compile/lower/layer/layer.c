@@ -1,54 +1,46 @@
 #include "compile/lower/layer/layer.h"
 
+#include <string.h>
+
 /* Each value on the way gets a layer that ends there, and lowering uses those that it needs. */
 void find_layers(struct compiler *c)
 {
     for (size_t i = 0; i < c->block->n_nodes && !c->failed; i++) {
         const struct node *node = c->block->nodes[i];
         struct layer layer;
-        if (!start_layer(c, node, &layer))
+        if (is_skinny_product(c, node) || !start_layer(c, node, &layer))
             continue;
         for (struct value *result = node->out[0]; result; result = extend_layer(c, &layer, result))
             facts(c, result)->layer = checked(c, pool_copy(&c->graph->pool, &layer, sizeof layer));
     }
 }
 
-/* Where the clamp hides every negative result, the way that they round does not matter. */
-static const struct channel_scale *simplest_scales(struct compiler *c,
-                                                   const struct layer_spec *spec)
+static void copy_elements(void *to, const void *data, const void *params)
 {
-    const struct epilogue *epilogue = &spec->epilogue;
-    if (!epilogue->scales || epilogue->low < epilogue->zero_point)
-        return epilogue->scales;
-    struct channel_scale *scales = temporary(c, spec->window.out_channels, sizeof *scales);
-    for (size_t i = 0; scales && i < spec->window.out_channels; i++) {
-        struct channel_scale s = epilogue->scales[i];
-        scales[i] =
-            s.away ? (struct channel_scale){s.addend / 2, s.multiplier, .right = s.right - 1} : s;
-    }
-    return scales;
+    memcpy(to, data, *(const size_t *)params);
 }
 
-static bool prepare(struct compiler *c, const struct layer *layer, struct layer_step *step)
+struct series keep_series(struct compiler *c, struct layer *layer, const struct value *constant)
 {
-    struct layer_spec spec = layer->spec;
-    struct facts *weights = facts(c, layer->weights);
-    if (!weights->packing)
-        weights->packing = temporary(c, 1, sizeof *weights->packing);
-    spec.packing = weights->packing;
-    spec.epilogue.scales = simplest_scales(c, &spec);
-    if (c->failed)
-        return false;
-    struct pools pools = {&c->plan->pool, &c->graph->pool};
-    return layer_kernels_at(c->level)->prepare(&spec, pools, step) || checked(c, NULL);
+    struct constant *source = constant_of(c, constant);
+    size_t size = value_size(constant);
+    if (!source)
+        return (struct series){0};
+    if (source->cache != c->cache)
+        layer->spec.cache = source->cache;
+    const void *data =
+        checked(c, (void *)constant_derive(source, copy_elements, &size, sizeof size, size));
+    return (struct series){data, (uint32_t)value_count(constant), constant->dtype};
 }
 
 bool lower_layer(struct compiler *c, const struct node *node)
 {
     const struct layer *layer = facts(c, node->out[0])->layer;
     struct layer_step step;
-    if (!layer || !prepare(c, layer, &step))
+    if (!layer)
         return false;
+    if (!layer_kernels_at(c->level)->prepare(&layer->spec, &c->plan->pool, &step))
+        return checked(c, NULL);
     struct value *in[] = {
         [LAYER_INPUT] = layer->input,
         [LAYER_RESIDUAL] = layer->residual ? layer->residual : layer->input,

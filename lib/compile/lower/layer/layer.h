@@ -4,11 +4,26 @@
 #include "compile/lower/lower.h"
 #include "kernels/layer/layer.h"
 
+/* All that bounds a layer's integer sums. It has no padding, so it may be part of a cache's key. */
+struct sum_terms {
+    const struct weighing *weighing; /* or NULL, and `totals` bounds each channel's */
+    struct range totals;             /* of the negative weights, and of the positive */
+    struct range inputs;             /* less their zero point */
+    struct series bias;
+    size_t period; /* with which the channels' bounds repeat */
+};
+
 struct layer {
     struct layer_spec spec;
     struct value *input, *weights, *residual;
-    const struct range *sums; /* of each channel, if they are integers */
+    struct sum_terms terms;
+    bool narrowed; /* a CAST to a narrower float is absorbed */
 };
+
+static inline bool is_layer_float(tosa_dtype dtype)
+{
+    return dtype == TOSA_FP16 || dtype == TOSA_BF16 || dtype == TOSA_FP32;
+}
 
 /* Describes a node as a layer whose results are its sums. False if no layer kernel takes it. */
 bool start_layer(struct compiler *c, const struct node *node, struct layer *layer);
@@ -16,3 +31,17 @@ bool start_layer(struct compiler *c, const struct node *node, struct layer *laye
 /* Makes the epilogue absorb what reads `result`, its result so far. Returns its new result, or NULL
  * if there is nothing that it can absorb. */
 struct value *extend_layer(struct compiler *c, struct layer *layer, struct value *result);
+
+/* Each is false if the epilogue cannot absorb the node. */
+bool absorb_rescale(struct compiler *c, struct layer *layer, const struct node *node);
+bool absorb_affine(struct compiler *c, struct layer *layer, const struct node *node,
+                   const struct value *result);
+
+/* A constant's elements, where the layer's cache may point to them. That may change the cache. */
+struct series keep_series(struct compiler *c, struct layer *layer, const struct value *constant);
+
+/* Bounds one channel's sums, with the bias. */
+struct range channel_sums(const struct sum_terms *terms, size_t channel);
+
+/* Sets `terms` and `long_sums`. False if some input could make a sum overflow. */
+bool bound_sums(struct compiler *c, struct layer *layer);

@@ -1,0 +1,142 @@
+/* Lays out in vectors what an epilogue has for each channel. */
+#include "base/arith.h"
+#include "kernels/layer/finish.h"
+#include "tensor/element.h"
+
+struct table_key {
+    struct lane_map map;
+    const void *entries;
+    size_t period;
+    int32_t zero_point;
+    uint16_t clamps, hides_negatives;
+};
+
+struct scale_table {
+    bool elaborate;
+    struct scale_vector vectors[];
+};
+
+/* Where the clamp hides every negative result, the way that they round does not matter. */
+static struct channel_scale scale_of(const struct table_key *key, size_t channel)
+{
+    struct channel_scale s = ((const struct channel_scale *)key->entries)[channel % key->period];
+    if (s.away && key->hides_negatives)
+        return (struct channel_scale){s.addend / 2, s.multiplier, .right = s.right - 1};
+    return s;
+}
+
+static void derive_scales(void *to, const void *unused, const void *params)
+{
+    enum { MAX_RIGHT = 22 }; /* that leaves the zero point room in the addend */
+    (void)unused;
+    const struct table_key *key = params;
+    struct scale_table *table = to;
+    table->elaborate = key->clamps;
+    for (size_t i = 0; i < key->period; i++) {
+        struct channel_scale s = scale_of(key, i);
+        table->elaborate |= s.left || s.away || s.right > MAX_RIGHT;
+    }
+    for (size_t i = 0; i < key->map.count; i++) {
+        struct channel_scale s = scale_of(key, channel_in(&key->map, i));
+        struct scale_vector *vector = &table->vectors[i / LANES];
+        int lane = (int)(i % LANES);
+        int64_t offset = table->elaborate ? 0 : key->zero_point * (INT64_C(1) << (32 + s.right));
+        factor_set(&vector->factor, lane, s.multiplier, s.addend + offset);
+        vector->right[lane] = s.right;
+        vector->left[lane] = s.left;
+        vector->away[lane] = -s.away;
+    }
+}
+
+static void derive_affines(void *to, const void *unused, const void *params)
+{
+    (void)unused;
+    const struct table_key *key = params;
+    const struct channel_affine *entries = key->entries;
+    struct affine_vector *vectors = to;
+    for (size_t i = 0; i < key->map.count; i++) {
+        struct channel_affine affine = entries[channel_in(&key->map, i) % key->period];
+        vectors[i / LANES].gain[i % LANES] = affine.gain;
+        vectors[i / LANES].offset[i % LANES] = affine.offset;
+    }
+}
+
+static vi32 splat_bound(tosa_dtype dtype, int32_t bound, float float_bound)
+{
+    if (dtype_is_float(dtype))
+        return (vi32)splat_f32(float_bound);
+    return dtype == TOSA_INT8 ? (vi32)((vi8){0} + (int8_t)bound)
+                              : (vi32)((vi16){0} + (int16_t)bound);
+}
+
+bool plan_finish(struct finish *finish, const struct layer_spec *spec, struct lane_map map)
+{
+    const struct epilogue *e = &spec->epilogue;
+    *finish = (struct finish){
+        .zero_point = splat_bound(TOSA_INT16, e->zero_point, 0),
+        .low = splat_bound(e->dtype, e->low, e->float_low),
+        .high = splat_bound(e->dtype, e->high, e->float_high),
+        .epilogue = *e,
+        .step = e->period > 1,
+        .size = tosa_dtype_size(e->dtype),
+        .residual_size = e->adds_residual ? tosa_dtype_size(e->residual_dtype) : e->sum != NULL,
+        .floats = dtype_is_float(e->dtype),
+    };
+    struct table_key key = {finish->step ? map : (struct lane_map){4 * LANES, 1}, e->affines,
+                            e->period};
+    size_t vectors = divide_up(key.map.count, LANES);
+    if (e->affines) {
+        finish->affines = cache_derive(spec->cache, derive_affines, &key, sizeof key,
+                                       vectors * sizeof *finish->affines);
+        return finish->affines;
+    }
+    if (!e->scales)
+        return true;
+    key.entries = e->scales;
+    key.zero_point = e->zero_point;
+    key.clamps = e->dtype == TOSA_INT8 && e->high - e->low < UINT8_MAX;
+    key.hides_negatives = e->low >= e->zero_point;
+    const struct scale_table *table =
+        cache_derive(spec->cache, derive_scales, &key, sizeof key,
+                     sizeof *table + vectors * sizeof *table->vectors);
+    if (!table)
+        return false;
+    finish->scales = table->vectors;
+    finish->elaborate = table->elaborate;
+    return true;
+}
+
+struct bias_key {
+    struct lane_map map;
+    struct series bias;
+    const struct weighing *weighing; /* NULL if `zero` is 0 */
+    int64_t zero;
+};
+
+static void derive_bias(void *to, const void *unused, const void *params)
+{
+    (void)unused;
+    const struct bias_key *key = params;
+    const struct series *bias = &key->bias;
+    for (size_t i = 0; i < key->map.count; i++) {
+        size_t channel = channel_in(&key->map, i);
+        if (bias->count && dtype_is_float(bias->dtype)) {
+            ((float *)to)[i] = load_float(bias->dtype, bias->data, channel % bias->count);
+            continue;
+        }
+        int64_t sum = bias->count ? load_int(bias->dtype, bias->data, channel % bias->count) : 0;
+        if (key->zero) {
+            struct totals totals = key->weighing->channels[channel];
+            sum -= key->zero * (totals.negative + totals.positive);
+        }
+        ((uint32_t *)to)[i] = (uint32_t)sum;
+    }
+}
+
+const vi32 *plan_bias(const struct layer_spec *spec, struct lane_map map, int32_t zero)
+{
+    zero = spec->weights ? zero : 0;
+    struct bias_key key = {map, spec->bias, zero ? spec->weighing : NULL, zero};
+    return cache_derive(spec->cache, derive_bias, &key, sizeof key,
+                        divide_up(map.count, LANES) * VECTOR_BYTES);
+}
