@@ -47,6 +47,9 @@ uint64_t op_macs(const struct node *node);
 /* Roughly the longest that the reference kernel takes for the whole node, in nanoseconds. */
 double op_cost(const struct node *node);
 
+/* Sets the error of a SCATTER that has an index out of range. */
+void report_scatter_index(const struct node *node, const void *const in[], tosa_error *error);
+
 /* Sets an error that names the operator, its tensors and its location, and then the cause. */
 PRINTF_LIKE(4, 5)
 void node_error(const struct node *node, tosa_error *error, tosa_status status, const char *format,

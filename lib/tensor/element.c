@@ -37,9 +37,10 @@ static double power_of_two(int exponent)
     return power;
 }
 
-/* The first code past the finite values: infinity, or else NaN, or else no code at all. */
-static uint32_t overflow_code(const struct dtype_row *row)
+/* Infinity, or else NaN, or else no code at all. */
+uint32_t narrow_overflow_code(tosa_dtype dtype)
 {
+    const struct dtype_row *row = &dtype_rows[dtype];
     return row->overflow ? row->overflow : ((1U << row->exponent_bits) - 1) << row->fraction_bits;
 }
 
@@ -59,9 +60,9 @@ float narrow_decode(tosa_dtype dtype, uint32_t bits)
     if (dtype == TOSA_FP8UE8M0)
         return bits == row->overflow ? NAN : (float)power_of_two((int)bits - 127);
     uint32_t sign = 1U << (row->bits - 1), code = bits & (sign - 1);
-    double magnitude = code < overflow_code(row)                      ? finite_value(row, code)
-                       : code == overflow_code(row) && !row->overflow ? INFINITY
-                                                                      : NAN;
+    double magnitude = code < narrow_overflow_code(dtype) ? finite_value(row, code)
+                       : code == narrow_overflow_code(dtype) && !row->overflow ? INFINITY
+                                                                               : NAN;
     return (float)(bits & sign ? -magnitude : magnitude);
 }
 
@@ -82,7 +83,7 @@ uint32_t narrow_encode(tosa_dtype dtype, double value)
     if (dtype == TOSA_FP8UE8M0)
         return encode_scale(value);
     uint32_t top = 1U << (row->bits - 1), sign = signbit(value) ? top : 0;
-    uint32_t most = (uint32_t)min_int(overflow_code(row), top - 1);
+    uint32_t most = (uint32_t)min_int(narrow_overflow_code(dtype), top - 1);
     if (isnan(value))
         return row->overflow == top ? 0 : sign | most | 1U << (row->fraction_bits - 1);
     uint64_t bits;
@@ -103,7 +104,7 @@ double narrow_overflow(tosa_dtype dtype)
     const struct dtype_row *row = &dtype_rows[dtype];
     if (dtype == TOSA_MXINT8)
         return 127.5 / 64;
-    uint32_t code = overflow_code(row);
+    uint32_t code = narrow_overflow_code(dtype);
     double tie = (finite_value(row, code - 1) + finite_value(row, code)) / 2;
     return code % 2 ? nextafter(tie, INFINITY) : tie;
 }

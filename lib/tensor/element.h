@@ -79,7 +79,8 @@ tosa_dtype dtype_signless(tosa_dtype dtype);
 float narrow_decode(tosa_dtype dtype, uint32_t bits);
 uint32_t narrow_encode(tosa_dtype dtype, double value);
 
-/* The least magnitude that rounds past the type's largest finite value. */
+/* The first code past the type's finite values, and the least magnitude that rounds to it. */
+uint32_t narrow_overflow_code(tosa_dtype dtype);
 double narrow_overflow(tosa_dtype dtype);
 
 /* Types of fewer than eight bits, as files pack them: in one stream, with the lowest bits first. */

@@ -9,6 +9,7 @@ tests_graph_check_SOURCES = \
     tests/graph/page.c \
     tests/graph/pieces.c \
     tests/graph/scaled.c \
+    tests/graph/sizes.c \
     tests/graph/tensors.c \
     tests/graph/verifier.c
 tests_graph_check_CPPFLAGS = $(LIB_TEST_CPPFLAGS)

@@ -63,7 +63,7 @@ void expect_failure(struct value *result, tosa_status status, const char *text);
 void assert_error(const tosa_error *error, tosa_status status, const char *text);
 
 int test_verifier(void), test_control(void), test_integers(void), test_floats(void);
-int test_tensors(void), test_pieces(void), test_scaled(void), test_page(void);
+int test_tensors(void), test_pieces(void), test_scaled(void), test_sizes(void), test_page(void);
 
 /* The table of docs/operators.md. */
 void print_operators(FILE *out);

@@ -9,7 +9,7 @@ int main(int argc, char **argv)
         return 0;
     }
     int failed = test_verifier() + test_control() + test_integers() + test_floats() +
-                 test_tensors() + test_pieces() + test_scaled() + test_page();
+                 test_tensors() + test_pieces() + test_scaled() + test_sizes() + test_page();
     builder_free(b);
     return failed > 0;
 }

@@ -111,13 +111,27 @@ static struct value *column_sums(struct builder *b)
         b, SHAPE(pick_size(b, 1, 3, 7), pick_size(b, 2, 20, 7), 1 + any_channels(b, 1279)));
 }
 
+/* Longer than a tile, and than the pieces that a row is summed in. */
+static struct value *long_rows(struct builder *b)
+{
+    struct shape shape = SHAPE(pick_size(b, 1, 2, 1), pick_size(b, 2000, 5000, 50000));
+    if (pick_size(b, 0, 1, 1))
+        return extremes_along(b, shape, 1);
+    return sums_along(b, shape);
+}
+
+static struct value *long_columns(struct builder *b)
+{
+    return sums_along(b, SHAPE(1, pick_size(b, 60, 300, 50000), pick_size(b, 2, 70, 3)));
+}
+
 static struct value *pool(struct builder *b, enum op op, tosa_dtype dtype, int64_t kernel,
                           int64_t results)
 {
     struct attributes attr = {.acc_type = dtype_is_float(dtype) ? TOSA_FP32 : TOSA_INT32};
     struct shape in = SHAPE(pick_size(b, 1, 2, 1), 0, 0, any_channels(b, 64)), out = in;
     for (int axis = 0; axis < 2; axis++) {
-        attr.kernel[axis] = (int32_t)pick_size(b, 1, 5, kernel);
+        attr.kernel[axis] = (int32_t)pick_size(b, 1, in.dims[3] < 20 ? 12 : 5, kernel);
         attr.stride[axis] = (int32_t)pick_size(b, 1, 3, 2);
         out.dims[axis + 1] = pick_size(b, 1, axis ? 11 : 3, results);
         in.dims[axis + 1] = (out.dims[axis + 1] - 1) * attr.stride[axis] + attr.kernel[axis];
@@ -302,11 +316,64 @@ static struct value *gather(struct builder *b)
                  indices);
 }
 
+static struct value *indices_below(struct builder *b, struct shape shape, int64_t limit)
+{
+    return build_input_in(b, pick_size(b, 0, 3, 1) ? TOSA_INT32 : TOSA_INT64, shape,
+                          -!pick_size(b, 0, 7, 1), (double)(limit - !!pick_size(b, 0, 7, 1)));
+}
+
+static struct value *row_gather(struct builder *b)
+{
+    int64_t batch = pick_size(b, 1, 3, 1), span = pick(b, 1, 3), count = pick_size(b, 1, 40, 128);
+    int64_t starts = pick_size(b, 1, 30, 1000), channels = any_channels(b, 384);
+    struct value *values = build_input(b, any_dtype(b), SHAPE(batch, starts + span - 1, channels));
+    return BUILD(b, OP_ROW_GATHER, values->dtype, SHAPE(batch, count * span, channels), values,
+                 indices_below(b, SHAPE(batch, count), starts),
+                 build_scalar(b, TOSA_INT32, 1, (double)span));
+}
+
+static struct value *scatter(struct builder *b)
+{
+    int64_t batch = pick_size(b, 1, 3, 3), rows = pick_size(b, 1, 90, 2048);
+    int64_t count = pick_size(b, 1, PICK_FROM(b, 1, 40), 1), channels = any_channels(b, 64);
+    struct value *values = build_input(b, any_dtype(b), SHAPE(batch, rows, channels));
+    return BUILD(b, OP_SCATTER, values->dtype, shape_of(values), values,
+                 indices_below(b, SHAPE(batch, count), rows),
+                 build_input(b, values->dtype, SHAPE(batch, count, channels)));
+}
+
+/* There and back, with blocks of all magnitudes. */
+static struct value *scaled_casts(struct builder *b)
+{
+    int64_t blocks = pick_size(b, 1, 40, 3000);
+    struct value *x = build_input(b, PICK_FROM(b, TOSA_FP32, TOSA_BF16), SHAPE(blocks, MX_BLOCK));
+    for (size_t i = 0, exponent = 0; !b->typical && i < value_count(x); i++) {
+        exponent = i % MX_BLOCK ? exponent : (size_t)pick(b, 0, 280);
+        double number = ldexp((double)pick(b, -64, 64), (int)(exponent - 156 - pick(b, 0, 9)));
+        store_float(x->dtype, (void *)b->inputs[0], i, pick(b, 0, 400) ? number : NAN);
+    }
+    tosa_dtype narrow = PICK_FROM(b, TOSA_FP8E4M3, TOSA_FP8E5M2, TOSA_FP6E2M3, TOSA_FP6E3M2,
+                                  TOSA_FP4E2M1, TOSA_MXINT8);
+    struct value *parts[] = {
+        graph_add_value(b->graph, b->block, "data", narrow, -1, NULL),
+        graph_add_value(b->graph, b->block, "scales", TOSA_FP8UE8M0, -1, NULL)};
+    graph_add_node(b->graph, b->block, OP_CAST_TO_BLOCK_SCALED, 1, &x, 2, parts)->attr.block_size =
+        MX_BLOCK;
+    build_output(b, parts[0]);
+    build_output(b, parts[1]);
+    x = build_node(b, OP_CAST_FROM_BLOCK_SCALED, PICK_FROM(b, TOSA_FP32, TOSA_BF16), shape_of(x), 2,
+                   parts);
+    x->producer->attr.block_size = MX_BLOCK;
+    return x;
+}
+
 const struct kernel_case tensor_cases[] = {
     {"row_extremes", "pipeline", .build = row_extremes},
     {"column_extremes", "reduce", .build = column_extremes},
     {"row_sums", "pipeline", row_sums, .may_fail = true},
     {"column_sums", "reduce", column_sums, .may_fail = true},
+    {"long_rows", "pipeline", long_rows, .may_fail = true},
+    {"long_columns", "reduce", long_columns, .may_fail = true},
     {"column_mean", "reduce", .build = column_mean},
     {"max_pool", "pool", .build = max_pool},
     {"average_pool", "pool", average_pool, .tolerance.absolute = 1e-6},
@@ -320,5 +387,8 @@ const struct kernel_case tensor_cases[] = {
     {"slice_tile_reverse", "move", .build = slice_tile_reverse},
     {"tile_elements", "move", .build = tile_elements},
     {"gather", "gather", gather, .may_fail = true},
+    {"row_gather", "gather", row_gather, .may_fail = true},
+    {"scatter", "scatter", scatter, .may_fail = true},
+    {"scaled_casts", "cast_mx", .build = scaled_casts},
     {0},
 };

@@ -101,6 +101,14 @@ static bool run_scatter(const struct op_call *call)
     return true;
 }
 
+void report_scatter_index(const struct node *node, const void *const in[], tosa_error *error)
+{
+    const struct op_call call = {node, in, .error = error};
+    int64_t index;
+    for (size_t at = 0; at < value_count(node->in[1]) && read_index(&call, at, 1, &index);)
+        at++;
+}
+
 static const struct signature indexed[] = {
     {{INTS | FP8S | FLOATS, I32}, PRO_INT},
     {{I1, I32}, DRAFT},

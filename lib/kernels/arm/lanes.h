@@ -45,6 +45,16 @@ INLINE vi32 max_i32(vi32 a, vi32 b)
     return (vi32)vmaxq_s32((int32x4_t)a, (int32x4_t)b);
 }
 
+INLINE vi16 min_i16(vi16 a, vi16 b)
+{
+    return (vi16)vminq_s16((int16x8_t)a, (int16x8_t)b);
+}
+
+INLINE vi16 max_i16(vi16 a, vi16 b)
+{
+    return (vi16)vmaxq_s16((int16x8_t)a, (int16x8_t)b);
+}
+
 INLINE vi8 max_i8(vi8 a, vi8 b)
 {
     return (vi8)vmaxq_s8((int8x16_t)a, (int8x16_t)b);

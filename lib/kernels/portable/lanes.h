@@ -1,7 +1,7 @@
 /* The further primitives of tensor/lanes.h, in plain C. */
 #pragma once
 
-#include "tensor/element.h"
+#define FP16_FORMAT ((struct float_format){16, 10, 15, 0x7c00, true})
 
 /* `table` has 256 entries, and starts with the one for -128. */
 INLINE vi8 look_up(const int8_t *table, vi8 v)
@@ -29,14 +29,13 @@ INLINE vi32 load_i16(const void *from)
 
 INLINE vf32 load_f16(const void *from)
 {
-    vi32 bits = load_i16(from);
-    EACH_LANE(vf32, narrow_decode(TOSA_FP16, (uint16_t)bits[i]));
+    return widen_floats_of(FP16_FORMAT, load_i16(from));
 }
 
 /* The first half of the result holds them. */
 INLINE vi16 pack_f16(vf32 v)
 {
-    EACH_LANE(vi16, i < LANES ? (int16_t)narrow_encode(TOSA_FP16, v[i % LANES]) : 0);
+    return pack_i32(narrow_floats_to(FP16_FORMAT, v), splat(0));
 }
 
 INLINE vi32 min_i32(vi32 a, vi32 b)
@@ -52,6 +51,16 @@ INLINE vi32 max_i32(vi32 a, vi32 b)
 INLINE vi8 max_i8(vi8 a, vi8 b)
 {
     return (vi8)choose((vi32)(a > b), (vi32)a, (vi32)b);
+}
+
+INLINE vi16 min_i16(vi16 a, vi16 b)
+{
+    return (vi16)choose((vi32)(a < b), (vi32)a, (vi32)b);
+}
+
+INLINE vi16 max_i16(vi16 a, vi16 b)
+{
+    return (vi16)choose((vi32)(a > b), (vi32)a, (vi32)b);
 }
 
 /* These two give `b` if either is a NaN. */

@@ -21,3 +21,20 @@ enum fold {
     FOLD_NUMBER_MAX,
     FOLD_NUMBER_MIN,
 };
+
+/* Whether the order of the elements matters to the result. */
+static inline bool fold_rounds(enum fold fold)
+{
+    return fold == FOLD_FLOAT_SUM || fold == FOLD_FLOAT_PRODUCT;
+}
+
+/* A sign, an exponent and a fraction. Codes from `overflow` on are not finite. */
+struct float_format {
+    int32_t bits, fraction_bits, bias, overflow;
+    bool has_infinity;
+};
+
+static inline bool work_cancelled(const struct work *work)
+{
+    return work->cancelled && work->cancelled(work->context);
+}

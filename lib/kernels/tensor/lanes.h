@@ -6,19 +6,12 @@
 
 #include <math.h>
 
-#include "kernels/simd.h"
-#include "kernels/tensor/arithmetic.h"
+#include "kernels/tensor/narrow.h"
 
 /* LANES numbers of 64 bits, in the order that the level likes. */
 struct wide {
     vu64 half[2];
 };
-
-/* Each lane of `mask` is all ones, for `a`, or all zeros. */
-INLINE vi32 choose(vi32 mask, vi32 a, vi32 b)
-{
-    return (a & mask) | (b & ~mask);
-}
 
 #if defined SIMD_AVX512 || defined SIMD_AVX2
 #include "kernels/x86/lanes.h"
@@ -58,6 +51,11 @@ INLINE vf32 choose_f32(vi32 mask, vf32 a, vf32 b)
 INLINE vi32 is_nan(vf32 v)
 {
     return v != v; // NOLINT(misc-redundant-expression)
+}
+
+INLINE vi32 is_not_finite(vf32 v)
+{
+    return ((vi32)v & INT32_MAX) >= 0x7f800000;
 }
 
 INLINE vf32 to_float(vi32 v)
@@ -116,6 +114,11 @@ INLINE size_t element_size(tosa_dtype dtype)
                                                         : 2;
 }
 
+INLINE bool is_float_type(tosa_dtype dtype)
+{
+    return dtype == TOSA_FP32 || dtype == TOSA_FP16 || dtype == TOSA_BF16;
+}
+
 /* LANES elements of a type of up to 32 bits. */
 INLINE vi32 load_lanes(tosa_dtype dtype, const void *from)
 {
@@ -134,6 +137,15 @@ INLINE vi32 load_lanes_within(tosa_dtype dtype, const char *from, const char *en
     vi32 rest = load_some(from, (size_t)(end - from));
     return load_lanes(dtype, &rest);
 }
+
+/* Call `function` with a constant for a width of 1, 2 or 4. The second takes any other too. */
+#define BY_ELEMENT(function, width, ...)                                                           \
+    ((width) == 1   ? function(1, __VA_ARGS__)                                                     \
+     : (width) == 2 ? function(2, __VA_ARGS__)                                                     \
+                    : function(4, __VA_ARGS__))
+#define BY_WIDTH(function, width, ...)                                                             \
+    ((width) <= 2 || (width) == 4 ? BY_ELEMENT(function, width, __VA_ARGS__)                       \
+                                  : function(width, __VA_ARGS__))
 
 /* Copies `part` bytes at either end. */
 INLINE void copy_ends(char *to, const char *from, size_t size, size_t part)
@@ -205,6 +217,14 @@ INLINE void store_four(tosa_dtype dtype, char *to, const vi32 v[4])
         store(to, order_quarters((vi32)pack_i16(pack_i32(v[0], v[1]), pack_i32(v[2], v[3]))));
         return;
     }
+    if (dtype == TOSA_INT16 || dtype == TOSA_BF16) {
+        vi32 halves[4];
+        unrolled_for (size_t k = 0; k < 4; k++)
+            halves[k] = dtype == TOSA_BF16 ? round_to_bf16(v[k]) >> 16 : v[k];
+        store(to, order_halves((vi32)pack_i32(halves[0], halves[1])));
+        store(to + VECTOR_BYTES, order_halves((vi32)pack_i32(halves[2], halves[3])));
+        return;
+    }
     unrolled_for (size_t k = 0; k < 4; k++)
         store_lanes(dtype, to + k * LANES * element_size(dtype), v[k], LANES);
 }
@@ -252,6 +272,33 @@ INLINE vi32 identity(enum fold fold)
         [FOLD_NUMBER_MIN] = {.f = NAN},
     };
     return splat(identities[fold].i);
+}
+
+/* A sum or a product in FP64, for each lane. */
+struct total {
+    double lanes[LANES];
+};
+
+INLINE struct total total_of(vf32 v)
+{
+    struct total total;
+    for (int i = 0; i < LANES; i++)
+        total.lanes[i] = v[i];
+    return total;
+}
+
+INLINE void extend_total(struct total *total, enum fold fold, vf32 v)
+{
+    for (int i = 0; i < LANES; i++)
+        total->lanes[i] = fold == FOLD_FLOAT_SUM ? total->lanes[i] + v[i] : total->lanes[i] * v[i];
+}
+
+INLINE vf32 divide_total(struct total total, double divisor)
+{
+    vf32 v = {0};
+    for (int i = 0; i < LANES; i++)
+        v[i] = (float)(total.lanes[i] / divisor);
+    return v;
 }
 
 /* Integers in the order of the floats, with both zeros alike, and `nan` for a NaN. */

@@ -3,15 +3,6 @@
 #include "base/arith.h"
 #include "kernels/tensor/lanes.h"
 
-/* Call `function` with a constant for a width of 1, 2 or 4. The second takes any other too. */
-#define BY_ELEMENT(function, width, ...)                                                           \
-    ((width) == 1   ? function(1, __VA_ARGS__)                                                     \
-     : (width) == 2 ? function(2, __VA_ARGS__)                                                     \
-                    : function(4, __VA_ARGS__))
-#define BY_WIDTH(function, width, ...)                                                             \
-    ((width) <= 2 || (width) == 4 ? BY_ELEMENT(function, width, __VA_ARGS__)                       \
-                                  : function(width, __VA_ARGS__))
-
 struct plane {
     struct move_axis rows, columns;
     const char *from;
@@ -157,14 +148,22 @@ static void move_from(const struct move *m, int axis, const char *from, char *to
         move_from(m, axis + 1, from + i * along->from, to + i * along->to);
 }
 
+/* A size is below 2^40, and there are at most 2^20 units. */
+static int64_t share_of(int64_t size, size_t unit, size_t units)
+{
+    return (int64_t)((size_t)size * unit / units);
+}
+
 /* Each unit does the same share of every move. */
 static void move_share(const struct moves *all, const struct work *work, size_t begin, size_t end)
 {
     for (size_t i = 0; i < all->count; i++) {
         struct move m = all->moves[i];
-        struct move_axis *split = &m.axes[m.split];
-        int64_t first = (int64_t)(split->size * begin / all->units);
-        split->size = (int64_t)(split->size * end / all->units) - first;
+        struct move_axis run = {(int64_t)m.width, 1, 1};
+        struct move_axis *split = m.split < m.rank ? &m.axes[m.split] : &run;
+        int64_t first = share_of(split->size, begin, all->units);
+        split->size = share_of(split->size, end, all->units) - first;
+        m.width = (size_t)run.size;
         if (split->size)
             move_from(&m, 0, (const char *)work->in[m.input] + m.from + first * split->from,
                       (char *)work->out[0] + m.to + first * split->to);
@@ -181,26 +180,4 @@ static bool move(const void *params, const struct work *work)
     return true;
 }
 
-INLINE bool gather_rows(size_t width, const struct gathering *g, const struct work *work)
-{
-    for (size_t at = work->begin; at < work->end;) {
-        size_t batch = at / g->indices, end = min_int((batch + 1) * g->indices, work->end);
-        const char *rows = (const char *)work->in[0] + batch * g->rows * width;
-        for (; at < end; at++) {
-            size_t index = g->long_indices ? ((const int64_t *)work->in[1])[at]
-                                           : ((const int32_t *)work->in[1])[at];
-            if (index >= g->rows)
-                return false;
-            copy_run((char *)work->out[0] + at * width, rows + index * width, width);
-        }
-    }
-    return true;
-}
-
-static bool gather_any(const void *params, const struct work *work)
-{
-    const struct gathering g = *(const struct gathering *)params;
-    return BY_WIDTH(gather_rows, g.width, &g, work);
-}
-
-const struct move_kernels LEVELED(move_kernels) = {move, gather_any};
+const struct move_kernels LEVELED(move_kernels) = {move};

@@ -20,7 +20,7 @@ struct move {
         MOVE_TRANSPOSE, /* it writes a run, and the axis before it reads one */
     } kind;
     int rank;  /* at least 2 */
-    int split; /* the axis that units divide */
+    int split; /* the axis that units divide, or `rank` for the run itself */
     struct move_axis axes[MAX_MOVE_RANK];
 };
 
@@ -29,15 +29,8 @@ struct moves {
     const struct move *moves;
 };
 
-/* A unit is one index. The kernel returns false if one is out of range. */
-struct gathering {
-    size_t indices, rows; /* in each batch */
-    size_t width;         /* of a row, in bytes */
-    bool long_indices;
-};
-
 struct move_kernels {
-    kernel_fn *move, *gather;
+    kernel_fn *move;
 };
 
 DECLARE_KERNELS(move_kernels)

@@ -1,7 +1,8 @@
 /* Takes a pipeline through its tiles, phases and blocks, and feeds its stages. */
+#include "kernels/tensor/fold.h"
 #include "kernels/tensor/stages.h"
 
-enum { BLOCK = BLOCK_VECTORS * LANES };
+enum { BLOCK = BLOCK_VECTORS * LANES, POLL_ELEMENTS = 1 << 16 };
 
 INLINE size_t least(size_t a, size_t b)
 {
@@ -126,6 +127,9 @@ static struct fault run_blocks(const struct pipeline *p, const struct phase *pha
     bool prefetches = p->prefetched && phase == &p->phases[p->busiest];
     start_phase(p, phase, m, first, count);
     for (size_t done = 0; done < count; done += BLOCK) {
+        if ((done + BLOCK) % POLL_ELEMENTS == 0 && work_cancelled(m->work))
+            return (struct fault){.stopped = true};
+        m->position = done;
         m->count = least(count - done, BLOCK);
         for (const uint16_t *i = moving; i <= last; i++) {
             struct cursor *cursor = &m->cursors[*i];
@@ -142,109 +146,12 @@ static struct fault run_blocks(const struct pipeline *p, const struct phase *pha
         const struct instruction *faulted =
             ((stage_fn *)phase->code->stage)(phase->code, m, v, v, v, v, v, v, v, v);
         if (faulted)
-            return (struct fault){faulted->check, first + done + m->faulty};
+            return (struct fault){true, faulted->check, first + done + m->faulty};
     }
     if (p->streams[*last].home == HOME_OUTPUT && count % BLOCK)
         copy_run(m->cursors[*last].next, m->cursors[*last].at,
                  count % BLOCK * p->streams[*last].size);
     return (struct fault){0};
-}
-
-/* Rows to fold. All up to `end` may be read. */
-struct rows {
-    const char *first, *end;
-    size_t count, columns;
-};
-
-/* Folds a row into the lanes of one vector. */
-INLINE vi32 fold_row(enum fold fold, tosa_dtype dtype, const char *row, struct rows rows)
-{
-    size_t size = element_size(dtype), i = 0;
-    vi32 even = identity(fold), odd;
-    if (rows.columns >= 2 * LANES) {
-        even = load_lanes(dtype, row), odd = load_lanes(dtype, row + LANES * size);
-        for (i = 2 * LANES; i + 2 * LANES <= rows.columns; i += 2 * LANES) {
-            even = combine(fold, even, load_lanes(dtype, row + i * size));
-            odd = combine(fold, odd, load_lanes(dtype, row + (i + LANES) * size));
-        }
-        even = combine(fold, even, odd);
-    }
-    for (; i < rows.columns; i += LANES) {
-        vi32 some = choose(lane_numbers() < (int)(rows.columns - i),
-                           load_lanes_within(dtype, row + i * size, rows.end), identity(fold));
-        even = i ? combine(fold, even, some) : some;
-    }
-    return even;
-}
-
-/* LANES rows share their shuffles: each round halves the vectors, and the lanes that a row has. */
-INLINE void fold_rows_as(enum fold fold, tosa_dtype dtype, struct rows rows, int32_t *to)
-{
-    for (size_t first = 0; first < rows.count; first += LANES) {
-        vi32 v[LANES];
-        size_t count = least(rows.count - first, LANES);
-        for (size_t i = 0; i < count; i++)
-            v[i] = fold_row(fold, dtype,
-                            rows.first + (first + i) * rows.columns * element_size(dtype), rows);
-        unrolled_for (int round = 0; round < __builtin_ctz(LANES); round++) {
-            vi32 odd = (lane_numbers() & 1 << round) != 0;
-            for (size_t i = 0; i < count; i += 2) {
-                vi32 a = v[i], b = v[least(i + 1, count - 1)];
-                v[i / 2] =
-                    combine(fold, choose(odd, b, a), swap_lanes(choose(odd, a, b), 1 << round));
-            }
-            count = (count + 1) / 2;
-        }
-        store(to + first, v[0]);
-    }
-}
-
-#define FOLD_ROWS(fold, dtype)                                                                     \
-    case fold:                                                                                     \
-        fold_rows_as(fold, dtype, rows, to);                                                       \
-        break
-
-static void fold_words(enum fold fold, struct rows rows, int32_t *to)
-{
-    switch (fold) {
-        FOLD_ROWS(FOLD_SUM, TOSA_INT32);
-        FOLD_ROWS(FOLD_MAX, TOSA_INT32);
-        FOLD_ROWS(FOLD_MIN, TOSA_INT32);
-        FOLD_ROWS(FOLD_FLOAT_SUM, TOSA_FP32);
-        FOLD_ROWS(FOLD_FLOAT_PRODUCT, TOSA_FP32);
-        FOLD_ROWS(FOLD_FLOAT_MAX, TOSA_FP32);
-        FOLD_ROWS(FOLD_FLOAT_MIN, TOSA_FP32);
-        FOLD_ROWS(FOLD_NUMBER_MAX, TOSA_FP32);
-        FOLD_ROWS(FOLD_NUMBER_MIN, TOSA_FP32);
-    }
-}
-
-static void fold_bytes(enum fold fold, struct rows rows, int32_t *to)
-{
-    switch (fold) {
-        FOLD_ROWS(FOLD_SUM, TOSA_INT8);
-        FOLD_ROWS(FOLD_MAX, TOSA_INT8);
-    default:
-        fold_rows_as(FOLD_MIN, TOSA_INT8, rows, to);
-    }
-}
-
-/* The first row of words whose sum overflows, or their count. Small terms need no closer look. */
-static size_t find_overflow(struct rows rows, bool strict)
-{
-    struct rows all = {rows.first, rows.end, 1, rows.count * rows.columns};
-    int32_t bound = INT32_MAX / (int32_t)rows.columns;
-    if (!any_negative((fold_row(FOLD_MAX, TOSA_INT32, all.first, all) > bound) |
-                      (fold_row(FOLD_MIN, TOSA_INT32, all.first, all) < -bound)))
-        return rows.count;
-    for (size_t row = 0; row < rows.count; row++) {
-        int64_t sum = 0;
-        for (size_t i = 0; i < rows.columns && !(strict && sum != (int32_t)sum); i++)
-            sum += ((const int32_t *)rows.first)[row * rows.columns + i];
-        if (sum != (int32_t)sum)
-            return row;
-    }
-    return rows.count;
 }
 
 static struct fault fold_tile(const struct pipeline *p, const struct phase *phase,
@@ -253,25 +160,30 @@ static struct fault fold_tile(const struct pipeline *p, const struct phase *phas
     const struct stream *from = &p->streams[phase->from];
     const char *base = m->cursors[phase->from].base;
     size_t pitch = p->columns * from->size;
-    struct rows rows = {base, base + count * pitch + VECTOR_BYTES, count, p->columns};
-    if (from->home == HOME_INPUT)
-        rows = (struct rows){base + row * pitch, base + p->rows * pitch, count, p->columns};
-    (from->size == 1 ? fold_bytes : fold_words)(phase->fold, rows,
-                                                (int32_t *)m->cursors[phase->to].base);
-    size_t faulty = phase->check ? find_overflow(rows, p->strict) : count;
-    return (struct fault){faulty < count ? phase->check : NULL, row + faulty};
+    struct fold_rows rows = {base, base + count * pitch + VECTOR_BYTES, count, p->columns,
+                             from->size};
+    if (from->home == HOME_INPUT) {
+        rows.first = base + row * pitch;
+        rows.end = base + p->rows * pitch;
+    }
+    if (!LEVELED(fold_rows)(phase->fold, rows, (int32_t *)m->cursors[phase->to].base, m->work))
+        return (struct fault){.stopped = true};
+    size_t faulty = phase->check ? LEVELED(find_overflow)(rows, p->strict, m->work) : count;
+    if (faulty == count)
+        return (struct fault){0};
+    return (struct fault){true, work_cancelled(m->work) ? NULL : phase->check, row + faulty};
 }
 
 static struct fault run_tile(const struct pipeline *p, void *scratch, size_t row)
 {
     size_t rows = least(p->tile_rows, p->rows - row);
     struct fault fault = {0};
-    for (const struct phase *phase = p->phases; phase < p->phases + p->n_phases && !fault.check;
+    for (const struct phase *phase = p->phases; phase < p->phases + p->n_phases && !fault.stopped;
          phase++) {
         size_t each = phase->per_row ? 1 : p->columns;
         if (phase->n_moving)
             fault = run_blocks(p, phase, scratch, row * each, rows * each);
-        if (phase->folds && !fault.check)
+        if (phase->folds && !fault.stopped)
             fault = fold_tile(p, phase, scratch, row, rows);
     }
     return fault;
@@ -295,10 +207,11 @@ static void open_stream(struct cursor *cursor, const struct stream *stream, cons
 static struct fault run_pipeline(const struct pipeline *p, const struct work *work)
 {
     struct machine *m = work->scratch;
+    m->work = work;
     for (size_t i = 0; i < p->n_streams; i++)
         open_stream(&m->cursors[i], &p->streams[i], work);
     struct fault fault = {0};
-    for (size_t tile = work->begin; tile < work->end && !fault.check; tile++)
+    for (size_t tile = work->begin; tile < work->end && !fault.stopped; tile++)
         fault = run_tile(p, m, tile * p->tile_rows);
     return fault;
 }

@@ -18,7 +18,7 @@
     X(store_8) X(store_16) X(store_32) X(store_f16) X(store_bf16) X(store_64)                      \
     X(add) X(subtract) X(subtract_from) X(multiply) X(min) X(max) X(clamp)                         \
     X(and) X(or) X(xor) X(shift_left) X(shift_right) X(shift_signed) X(shift_rounded)              \
-    X(count_zeros) X(equal) X(greater) X(less) X(select) X(scale) X(scale_twice)                   \
+    X(count_zeros) X(count_down) X(equal) X(greater) X(less) X(select) X(scale) X(scale_twice)                   \
     X(look_up_8) X(look_up_32) X(interpolate)                                                      \
     X(require) X(checked_add) X(checked_subtract) X(divide) X(shifted_product) X(rescale)          \
     X(to_float) X(to_int) X(round_f16) X(round_bf16) X(order)                                      \
@@ -103,7 +103,8 @@ struct pipeline {
 };
 
 struct fault {
-    const void *check; /* NULL if there was none */
+    bool stopped;
+    const void *check; /* that failed, or NULL if the work was cancelled */
     size_t element;
 };
 

@@ -1,10 +1,10 @@
 /* Folds windows of an NHWC tensor, with channels in the lanes. A reduction over any axis but the
- * last is a window of a whole column. */
+ * last is a window of a whole row. */
 #pragma once
 
 #include "kernels/tensor/arithmetic.h"
 
-enum { POOL_CHANNELS = 256 }; /* a unit is that many channels of one row of the result */
+enum { POOL_CHANNELS = 256 }; /* a unit is that many channels of one pixel of the result */
 
 struct pool_axis {
     int64_t size, results, kernel, stride, pad;

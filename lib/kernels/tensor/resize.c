@@ -2,7 +2,6 @@
 
 #include "base/arith.h"
 #include "kernels/tensor/lanes.h"
-#include "tensor/element.h"
 
 /* An input row of the image that a row of the result belongs to. */
 INLINE const char *input_row(const struct resizing *r, const struct work *work, size_t row,
@@ -56,12 +55,12 @@ INLINE void widen_row(const struct resizing *r, tosa_dtype dtype, const char *fr
     size_t size = element_size(dtype), channels = r->channels;
     for (size_t x = 0; x < r->x.results; x++, to += channels) {
         struct tap tap = r->x.taps[x];
-        struct weights by = weights_of(dtype_is_float(dtype), &r->x, tap);
+        struct weights by = weights_of(is_float_type(dtype), &r->x, tap);
         const char *left = from + tap.first * channels * size,
                    *right = from + tap.second * channels * size;
         for (size_t i = 0; i < channels; i += LANES)
             store(to + i,
-                  blend(dtype_is_float(dtype), load_lanes_within(dtype, left + i * size, end),
+                  blend(is_float_type(dtype), load_lanes_within(dtype, left + i * size, end),
                         load_lanes_within(dtype, right + i * size, end), by));
     }
 }
@@ -113,7 +112,7 @@ INLINE bool bilinear_as(const struct resizing *r, const struct work *work, tosa_
         for (int i = 0; i < 2; i++)
             if (held[i] != wanted[i])
                 widen_row(r, from, held[i] = wanted[i], end, rows[i]);
-        blend_rows(r, dtype_is_float(from), to, rows, weights_of(dtype_is_float(from), &r->y, tap),
+        blend_rows(r, is_float_type(from), to, rows, weights_of(is_float_type(from), &r->y, tap),
                    (char *)work->out[0] + row * count * element_size(to));
     }
     return true;

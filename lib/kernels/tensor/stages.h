@@ -15,8 +15,10 @@ struct cursor {
 
 /* The scratch starts with this. */
 struct machine {
-    size_t count; /* of the block's elements that are real */
+    size_t count;    /* of the block's elements that are real */
+    size_t position; /* of the block, in its tile */
     size_t faulty;
+    const struct work *work;
     _Alignas(CURSOR_SIZE) struct cursor cursors[];
 };
 

@@ -38,6 +38,16 @@ INLINE vi8 max_i8(vi8 a, vi8 b)
     return (vi8)X86_BINARY(max_epi8, a, b);
 }
 
+INLINE vi16 min_i16(vi16 a, vi16 b)
+{
+    return (vi16)X86_BINARY(min_epi16, a, b);
+}
+
+INLINE vi16 max_i16(vi16 a, vi16 b)
+{
+    return (vi16)X86_BINARY(max_epi16, a, b);
+}
+
 INLINE vf32 max_f32(vf32 a, vf32 b)
 {
     return X86(max_ps)(a, b);

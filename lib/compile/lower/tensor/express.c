@@ -249,6 +249,18 @@ static struct expression *folded(struct writer *w, enum fold fold, struct expres
     return intern(w, (struct expression){FOLDED, .immediate.options = fold, .arguments = {x}});
 }
 
+/* A long row is a tile of its own, where a position is a column. */
+static struct expression *negated_column(struct writer *w, size_t columns)
+{
+    if (2 * columns > MAX_TILE)
+        return APPLY(w, count_down, scalar(w, 0));
+    int32_t *numbers = temporary(w->c, columns, sizeof *numbers);
+    for (size_t i = 0; numbers && i < columns; i++)
+        numbers[i] = -(int32_t)i;
+    struct value *row = add_constant(w->c, TOSA_INT32, 1, &(int64_t){(int64_t)columns}, numbers);
+    return leaf(w, STAGE_load_32, row, (struct walk){columns, .rank = 1});
+}
+
 /* The first column that has the greatest key. A narrow key has room for its column beneath it. */
 static struct expression *search(struct writer *w, struct expression *x, size_t columns)
 {
@@ -258,12 +270,7 @@ static struct expression *search(struct writer *w, struct expression *x, size_t 
         x = floats ? minus(w, x) : APPLY(w, xor, x, scalar(w, -1));
     if (floats)
         x = APPLY(w, order, x, scalar(w, node->attr.ignore_nan ? INT32_MIN : INT32_MAX));
-    int32_t *numbers = temporary(w->c, columns, sizeof *numbers);
-    for (size_t i = 0; numbers && i < columns; i++)
-        numbers[i] = -(int32_t)i;
-    struct expression *back = leaf(
-        w, STAGE_load_32, add_constant(w->c, TOSA_INT32, 1, &(int64_t){(int64_t)columns}, numbers),
-        (struct walk){columns, .rank = 1});
+    struct expression *back = negated_column(w, columns);
     bool packs = dtype_is_int(node->in[0]->dtype, 16) && columns <= 1 << 15;
     if (packs) {
         x = APPLY(w, add, APPLY(w, shift_left, x, scalar(w, 15)), back);

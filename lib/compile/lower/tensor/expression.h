@@ -31,6 +31,8 @@ struct expression {
     int stream;              /* that holds its lanes, or 0 */
 };
 
+enum { MAX_TILE = 4096 }; /* elements, unless one row is longer */
+
 /* Nodes that one pipeline computes. Each has a result for each element, or one for each row. */
 enum { MAX_REGION = 80 };
 struct region {

@@ -1,10 +1,10 @@
-/* Layout operators as strided copies, and GATHER. */
+/* Layout operators as strided copies. */
 #include "kernels/tensor/move.h"
 
 #include "base/arith.h"
 #include "compile/lower/tensor/tensor.h"
 
-enum { MAX_UNITS = 256, UNIT_BYTES = 8192 };
+enum { USUAL_UNITS = 256, UNIT_BYTES = 8192, MOST_UNIT_BYTES = 1 << 20 };
 
 /* All of an input, copied to the start of the result. */
 static struct move whole(const struct node *node, size_t input)
@@ -132,16 +132,29 @@ static void choose_kind(struct move *m)
     }
 }
 
-/* Units divide the outermost axis that gives each some, or else the longest. */
-static void choose_split(struct move *m)
+/* Units divide the outermost axis that gives each some, or else the longest, or a long run. */
+static void choose_split(struct move *m, size_t size)
 {
     for (; m->rank < 2; m->rank++) {
         m->axes[1] = m->axes[0];
         m->axes[0] = (struct move_axis){.size = 1};
     }
-    for (int axis = 1; axis < m->rank && m->axes[m->split].size < 8; axis++)
+    int64_t enough = max_int(8, size / MOST_UNIT_BYTES);
+    for (int axis = 1; axis < m->rank && m->axes[m->split].size < enough; axis++)
         if (m->axes[axis].size > m->axes[m->split].size)
             m->split = axis;
+    if (m->axes[m->split].size < enough && m->width > MOST_UNIT_BYTES / 4)
+        m->split = m->rank;
+}
+
+/* In nanoseconds. A strided copy of a large tensor misses the cache. */
+static double move_cost(const struct move *m, size_t size)
+{
+    double runs = 1;
+    for (int axis = 0; axis < m->rank; axis++)
+        runs *= (double)m->axes[axis].size;
+    double each = m->kind == MOVE_RUNS ? 1 : 0.05;
+    return 20 + (runs * each + runs * (double)m->width / 32) * (size > CACHED_BYTES ? 6 : 1);
 }
 
 static size_t list_moves(const struct node *node, struct move moves[])
@@ -162,17 +175,16 @@ bool lower_move(struct compiler *c, const struct node *node)
     struct move *moves = temporary(c, node->n_in + MAX_MOVE_RANK, sizeof *moves);
     if (!moves)
         return true;
-    struct moves all = {list_moves(node, moves),
-                        clamp_int(value_size(node->out[0]) / UNIT_BYTES, 1, MAX_UNITS), NULL};
-    double cost = (double)value_size(node->out[0]) / 32;
+    size_t size = value_size(node->out[0]);
+    struct moves all = {
+        list_moves(node, moves),
+        max_int(clamp_int(size / UNIT_BYTES, 1, USUAL_UNITS), size / MOST_UNIT_BYTES), NULL};
+    double cost = 0;
     for (size_t i = 0; i < all.count; i++) {
         simplify(&moves[i]);
         choose_kind(&moves[i]);
-        choose_split(&moves[i]);
-        double runs = 1;
-        for (int axis = 0; axis < moves[i].rank; axis++)
-            runs *= (double)moves[i].axes[axis].size;
-        cost += 20 + runs * (moves[i].kind == MOVE_RUNS ? 1 : 0.05);
+        choose_split(&moves[i], size);
+        cost += move_cost(&moves[i], size);
     }
     all.moves = lasting_copy(c, moves, all.count * sizeof *moves);
     add_step(c,
@@ -180,26 +192,5 @@ bool lower_move(struct compiler *c, const struct node *node)
                              lasting_copy(c, &all, sizeof all), .units = all.units, .cost = cost,
                              .n_in = node->op == OP_CONCAT || node->op == OP_PAD ? node->n_in : 1,
                              .in = node->in, .n_out = 1, .out = node->out});
-    return true;
-}
-
-bool lower_gather(struct compiler *c, const struct node *node)
-{
-    if (node->op != OP_GATHER)
-        return false;
-    const struct value *values = node->in[0], *indices = node->in[1];
-    size_t channels = (size_t)values->shape[2];
-    struct gathering g = {indices->shape[1], values->shape[1],
-                          channels * tosa_dtype_size(values->dtype), indices->dtype == TOSA_INT64};
-    struct draft draft = {"gather",
-                          move_kernels_at(c->level)->gather,
-                          lasting_copy(c, &g, sizeof g),
-                          .units = value_count(indices),
-                          .cost = 20 + (double)value_count(indices) * (1 + (double)g.width / 16),
-                          .n_in = 2,
-                          .in = node->in,
-                          .n_out = 1,
-                          .out = node->out};
-    add_doubting_step(c, node, draft, channels, channels);
     return true;
 }

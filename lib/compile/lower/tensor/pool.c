@@ -1,6 +1,8 @@
 /* Pools, and reductions over an axis that is not the innermost. */
 #include "kernels/tensor/pool.h"
 
+#include <stdlib.h>
+
 #include "base/arith.h"
 #include "compile/lower/tensor/tensor.h"
 #include "compile/passes/ranges.h"
@@ -14,8 +16,8 @@ static void describe_reduction(const struct compiler *c, const struct node *node
     p->checks = p->fold == FOLD_SUM && !range_within(exact_range(c, node), dtype_range(TOSA_INT32));
     p->batch = shape_count(axis, in->shape);
     p->channels = shape_count(in->rank - axis - 1, in->shape + axis + 1);
-    p->y = (struct pool_axis){in->shape[axis], 1, in->shape[axis], 1, 0};
-    p->x = (struct pool_axis){1, 1, 1, 1, 0};
+    p->x = (struct pool_axis){in->shape[axis], 1, in->shape[axis], 1, 0};
+    p->y = (struct pool_axis){1, 1, 1, 1, 0};
 }
 
 /* A mean starts by taking the zero point off, and widening. The sum can do that on its way. */
@@ -28,7 +30,7 @@ static struct value *summed_value(const struct compiler *c, const struct node *n
         constant_int(rescale->in[1], 0) != 1 << 30 || constant_int(rescale->in[2], 0) != 30)
         return node->in[0];
     p->from = rescale->in[0]->dtype;
-    p->output_zp = (int32_t)(-rescale_zero_point(rescale, INPUT_SIDE) * p->y.size);
+    p->output_zp = (int32_t)(-rescale_zero_point(rescale, INPUT_SIDE) * p->x.size);
     return rescale->in[0];
 }
 
@@ -44,7 +46,7 @@ static int64_t count_taps(const struct pooling *p)
     return min_int(p->y.kernel, p->y.size) * min_int(p->x.kernel, p->x.size);
 }
 
-static bool describe_pool(const struct node *node, struct pooling *p)
+static bool describe_pool(const struct compiler *c, const struct node *node, struct pooling *p)
 {
     p->averages = p->fold == FOLD_SUM || p->fold == FOLD_FLOAT_SUM;
     p->batch = (size_t)node->in[0]->shape[0];
@@ -57,8 +59,21 @@ static bool describe_pool(const struct node *node, struct pooling *p)
         return true;
     p->input_zp = (int32_t)constant_int(node->in[1], 0);
     p->output_zp = (int32_t)constant_int(node->in[2], 0);
-    /* Four times any sum must fit in a lane, even with the zero point taken off. */
-    return count_taps(p) <= INT32_MAX / 8 / -dtype_min(p->from);
+    /* The kernel sums before it takes the zero point off, so it can check only INT16, whose is 0. A
+     * strict run also asks whether the sum fits with the zero point taken off. */
+    int64_t largest = -dtype_min(p->from) + (c->options->strict ? llabs(p->input_zp) : 0);
+    p->checks = count_taps(p) > (INT64_C(1) << 31) / largest;
+    return !p->checks || (!p->input_zp && count_taps(p) <= 1 << 30);
+}
+
+/* In nanoseconds. Pixels that are a stride of 1 apart fill the lanes together. */
+static double pool_cost(const struct pooling *p)
+{
+    int64_t pixels = p->x.stride == 1 ? p->x.results : 1;
+    int64_t bytes = pixels * p->channels * (p->fold == FOLD_MAX ? tosa_dtype_size(p->from) : 4);
+    double vectors =
+        (double)(p->batch * p->y.results * (p->x.results / pixels)) * (double)divide_up(bytes, 32);
+    return 20 + vectors * (2 + (double)count_taps(p) * (bytes < 128 ? 1 : 0.5));
 }
 
 bool lower_pool(struct compiler *c, const struct node *node)
@@ -69,23 +84,21 @@ bool lower_pool(struct compiler *c, const struct node *node)
     struct pooling p = {node->in[0]->dtype, node->out[0]->dtype, .fold = fold_of(node)};
     if (!pools)
         describe_reduction(c, node, &p);
-    else if (!describe_pool(node, &p))
+    else if (!describe_pool(c, node, &p))
         return false;
     struct value *in = summed_value(c, node, &p);
-    size_t rows = p.batch * (size_t)p.y.results;
-    double vectors = (double)rows * (double)p.x.results *
-                     (double)divide_up(p.channels * tosa_dtype_size(p.from), 32);
+    size_t pixels = p.batch * (size_t)(p.y.results * p.x.results);
     struct draft draft = {pools ? "pool" : "reduce",
                           pool_kernels_at(c->level)->pool,
                           lasting_copy(c, &p, sizeof p),
-                          .units = rows * divide_up(p.channels, POOL_CHANNELS),
-                          .cost = 20 + vectors * (2 + (double)count_taps(&p) / 2),
-                          .n_in = 1,
-                          .in = &in,
+                          .units = pixels * divide_up(p.channels, POOL_CHANNELS),
+                          .cost = pool_cost(&p),
+                          .n_in = p.checks && pools ? 3 : 1,
+                          .in = p.checks ? node->in : &in,
                           .n_out = 1,
                           .out = node->out};
     if (p.checks)
-        add_doubting_step(c, node, draft, p.channels, POOL_CHANNELS);
+        add_step_with_fallback(c, node, draft, p.channels, POOL_CHANNELS);
     else
         add_step(c, &draft);
     return true;

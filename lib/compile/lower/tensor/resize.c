@@ -6,6 +6,9 @@
 #include "compile/passes/ranges.h"
 #include "compile/passes/sample.h"
 
+/* Elements of a unit, which cannot be cancelled. An 8K picture may have 4,000 channels. */
+enum { MAX_ROW = 1 << 25 };
+
 static const struct node *sole_producer(const struct compiler *c, const struct node *node)
 {
     return sole_user(c, node->in[0]) ? absorbable(c, node->in[0]) : NULL;
@@ -14,7 +17,7 @@ static const struct node *sole_producer(const struct compiler *c, const struct n
 static bool fits_kernels(const struct compiler *c, const struct node *resize)
 {
     tosa_dtype dtype = resize->in[0]->dtype;
-    return rides_lanes(dtype) && value_count(resize->in[0]) &&
+    return rides_lanes(dtype) && shape_count(2, resize->out[0]->shape + 2) <= MAX_ROW &&
            (dtype_is_float(dtype) || range_within(exact_range(c, resize), dtype_range(TOSA_INT32)));
 }
 
@@ -88,16 +91,18 @@ static void add_resize(struct compiler *c, const struct node *resize, const stru
     r.y = axis_of(c, resize, 0, left);
     r.x = axis_of(c, resize, 1, 0);
     r.margin = r.shift ? (int32_t)divide_up(1 << r.shift, (int64_t)r.y.unit * r.x.unit) : INT32_MAX;
+    double pixels = (double)(r.batch * r.y.results * r.x.results);
     const struct resize_kernels *kernels = resize_kernels_at(c->level);
-    struct draft draft = {"resize_nearest",
-                          kernels->nearest,
-                          lasting_copy(c, &r, sizeof r),
-                          .units = r.batch * r.y.results,
-                          .cost = 50 + (double)value_count(resize->out[0]) / 16,
-                          .n_in = 1,
-                          .in = resize->in,
-                          .n_out = 1,
-                          .out = last->out};
+    struct draft draft = {
+        "resize_nearest",
+        kernels->nearest,
+        lasting_copy(c, &r, sizeof r),
+        .units = r.batch * r.y.results,
+        .cost = 50 + pixels * (1 + (double)r.channels / (resize->attr.bilinear ? 4 : 16)),
+        .n_in = 1,
+        .in = resize->in,
+        .n_out = 1,
+        .out = last->out};
     if (last->op == OP_ARGMAX) {
         draft.name = "resize_argmax";
         draft.kernel = kernels->argmax;

@@ -5,7 +5,7 @@
 #include "compile/lower/tensor/expression.h"
 #include "compile/lower/tensor/tensor.h"
 
-enum { TILE_BYTES = 24576, MAX_TILE = 4096 };
+enum { TILE_BYTES = 24576 };
 
 /* A stream that has no room yet. */
 struct slot {
@@ -323,7 +323,7 @@ static size_t place_streams(struct scheduler *s, struct stream streams[], size_t
         }
         if (stream->home == HOME_CYCLE)
             stream->place = take(&used, stream->walk->run * stream->size);
-        stream->choppy = is_choppy(s, slot) && count > block;
+        stream->choppy = is_choppy(s, slot) && count > block && count <= 4 * MAX_TILE;
         stream->buffer =
             take(&used, (stream->choppy ? count + block : block) * stream->size + TOSA_ALIGNMENT);
     }
@@ -340,7 +340,7 @@ static bool run_piped(const void *params, const struct work *work)
     const struct piped *piped = params;
     struct fault fault = piped->kernels->run(&piped->pipeline, work);
     const struct check_site *check = fault.check;
-    return !check || fail_at(check->node, fault.element, check->cause, work->error);
+    return check ? fail_at(check->node, fault.element, check->cause, work->error) : !fault.stopped;
 }
 
 static void add_pipeline(struct scheduler *s, struct value *out)

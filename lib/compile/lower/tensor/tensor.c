@@ -4,9 +4,9 @@
 
 bool lower_tensor(struct compiler *c, const struct node *node)
 {
-    static lower_fn *const lowerings[] = {lower_byte_sum,   lower_resize, lower_region,
-                                          lower_byte_table, lower_pool,   lower_move,
-                                          lower_gather};
+    static lower_fn *const lowerings[] = {lower_byte_sum,   lower_resize,  lower_region,
+                                          lower_byte_table, lower_pool,    lower_move,
+                                          lower_gather,     lower_scatter, lower_scaled_cast};
     for (size_t i = 0; i < COUNT_OF(lowerings); i++)
         if (lowerings[i](c, node) || c->failed)
             return true;
@@ -37,7 +37,7 @@ bool fail_at(const struct node *node, size_t element, const char *cause, tosa_er
                          cause);
 }
 
-struct doubting {
+struct fallback {
     kernel_fn *kernel;
     const void *params;
     const struct node *node;
@@ -45,27 +45,28 @@ struct doubting {
     bool strict;
 };
 
-static size_t first_element(const struct doubting *step, size_t unit)
+static size_t first_element(const struct fallback *step, size_t unit)
 {
     size_t units = divide_up(step->line, step->unit);
     return unit / units * step->line + unit % units * step->unit;
 }
 
-static bool run_doubting(const void *params, const struct work *work)
+static bool run_with_fallback(const void *params, const struct work *work)
 {
-    const struct doubting *step = params;
+    const struct fallback *step = params;
     return step->kernel(step->params, work) ||
-           op_run(
-               &(struct op_call){step->node, work->in, work->out, first_element(step, work->begin),
-                                 first_element(step, work->end), NULL, step->strict, work->error});
+           op_run(&(struct op_call){step->node, work->in, work->out,
+                                    first_element(step, work->begin),
+                                    first_element(step, work->end), NULL, step->strict, work->error,
+                                    work->cancelled, work->context});
 }
 
-void add_doubting_step(struct compiler *c, const struct node *node, struct draft draft, size_t line,
-                       size_t unit)
+void add_step_with_fallback(struct compiler *c, const struct node *node, struct draft draft,
+                            size_t line, size_t unit)
 {
-    struct doubting step = {draft.kernel, draft.params, lasting_node(c, node),
+    struct fallback step = {draft.kernel, draft.params, lasting_node(c, node),
                             line,         unit,         c->options->strict};
-    draft.kernel = run_doubting;
+    draft.kernel = run_with_fallback;
     draft.params = lasting_copy(c, &step, sizeof step);
     add_step(c, &draft);
 }

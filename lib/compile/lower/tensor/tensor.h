@@ -5,9 +5,11 @@
 #include "graph/op.h"
 #include "kernels/tensor/arithmetic.h"
 
+enum { CACHED_BYTES = 1 << 22 }; /* of a tensor, beyond which costs are those of main memory */
+
 lower_fn lower_tensor;
 lower_fn lower_byte_sum, lower_byte_table, lower_gather, lower_move, lower_pool, lower_region,
-    lower_resize;
+    lower_resize, lower_scaled_cast, lower_scatter;
 
 /* The producer of a value, if a step may compute it on its way; or NULL. */
 static inline const struct node *absorbable(const struct compiler *c, const struct value *value)
@@ -35,5 +37,5 @@ bool fail_at(const struct node *node, size_t element, const char *cause, tosa_er
 /* Adds a step whose kernel returns false where a REQUIRE may have failed. The node's reference
  * kernel then does those units again, and decides. `line` elements of the result make whole units
  * of `unit` each, but for the last. */
-void add_doubting_step(struct compiler *c, const struct node *node, struct draft draft, size_t line,
-                       size_t unit);
+void add_step_with_fallback(struct compiler *c, const struct node *node, struct draft draft,
+                            size_t line, size_t unit);
