@@ -34,6 +34,11 @@ static inline int64_t round_up(int64_t a, int64_t b)
     return divide_up(a, b) * b;
 }
 
+static inline size_t common_divisor(size_t a, size_t b)
+{
+    return b ? common_divisor(b, a % b) : a;
+}
+
 static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
 {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15;

@@ -15,7 +15,10 @@ libtosa_core_la_SOURCES += \
     lib/compile/passes/share.c \
     lib/compile/passes/variables.c \
     lib/compile/passes/widen.c \
+    lib/compile/lower/attention/attention.h \
+    lib/compile/lower/attention/find.c \
     lib/compile/lower/attention/skinny.c \
+    lib/compile/lower/attention/tile.c \
     lib/compile/lower/control.c \
     lib/compile/lower/lower.c lib/compile/lower/lower.h \
     lib/compile/lower/reference.c \

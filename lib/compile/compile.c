@@ -56,6 +56,7 @@ static void optimise(struct compiler *c)
         find_ranges,
         tabulate_chains,
         expect_constants,
+        find_attention,
         find_layers,
     };
     for (size_t i = 0; i < COUNT_OF(passes) && may_go_on(c); i++) {
@@ -72,12 +73,13 @@ static bool start_facts(struct compiler *c)
     while (capacity < c->block->n_values)
         capacity *= 2;
     c->facts = temporary(c, capacity, sizeof *c->facts);
-    const struct block *original = c->original->blocks[c->block->id];
+    const struct block *original =
+        c->block->id < c->original->n_blocks ? c->original->blocks[c->block->id] : NULL;
     for (size_t i = 0; c->facts && i < c->block->n_values; i++) {
         const struct value *value = c->block->values[i];
         c->facts[i].range = (struct range){dtype_min(value->dtype), dtype_max(value->dtype)};
-        c->facts[i].original =
-            i < original->n_values && value->data && value->data == original->values[i]->data;
+        c->facts[i].original = original && i < original->n_values && value->data &&
+                               value->data == original->values[i]->data;
         c->facts[i].follows_shapes = value->data && !c->facts[i].original;
     }
     return c->facts;
@@ -98,16 +100,17 @@ static void describe_steps(struct compiler *c)
     info->n_steps = c->n_drafts;
 }
 
-const struct program *compile_block(struct compiler *outer, struct block *block)
+const struct program *compile_part(struct compiler *outer, struct block *block,
+                                   struct value *const wholes[])
 {
-    if (outer->programs[block->id])
-        return outer->programs[block->id];
     struct compiler c = *outer;
     c.block = block;
     c.n_drafts = c.n_sinks = 0;
     c.drafts = NULL;
     if (start_facts(&c) && c.options->strict)
         find_sinks(&c);
+    for (size_t i = 0; wholes && !c.failed && i < block->n_inputs; i++)
+        facts(&c, block->inputs[i])->range = facts(outer, wholes[i])->range;
     if (!c.failed)
         drop_dead_nodes(&c);
     if (!c.options->plain)
@@ -118,7 +121,14 @@ const struct program *compile_block(struct compiler *outer, struct block *block)
     if (program && block->id == 0)
         describe_steps(&c);
     outer->failed = c.failed;
-    return outer->programs[block->id] = c.failed ? NULL : program;
+    return c.failed ? NULL : program;
+}
+
+const struct program *compile_block(struct compiler *outer, struct block *block)
+{
+    if (!outer->programs[block->id])
+        outer->programs[block->id] = compile_part(outer, block, NULL);
+    return outer->programs[block->id];
 }
 
 static size_t total_size(size_t count, const tosa_tensor tensors[])

@@ -27,6 +27,7 @@ struct facts {
     bool follows_shapes;          /* a constant that depends on the shapes of this plan's inputs */
     struct source *source;        /* of a constant; see constants.c */
     size_t recipe_uses;           /* by the recipes of other constants */
+    struct attention *attention;  /* of which it is the first product's result, or the last's */
     const struct stored *held_in; /* the variable whose bytes it is */
     const struct stored *updated; /* the variable that its producer changes, in place of a result */
     const struct node *visit;     /* a mark for one walk over producers: the node that began it */
@@ -81,6 +82,10 @@ static inline struct node *sole_user(const struct compiler *c, const struct valu
 
 /* Compiles a block, once, with the settings of `outer`. */
 const struct program *compile_block(struct compiler *outer, struct block *block);
+
+/* Compiles a block that a lowering wrote, whose inputs are parts of these values of `outer`. */
+const struct program *compile_part(struct compiler *outer, struct block *block,
+                                   struct value *const wholes[]);
 
 /* Zeroed memory that ends with the compilation, and memory that the plan keeps. */
 void *temporary(struct compiler *c, size_t count, size_t size);

@@ -5,15 +5,28 @@
 #include "graph/graph.h"
 #include "kernels/kernel.h"
 
+/* One digit of a position, and the bytes that a step in it moves. */
+struct stride {
+    size_t size, stride;
+};
+
+/* Where a position lies. The first axis is its lowest digit. */
+static inline size_t stride_offset(int rank, const struct stride axes[], size_t position)
+{
+    size_t offset = 0;
+    for (int axis = 0; axis < rank; position /= axes[axis++].size)
+        offset += position % axes[axis].size * axes[axis].stride;
+    return offset;
+}
+
 /* A SCATTER that works on a variable where it lies. */
 struct update {
     const struct node *node;
     size_t n_rows, n_indices;  /* in each of its batches */
     size_t row_size, run_size; /* a row lies in the variable as runs of so many bytes */
     int rank;
-    struct {
-        size_t size, stride;
-    } axes[TOSA_MAX_RANK + 1]; /* from a byte of its operand to the variable's, innermost first */
+    struct stride
+        axes[TOSA_MAX_RANK + 1]; /* from a byte of its operand to the variable's, innermost first */
 };
 
 /* A variable in the state. */
@@ -36,8 +49,8 @@ struct place {
 };
 
 struct step {
-    /* NULL for control flow and variables, which the executor does itself: `params` is then a
-     * struct control. */
+    /* NULL for control flow, variables and tiles, which the executor does itself: `params` is then
+     * a struct control. */
     kernel_fn *kernel;
     const void *params;
     size_t units; /* independent parts of the work, which threads share */
@@ -56,11 +69,24 @@ struct program {
     double cost;
 };
 
+enum { MAX_TILE_INPUTS = 8 };
+
+/* A step that runs one program on each few rows of its operands. A unit is one such tile. */
+struct tiling {
+    size_t rows, result_size; /* of a tile */
+    size_t n_inputs;
+    struct tile_input {
+        int rank;
+        struct stride axes[TOSA_MAX_RANK]; /* from a tile's first row to its part of the operand */
+    } inputs[MAX_TILE_INPUTS];
+};
+
 struct control {
-    enum { BRANCH, LOOP, READ_VARIABLE, WRITE_VARIABLE, UPDATE_VARIABLE } action;
+    enum { BRANCH, LOOP, RUN_TILES, READ_VARIABLE, WRITE_VARIABLE, UPDATE_VARIABLE } action;
     const struct node *node;
     const struct program *programs[2]; /* of the node's blocks */
     const struct stored *variable;
+    const struct tiling *tiling;
 };
 
 struct tosa_plan {

@@ -36,6 +36,7 @@ struct frame {
 struct call {
     struct run *run;
     const struct step *step;
+    kernel_fn *kernel;
     struct work work;
     size_t chunks;
 };
@@ -80,7 +81,7 @@ static bool run_chunk(void *context, size_t chunk, void *helper_scratch)
         work.cancelled = tosa_flag_is_set;
         work.context = &call->run->cancelled;
     }
-    return step->kernel(step->params, &work);
+    return call->kernel(step->params, &work);
 }
 
 static void poll_while_waiting(void *context)
@@ -101,7 +102,7 @@ static bool run_kernel(struct call *call)
     struct run *run = call->run;
     const struct step *step = call->step;
     if (!step_is_shared(step))
-        return may_go_on(run, step->cost) && step->kernel(step->params, &call->work);
+        return may_go_on(run, step->cost) && call->kernel(step->params, &call->work);
 
     tosa_team *team = run->options->team;
     int threads = team ? team_lead(team, run->plan->threads) : 1;
@@ -161,6 +162,30 @@ static bool run_control(struct run *run, const struct control *control, const st
     return run_program(run, control->programs[!*(const uint8_t *)work->in[0]], &branch, NULL);
 }
 
+/* A kernel, so each tile is a run of its own on one thread. */
+static bool run_tiles(const void *params, const struct work *work)
+{
+    const struct control *control = params;
+    const struct tiling *tiling = control->tiling;
+    tosa_run_options options = {.cancelled = work->cancelled, .context = work->context};
+    struct run run = {.options = &options, .error = work->error};
+    for (size_t tile = work->begin; tile < work->end; tile++) {
+        const void *inputs[MAX_TILE_INPUTS];
+        for (size_t i = 0; i < tiling->n_inputs; i++)
+            inputs[i] =
+                (const char *)work->in[i] +
+                stride_offset(tiling->inputs[i].rank, tiling->inputs[i].axes, tile * tiling->rows);
+        void *output = (char *)work->out[0] + tile * tiling->result_size;
+        if (!run_program(&run, control->programs[0],
+                         &(struct frame){work->scratch, inputs, &output}, NULL)) {
+            if (!run.cancelled)
+                error_append(work->error, " (in the rows from %zu on)", tile * tiling->rows);
+            return false;
+        }
+    }
+    return true;
+}
+
 static void *locate(const struct run *run, const struct frame *frame, struct place place)
 {
     switch (place.kind) {
@@ -191,8 +216,10 @@ static bool run_step(struct run *run, const struct program *program, const struc
                         run->error,
                         poll,
                         run};
-    return step->kernel ? run_kernel(&(struct call){run, step, work})
-                        : run_control(run, step->params, &work);
+    const struct control *control = step->kernel ? NULL : step->params;
+    if (control && control->action != RUN_TILES)
+        return run_control(run, control, &work);
+    return run_kernel(&(struct call){run, step, control ? run_tiles : step->kernel, work});
 }
 
 static double now_ms(void)

@@ -57,9 +57,7 @@ static void replace_row(const struct update *update, char *data, size_t at, int6
 {
     size_t first = (at / update->n_indices * update->n_rows + (size_t)index) * update->row_size;
     for (size_t i = 0; i < update->row_size; i += update->run_size) {
-        size_t offset = 0, rest = first + i;
-        for (int axis = 0; axis < update->rank; rest /= update->axes[axis++].size)
-            offset += rest % update->axes[axis].size * update->axes[axis].stride;
+        size_t offset = stride_offset(update->rank, update->axes, first + i);
         if (saved)
             memcpy(saved + i, data + offset, update->run_size);
         memcpy(data + offset, row + i, update->run_size);

@@ -61,7 +61,54 @@ SKINNY_CASES(f16, TOSA_FP16)
 SKINNY_CASES(bf16, TOSA_BF16)
 SKINNY_CASES(f32, TOSA_FP32)
 
+static struct value *build_product(struct builder *b, struct value *left, struct value *right)
+{
+    bool integer = left->dtype == TOSA_INT8;
+    struct value *zeros[2];
+    for (int i = 0; i < 2; i++)
+        zeros[i] = build_scalar(b, left->dtype, 1, integer ? (double)pick(b, -128, 127) : 0);
+    return BUILD(b, OP_MATMUL, integer ? TOSA_INT32 : TOSA_FP32,
+                 SHAPE(left->shape[0], left->shape[1], right->shape[2]), left, right, zeros[0],
+                 zeros[1]);
+}
+
+/* Scores, a mask in any of its shapes, a stand-in for softmax that reads whole rows, and values. */
+static struct value *build_attention(struct builder *b, tosa_dtype dtype)
+{
+    int64_t heads = 6, rows = b->typical ? 512 : PICK_FROM(b, 128, 130, 512);
+    int64_t tokens = pick_size(b, 1, 20, 470) + 22000 / rows, width = pick_size(b, 1, 5, 64);
+    struct value *x = build_product(b, build_input(b, dtype, SHAPE(heads, rows, width)),
+                                    build_input(b, dtype, SHAPE(heads, width, tokens)));
+    x = build_reshape(b, x, SHAPE(2, heads / 2, rows, tokens));
+    struct shape mask = shape_of(x);
+    for (int axis = 0; axis < mask.rank; axis++)
+        mask.dims[axis] = pick(b, 0, 1) ? 1 : mask.dims[axis];
+    x = build_binary(b, OP_ADD, x, build_input_in(b, x->dtype, mask, -4, 4));
+    x = build_binary(b, OP_SUB, x, build_reduce(b, OP_REDUCE_MAX, x, 3));
+    if (dtype == TOSA_INT8) {
+        x = build_table(
+            b, build_rescale(b, x, dtype, (struct rescaling){1.0 / 1024, .output_zp = 127}));
+    } else {
+        x = build_unary(b, OP_EXP, x);
+        x = build_mul(b, x, build_unary(b, OP_RECIPROCAL, build_reduce(b, OP_REDUCE_SUM, x, 3)), 0);
+    }
+    return build_product(b, build_reshape(b, x, SHAPE(heads, rows, tokens)),
+                         build_input(b, dtype, SHAPE(heads, tokens, width)));
+}
+
+static struct value *attention_i8(struct builder *b)
+{
+    return build_attention(b, TOSA_INT8);
+}
+
+static struct value *attention_f32(struct builder *b)
+{
+    return build_attention(b, TOSA_FP32);
+}
+
 const struct kernel_case attention_cases[] = {
+    {"attention_i8", "attention", attention_i8},
+    {"attention_f32", "attention", attention_f32, {1e-4, 1e-4}},
     {"skinny_score_i8", "skinny", score_i8},
     {"skinny_mix_i8", "skinny", mix_i8},
     {"skinny_score_f16", "skinny", score_f16, {1e-3, 1e-3}},

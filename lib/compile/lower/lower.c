@@ -10,10 +10,7 @@
 
 /* In order of preference. */
 static lower_fn *const fast_lowerings[] = {
-    lower_layer,
-    lower_skinny_product,
-    lower_view,
-    lower_tensor,
+    lower_attention, lower_layer, lower_skinny_product, lower_view, lower_tensor,
 };
 
 static struct value *const *copy_operands(struct compiler *c, size_t count,

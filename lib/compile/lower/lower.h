@@ -15,13 +15,17 @@ typedef bool lower_fn(struct compiler *c, const struct node *node);
 /* Describes the graph's variables in the plan. */
 void plan_variables(struct compiler *c);
 
+/* Sets each `attention` among the facts. */
+void find_attention(struct compiler *c);
+
 /* Sets each `layer` among the facts. */
 void find_layers(struct compiler *c);
 
-/* Whether lower_skinny_product takes a node, which then starts no layer. */
-bool is_skinny_product(const struct compiler *c, const struct node *node);
+/* Whether lower_attention or lower_skinny_product takes a node, which then starts no layer. */
+bool is_attention_product(const struct compiler *c, const struct node *node);
 
-lower_fn lower_layer, lower_skinny_product, lower_view, lower_control, lower_reference;
+lower_fn lower_attention, lower_layer, lower_skinny_product, lower_view, lower_control,
+    lower_reference;
 
 /* Copies the draft and its lists of operands. One lowering adds its steps in order of execution. */
 void add_step(struct compiler *c, const struct draft *draft);

@@ -77,11 +77,6 @@ static bool undoes(const struct chain *after, const struct chain *before)
     return matches == after->rank && matches == before->rank;
 }
 
-static size_t common_divisor(size_t a, size_t b)
-{
-    return b ? common_divisor(b, a % b) : a;
-}
-
 static const struct update *plan_update(struct compiler *c, const struct node *scatter,
                                         const struct chain *before)
 {
@@ -94,10 +89,8 @@ static const struct update *plan_update(struct compiler *c, const struct node *s
         .rank = before->rank,
     };
     update.run_size = common_divisor(update.row_size, before->axes[0].size);
-    for (int i = 0; i < before->rank; i++) {
-        update.axes[i].size = before->axes[i].size;
-        update.axes[i].stride = before->axes[i].from;
-    }
+    for (int i = 0; i < before->rank; i++)
+        update.axes[i] = (struct stride){before->axes[i].size, before->axes[i].from};
     return lasting_copy(c, &update, sizeof update);
 }
 

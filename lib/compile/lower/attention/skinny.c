@@ -168,10 +168,11 @@ static bool describe(const struct compiler *c, const struct node *node, struct s
     return !*scores || s->width <= MAX_WIDTH;
 }
 
-bool is_skinny_product(const struct compiler *c, const struct node *node)
+bool is_attention_product(const struct compiler *c, const struct node *node)
 {
     struct value *in[1 + MAX_SKINNY_PARTS];
-    return describe(c, node, &(struct skinny){0}, in, &(bool){false});
+    return (node->n_out && facts(c, node->out[0])->attention) ||
+           describe(c, node, &(struct skinny){0}, in, &(bool){false});
 }
 
 bool lower_skinny_product(struct compiler *c, const struct node *node)

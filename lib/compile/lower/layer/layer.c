@@ -8,7 +8,7 @@ void find_layers(struct compiler *c)
     for (size_t i = 0; i < c->block->n_nodes && !c->failed; i++) {
         const struct node *node = c->block->nodes[i];
         struct layer layer;
-        if (is_skinny_product(c, node) || !start_layer(c, node, &layer))
+        if (is_attention_product(c, node) || !start_layer(c, node, &layer))
             continue;
         for (struct value *result = node->out[0]; result; result = extend_layer(c, &layer, result))
             facts(c, result)->layer = checked(c, pool_copy(&c->graph->pool, &layer, sizeof layer));

@@ -14,11 +14,6 @@ struct resizing {
     struct axis axes[2];
 };
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : llabs(a);
-}
-
 static struct axis plan_axis(struct translator *t, const struct resizing *r, struct size in,
                              struct size out)
 {
@@ -36,7 +31,8 @@ static struct axis plan_axis(struct translator *t, const struct resizing *r, str
     if (r->bilinear ? r->half : !r->corners)
         a.offset = SIZE(t, SUB, a.offset, SIZE(t, DIV_FLOOR, a.n, KNOWN(2)));
     if (!in.open && !out.open && !t->b->failed) {
-        int64_t divisor = common_divisor(common_divisor(a.n.known, a.d.known), a.offset.known);
+        int64_t divisor =
+            common_divisor(common_divisor(a.n.known, a.d.known), llabs(a.offset.known));
         a.n.known /= divisor;
         a.d.known /= divisor;
         a.offset.known /= divisor;
