@@ -2,7 +2,8 @@ libtosad_la_SOURCES += daemon/console/console.c daemon/console/console.h
 
 console_files = \
     daemon/console/index.html daemon/console/icon.svg daemon/console/style.css \
-    daemon/console/api.js daemon/console/app.js daemon/console/dom.js daemon/console/input.js \
+    daemon/console/api.js daemon/console/app.js daemon/console/boxes.js daemon/console/card.js \
+    daemon/console/dom.js daemon/console/input.js daemon/console/labels.js \
     daemon/console/model.js daemon/console/output.js daemon/console/picture.js \
     daemon/console/profile.js daemon/console/snippet.js daemon/console/tensor.js
 EXTRA_DIST += $(console_files)

@@ -1,23 +1,27 @@
 // The list of models, uploads, and which model the page shows: the one after # in its address.
 
 import { askForToken, call, token } from "./api.js";
-import { attempt, byId, bytes, card, fill, h, onDrop, onFiles } from "./dom.js";
+import { attempt, byId, bytes, fill, h, onDrop, onFiles, panel } from "./dom.js";
 import { ModelPage, title } from "./model.js";
-import { isNpy } from "./tensor.js";
+import { isNpy, takesPictures } from "./tensor.js";
 
 let entries = [];
 let page = null;
 
+// What the address asks for: a name, an id or the start of one. Names need no escaping.
+const wanted = () => location.hash.slice(1) || (entries[0] && title(entries[0]));
+
 function chosen() {
-  const wanted = location.hash.slice(1);
-  return entries.find(({ id, names }) => id === wanted || names.includes(wanted)) ?? entries[0];
+  const name = wanted();
+  return entries.find(({ names }) => names.includes(name)) ??
+    entries.find(({ id }) => name.length >= 12 && id.startsWith(name));
 }
 
 function showList() {
   const current = chosen();
   const focused = document.activeElement.hash;
   const links = entries.map((entry) =>
-    h("a", { href: `#${entry.id}`, "aria-current": entry === current },
+    h("a", { href: `#${entry.names[0] ?? entry.id}`, "aria-current": entry === current },
       h("span", {}, title(entry)), h("span.muted", {}, bytes(entry.size))));
   fill(byId("models"), links.map((link) => h("li", {}, link)));
   links.find((link) => link.hash === focused)?.focus();
@@ -26,20 +30,26 @@ function showList() {
 async function showModel() {
   const entry = chosen();
   showList();
-  document.title = entry ? `${title(entry)} · tosad` : "tosad";
+  document.title = entry ? `${entry.names.includes(wanted()) ? wanted() : title(entry)} · tosad` : "tosad";
   if (!entry) {
     page = null;
-    const hint = "Drop a TOSA graph anywhere on this page, in binary or text form, to run it.";
-    fill(byId("main"), card("No models yet", h("p.muted", {}, hint)));
+    const hint = "Drop a graph anywhere on this page to run it: TOSA in binary, text or MLIR, " +
+      "TensorFlow Lite, ExecuTorch or VGF.";
+    const heading = entries.length ? `No model is named ${wanted()}` : "No models yet";
+    fill(byId("main"), panel("Models", h("h2", {}, heading), h("p.muted", {}, hint)));
     return;
   }
   if (page?.id !== entry.id) {
-    const model = await call("GET", `models/${entry.id}`);
+    const [model, card] = await Promise.all(
+      ["", "/card"].map((part) => call("GET", `models/${entry.id}${part}`)));
     if (chosen() !== entry) return;
-    page = new ModelPage(entry, model, refresh);
+    page = new ModelPage(model, card, () => {
+      history.replaceState(null, "", "#");
+      return refresh();
+    });
     fill(byId("main"), page.element);
   }
-  page.show(entry);
+  page.show(entry, wanted());
 }
 
 function refresh() {
@@ -59,25 +69,31 @@ async function uploadOne(file) {
   const free = usable && !models.some(({ names }) => names.includes(name));
   const body = file.slice(0, file.size, "application/octet-stream");
   const { id } = await call("POST", free ? `models?name=${name}` : "models", body);
-  history.pushState(null, "", `#${id}`);
+  history.pushState(null, "", `#${free ? name : id}`);
 }
 
+const isCard = (file) => /(^|\.)card\.json$/.test(file.name);
+
+// A card among the files is opened for the model that the page then shows.
 async function upload(files) {
   const [status, error] = [byId("upload-status"), byId("upload-error")];
   error.textContent = "";
-  for (const file of files) {
+  for (const file of files.filter((file) => !isCard(file))) {
     status.textContent = `Compiling ${file.name}…`;
     await uploadOne(file).catch(({ message }) => error.append(`${file.name}: ${message}\n`));
   }
   status.textContent = HINT;
   await refresh();
+  if (files.some(isCard) && !error.textContent) await page?.card.take(files.find(isCard));
 }
 
 // A picture or an array that misses an input's box is still meant for an input.
 async function drop(files) {
   const [file] = files;
-  if (page?.inputs.length === 1 && (file.type.startsWith("image/") || (await isNpy(file))))
-    await page.inputs[0].take(file);
+  const inputs = page?.inputs ?? [];
+  const isPicture = file.type.startsWith("image/");
+  const fit = isPicture && inputs.length > 1 ? inputs.filter(({ tensor }) => takesPictures(tensor)) : inputs;
+  if (fit.length === 1 && (isPicture || (await isNpy(file)))) await fit[0].take(file);
   else await upload(files);
 }
 

@@ -25,7 +25,7 @@ export function fill(element, ...children) {
 
 export const errorBox = () => h("p.error", { role: "alert" });
 export const field = (label, control) => h("label.field", {}, label, control);
-export const card = (title, ...children) => h("section.card", {}, h("h3", {}, title), children);
+export const panel = (title, ...children) => h("section.panel", {}, h("h3", {}, title), children);
 export const select = (names) => h("select", {}, names.map((name) => h("option", {}, name)));
 export const percent = (fraction) => `${(100 * fraction).toFixed(1)}%`;
 export const bar = (fraction) => h("div.bar", {}, h("div", { style: { width: percent(fraction) } }));
@@ -93,6 +93,22 @@ export function onDrop(element, take) {
     event.stopPropagation();
     take([...event.dataTransfer.files]);
   };
+}
+
+export async function readText(file) {
+  const data = new Uint8Array(await file.arrayBuffer());
+  const encoding = { 0xff: "utf-16le", 0xfe: "utf-16be" }[data[0]];
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(data);
+  } catch {
+    throw new Error(`${file.name} is not text in UTF-8 or UTF-16.`);
+  }
+}
+
+export function download(file) {
+  const href = URL.createObjectURL(file);
+  h("a", { href, download: file.name }).click();
+  URL.revokeObjectURL(href);
 }
 
 export const short = (value) => (Number.isInteger(value) ? value : +value.toPrecision(4)).toString();

@@ -1,33 +1,33 @@
 // One input of a model, and where its values come from: the example, a .npy file or a picture.
 
-import { attempt, bytes, errorBox, filePicker, fill, h, onDrop } from "./dom.js";
-import { Picture, pictureLayouts } from "./picture.js";
-import { isNpy, npyFile, npyName, typeText } from "./tensor.js";
+import { attempt, bytes, download, errorBox, filePicker, fill, h, onDrop } from "./dom.js";
+import { canvasOf, openPicture } from "./picture.js";
+import { isNpy, npyFile, npyName, takesPictures, typeText } from "./tensor.js";
 
 const EXAMPLE = "The example: small values of the right type and shape.";
 
 export class Input {
-  file = null; // the .npy file to send; null for the example
-  #picture = null;
-  #source = h("div");
+  file = null; // the file to send; null for the example
+  bitmap = null; // of a picture
+  #source = h("div.source");
 
   // `example()` resolves to the example's tensors by name. `changed()` follows each new choice.
   constructor(tensor, example, changed) {
     Object.assign(this, { tensor, example, changed, error: errorBox() });
-    this.takesPictures = pictureLayouts(tensor).length > 0;
-    const [label, accept] = this.takesPictures
+    const [label, accept] = takesPictures(tensor)
       ? ["Choose a picture or .npy", ".npy,image/*"]
       : ["Choose a .npy file", ".npy"];
+    const save = () => attempt(this.error, async () => download(await this.body()));
     this.element = h("div.input", { role: "group", "aria-label": tensor.name },
       h("div.row.spread", {},
         h("h4", {}, tensor.name, " ", h("span.type", {}, typeText(tensor))),
         h("div.row", {},
           filePicker(label, accept, (file) => this.take(file)),
-          h("button", { type: "button", onclick: () => this.#useExample() }, "Example"),
-          h("button", { type: "button", onclick: () => this.#save() }, "Save .npy"))),
+          h("button", { type: "button", onclick: () => this.#use({}) }, "Example"),
+          h("button", { type: "button", onclick: save }, "Save"))),
       this.#source, this.error);
     onDrop(this.element, ([file]) => this.take(file));
-    this.#show(EXAMPLE);
+    this.#show();
   }
 
   get fileName() {
@@ -35,53 +35,26 @@ export class Input {
   }
 
   take(file) {
-    return attempt(this.error, async () => {
-      this.#picture = (await isNpy(file)) ? null : await this.#open(file);
-      this.file = file;
-      this.#show(`${file.name}, ${bytes(file.size)}`);
-      this.#convert();
-      this.changed();
-    });
+    return attempt(this.error, async () =>
+      this.#use((await isNpy(file)) ? { file } : await openPicture(file)));
   }
 
-  // Resolves to the file to send. It rejects while a picture's settings are wrong.
-  async npy() {
-    this.#convert();
+  // Resolves to the file to send.
+  async body() {
     return this.file ?? npyFile(this.tensor.name, (await this.example())[this.tensor.name]);
   }
 
-  async #open(file) {
-    const bitmap = await createImageBitmap(file).catch(() => {
-      throw new Error(`${file.name} is neither a .npy file nor a picture that this browser reads.`);
-    });
-    if (!this.takesPictures)
-      throw new Error(`${typeText(this.tensor)} is not the shape of a picture. Use a .npy file.`);
-    const picture = new Picture(this.tensor, bitmap);
-    picture.element.onchange = () => attempt(this.error, () => this.#convert());
-    return picture;
-  }
-
-  #convert() {
-    if (this.#picture) this.file = npyFile(this.tensor.name, this.#picture.tensor());
-  }
-
-  #show(text) {
-    fill(this.#source, h("p.muted", {}, text), this.#picture?.element);
-  }
-
-  #useExample() {
-    this.file = this.#picture = null;
+  #use({ file = null, bitmap = null }) {
+    Object.assign(this, { file, bitmap });
     this.error.textContent = "";
-    this.#show(EXAMPLE);
+    this.#show();
     this.changed();
   }
 
-  #save() {
-    return attempt(this.error, async () => {
-      const file = await this.npy();
-      const href = URL.createObjectURL(file);
-      h("a", { href, download: file.name }).click();
-      URL.revokeObjectURL(href);
-    });
+  #show() {
+    const { file, bitmap } = this;
+    const facts = file && [file.name, bytes(file.size), bitmap && `${bitmap.width} × ${bitmap.height}`];
+    fill(this.#source, bitmap && canvasOf("canvas.preview", bitmap, 208, "The picture"),
+      h("p.muted", {}, facts?.filter(Boolean).join(", ") ?? EXAMPLE));
   }
 }

@@ -1,9 +1,7 @@
 // One output of a run, as top classes, a histogram, an image or plain values.
 
-import {
-  attempt, bar, errorBox, field, filePicker, fill, h, onDrop, select, short, switcher, table,
-} from "./dom.js";
-import { integerRange, layouts, typeText } from "./tensor.js";
+import { bar, field, fill, h, percent, select, short, switcher, table } from "./dom.js";
+import { classCount, integerRange, layouts, typeText } from "./tensor.js";
 
 const TOP = 5;
 const MAX_SAMPLES = 8;
@@ -20,56 +18,59 @@ function extent(values) {
   return { low, high, fraction: (value) => (value - low) / (high - low || 1) };
 }
 
-// One label to a line, in UTF-8 or UTF-16. Line numbers in the file, from 0, are dropped.
-async function readLabels(file) {
-  const data = new Uint8Array(await file.arrayBuffer());
-  const encoding = { 0xff: "utf-16le", 0xfe: "utf-16be" }[data[0]];
-  const lines = new TextDecoder(encoding).decode(data).trimEnd().split(/\r\n?|\n/);
-  const numbered = lines.map((line, i) => new RegExp(`^\\s*${i}[:,\\s]+(.+)`).exec(line)?.[1]);
-  return numbered.every(Boolean) ? numbered : lines;
+// Scores that add up to about 1 are probabilities already, as after a graph's own softmax.
+function probabilities(scores, { softmax }) {
+  const sum = (values) => values.reduce((total, value) => total + value, 0);
+  const { low, high } = extent(scores);
+  if (!softmax) return low >= 0 && high <= 1 && Math.abs(sum(scores) - 1) < 0.2 ? scores : null;
+  const powers = scores.map((score) => Math.exp(score - high));
+  const total = sum(powers);
+  return powers.map((power) => power / total);
 }
 
-// The classes are the last axis that is longer than 1.
-const classCount = (shape) => shape.findLast((size) => size > 1) ?? 1;
-
-function ranking(tensor, first, classes, labels) {
-  const scores = tensor.values.subarray(first, first + classes);
+function ranking({ values, data, card }, first, classes) {
+  const scores = values.subarray(first, first + classes);
+  const shares = probabilities(scores, card);
   const { fraction } = extent(scores);
   const order = [...scores.keys()].filter((i) => !Number.isNaN(scores[i]));
   const best = order.sort((i, j) => scores[j] - scores[i]).slice(0, TOP);
-  return table(["Class>", labels ? "Label" : "", "Score>", ""], best.map((i) =>
-    [i, labels?.[i], String(tensor.data[first + i]), bar(fraction(scores[i]))]));
+  const score = (i) => (card.scale ? short(scores[i]) : String(data[first + i]));
+  return table(["Class>", card.labels ? "Label" : "", shares ? "Probability>" : "Score>", ""],
+    best.map((i) => [
+      i, card.labels?.[i], shares ? percent(shares[i]) : score(i),
+      bar(shares ? shares[i] : fraction(scores[i])),
+    ]));
 }
 
-function topClasses(tensor, choices) {
+function topClasses(tensor) {
   const classes = classCount(tensor.shape);
   const samples = tensor.values.length / classes;
-  const [rankings, error] = [h("div.ranking"), errorBox()];
-  const show = () => fill(rankings,
-    Array.from({ length: Math.min(samples, MAX_SAMPLES) }, (_, sample) => [
-      samples > 1 && h("p.muted", {}, `Row ${sample + 1} of ${samples}`),
-      ranking(tensor, sample * classes, classes, choices.labels),
-    ]));
-  const take = (file) => attempt(error, async () => {
-    const labels = await readLabels(file);
-    if (labels.length !== classes)
-      throw new Error(`${file.name} has ${labels.length} labels, but there are ${classes} classes.`);
-    choices.labels = labels;
-    show();
-  });
-  onDrop(rankings, ([file]) => take(file));
-  return [show(), h("div.row", {}, filePicker("Choose a labels file", "", take)), error];
+  return h("div.ranking", {}, Array.from({ length: Math.min(samples, MAX_SAMPLES) }, (_, sample) => [
+    samples > 1 && h("p.muted", {}, `Row ${sample + 1} of ${samples}`),
+    ranking(tensor, sample * classes, classes),
+  ]));
 }
 
-function histogram({ dtype, values }) {
+// For an output that holds classes, such as a segmentation: the commonest ones.
+function classesFound({ values, card }) {
+  const counts = new Map();
+  for (const value of values) counts.set(value, (counts.get(value) ?? 0) + 1);
+  const commonest = [...counts].sort((a, b) => b[1] - a[1]).slice(0, 2 * TOP);
+  return h("div.ranking", {}, table(["Class>", card.labels ? "Label" : "", "Share>", ""],
+    commonest.map(([index, count]) =>
+      [index, card.labels?.[index], percent(count / values.length), bar(count / values.length)])));
+}
+
+function histogram({ dtype, values, card }) {
   const finite = values.filter(Number.isFinite);
   const { low, high } = extent(finite);
   if (!finite.length) return h("p.muted", {}, "No value is finite.");
   // Bins of integers are whole, or some would hold more possible values than others.
-  const whole = integerRange(dtype) !== null;
-  const width = whole ? Math.ceil((high - low + 1) / BINS) : (high - low) / BINS || 1;
-  const counts = Array(Math.min(BINS, Math.floor((high - low) / width) + 1)).fill(0);
-  for (const value of finite) counts[Math.min(BINS - 1, Math.floor((value - low) / width))]++;
+  const step = integerRange(dtype) ? card.scale ?? 1 : 0;
+  const width = step ? step * Math.ceil(((high - low) / step + 0.5) / BINS) : (high - low) / BINS || 1;
+  const bin = (value) => Math.min(BINS - 1, Math.floor((value - low + step / 2) / width));
+  const counts = Array(bin(high) + 1).fill(0);
+  for (const value of finite) counts[bin(value)]++;
   const tallest = Math.max(...counts);
   const mean = finite.reduce((sum, value) => sum + value) / finite.length;
   const others = values.length - finite.length;
@@ -134,28 +135,38 @@ function plainValues({ shape, data }) {
   ];
 }
 
-const VIEWS = { "Top classes": topClasses, Histogram: histogram, Image: image, Values: plainValues };
+const VIEWS = {
+  "Top classes": topClasses, Classes: classesFound, Histogram: histogram, Image: image,
+  Values: plainValues,
+};
 
-function likelyView({ shape, data }) {
-  if (shape.length === 2 && shape[0] === 1 && shape[1] > 1) return "Top classes";
+function likelyView({ shape, data, card }) {
+  if (card.labels) return card.holds_classes ? "Classes" : "Top classes";
+  if (!card.holds_classes && shape.length === 2 && shape[0] === 1 && shape[1] > 1) return "Top classes";
   if (data.length <= 64) return "Values";
-  if (data.length === classCount(shape)) return "Top classes";
+  if (!card.holds_classes && data.length === classCount(shape)) return "Top classes";
   const [layout] = layouts(shape);
   return layout?.width >= 16 && layout.height >= 16 ? "Image" : "Histogram";
 }
 
-// `choices` keeps the view and the labels from one run to the next.
-export function outputView(name, tensor, choices) {
-  tensor.values = Float64Array.from(tensor.data);
+// A tensor of an answer, with its `name`, what the `card` says of it, and its real `values`.
+export function withCard(name, tensor, card) {
+  const real = (value) => (value - (card.zero_point ?? 0)) * card.scale;
+  return { ...tensor, name, card, values: Float64Array.from(tensor.data, card.scale ? real : Number) };
+}
+
+// `choices` keeps the view that the user chose from one run to the next.
+export function outputView(tensor, choices) {
   const drawable = tensor.data.length > 0 && layouts(tensor.shape).length > 0;
-  const names = Object.keys(VIEWS).filter((view) => view !== "Image" || drawable);
+  const unfit = [tensor.card.holds_classes ? "Top classes" : "Classes", !drawable && "Image"];
+  const names = Object.keys(VIEWS).filter((view) => !unfit.includes(view));
   const body = h("div.stack");
   const initial = names.includes(choices.view) ? choices.view : likelyView(tensor);
-  const views = switcher(`View of ${name}`, names, initial, (view) => {
-    choices.view = view;
-    fill(body, VIEWS[view](tensor, choices));
-  });
+  const views = switcher(`View of ${tensor.name}`, names, initial, (view) =>
+    fill(body, VIEWS[view](tensor)));
+  views.onchange = ({ target }) => (choices.view = target.value);
   return h("div.output", {},
-    h("div.row.spread", {}, h("h4", {}, name, " ", h("span.type", {}, typeText(tensor))), views),
+    h("div.row.spread", {},
+      h("h4", {}, tensor.name, " ", h("span.type", {}, typeText(tensor))), views),
     body);
 }

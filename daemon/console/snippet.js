@@ -1,7 +1,7 @@
 // The call that the Run button makes, as code to paste. The token itself never appears in it.
 
 import { token } from "./api.js";
-import { card, h, switcher } from "./dom.js";
+import { h, panel, switcher } from "./dom.js";
 
 const shell = (word) => (/^[\w@./:=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 const python = JSON.stringify;
@@ -18,12 +18,12 @@ function curl({ example, run, files }) {
   return [command, ...body, shell(run)].join(" \\\n  ");
 }
 
-function requests({ example, run, files }) {
+function requests({ example, run, files, ranked }) {
   const parts = files?.map(({ name, file }) => `${python(name)}: open(${python(file)}, "rb")`);
   return [
-    "import io",
+    !ranked && "import io",
     token() && "import os",
-    "import numpy as np",
+    !ranked && "import numpy as np",
     "import requests",
     "",
     "http = requests.Session()",
@@ -31,18 +31,19 @@ function requests({ example, run, files }) {
     "reply = http.post(",
     `    ${python(run)},`,
     files ? `    files={${parts.join(", ")}},` : `    data=http.get(${python(example)}).content,`,
-    '    headers={"Accept": "application/x-npz"},',
+    !ranked && '    headers={"Accept": "application/x-npz"},',
     ")",
     "assert reply.ok, reply.text",
-    "outputs = dict(np.load(io.BytesIO(reply.content)))",
-    "print(outputs)",
-  ].filter((line) => line !== null).join("\n");
+    !ranked && "outputs = dict(np.load(io.BytesIO(reply.content)))",
+    ranked ? 'print(reply.json()["classes"])' : "print(outputs)",
+  ].filter((line) => typeof line === "string").join("\n");
 }
 
 const WRITERS = { curl, Python: requests };
 
-// `describe()` gives the URLs `example` and `run`, and `files` unless all inputs are the example.
-export function snippetCard(describe) {
+// `describe()` gives the URLs `example` and `run`, `files` unless all inputs are the example, and
+// whether the answer is `ranked`.
+export function snippetPanel(describe) {
   const code = h("pre.code", { tabIndex: 0 });
   const status = h("span.muted", { role: "status" });
   let language;
@@ -60,7 +61,7 @@ export function snippetCard(describe) {
     language = chosen;
     update();
   });
-  const element = card("The same call from code",
+  const element = panel("The same call from code",
     h("div.row.spread", {}, languages,
       h("div.row", {}, status, h("button", { onclick: copy }, "Copy"))),
     code);

@@ -1,6 +1,5 @@
 // What the console knows of types, shapes and .npy files.
 
-export const count = (shape) => shape.reduce((product, size) => product * size, 1);
 export const shapeText = (shape) => `[${shape.map((size) => (size < 0 ? "?" : size)).join(", ")}]`;
 export const typeText = (tensor) => `${tensor.dtype} ${shapeText(tensor.shape)}`;
 
@@ -11,6 +10,15 @@ export function integerRange(dtype) {
   if (!bits) return null;
   return unsigned ? [0, 2 ** bits - 1] : [-(2 ** (bits - 1)), 2 ** (bits - 1) - 1];
 }
+
+export const isQuantized = (dtype) => dtype !== "BOOL" && integerRange(dtype) !== null;
+
+// The classes are the last axis that is not 1, nor an open batch. It is -1 if it is open.
+export const classCount = (shape) =>
+  shape.slice(shape.length > 1 && shape[0] < 0).findLast((size) => size !== 1) ?? 1;
+
+export const takesPictures = ({ dtype, shape }) => dtype !== "BOOL" && shape.length > 2 &&
+  layouts(shape).some(({ channels }) => [-1, 1, 3, 4].includes(channels));
 
 const NPY_TYPES = {
   BOOL: ["|b1", Uint8Array],
@@ -44,12 +52,10 @@ export function layouts(shape) {
   const last = {
     name: "NHWC", batch, height: a, width: b, channels: c,
     index(y, x, channel) { return (y * this.width + x) * c + channel; },
-    shape(n, height, width) { return [n, height, width, c].slice(-shape.length); },
   };
   const first = {
     name: "NCHW", batch, height: b, width: c, channels: a,
     index(y, x, channel) { return (channel * this.height + y) * this.width + x; },
-    shape(n, height, width) { return [n, a, height, width].slice(-shape.length); },
   };
   const evidence = ({ height, width, channels }) =>
     2 * [1, 3].includes(channels) + (height === width) + (channels === 3) / 2;

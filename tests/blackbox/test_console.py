@@ -97,7 +97,11 @@ class Page:
 
     def run(self):
         self.click("Run")
-        self.expect("form [role=status]", "Computed in")
+        self.expect(".run [role=status]", "Computed in")
+
+    def save_card(self):
+        self.click("Save card")
+        self.expect(".editor [role=status]", "Saved")
 
     def values(self):
         self.click("Values")
@@ -112,9 +116,9 @@ def page(browser, tmp_path):
     assert [line for line in browser.get_log("browser") if line["source"] != "network"] == []
 
 
-def png(pixels):
+def encode(pixels, kind="PNG"):
     file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "PNG")
+    Image.fromarray(pixels).save(file, kind)
     return file.getvalue()
 
 
@@ -131,7 +135,7 @@ def test_files_need_no_token_and_carry_the_policy(serve, tmp_path):
 def test_drop_run_and_delete_a_graph_whose_names_are_markup(page, serve):
     daemon = serve()
     page.open(daemon)
-    page.expect("main", "Drop a TOSA graph")
+    page.expect("main", "Drop a graph")
     graph = graphs.identity("INT32", (2, 3), x=SCRIPT, y=MARKUP)
     page.drop("my graph.json", graph)
     page.expect("#models", "my_graph")
@@ -148,7 +152,7 @@ def test_drop_run_and_delete_a_graph_whose_names_are_markup(page, serve):
 
     page.click("Delete")
     page.browser.switch_to.alert.accept()
-    page.expect("main", "Drop a TOSA graph")
+    page.expect("main", "Drop a graph")
     assert daemon.get("/models").json == []
 
 
@@ -175,7 +179,7 @@ def test_errors_appear_beside_their_causes(page, daemon):
 
     page.give("zeros.npy", npy(np.zeros((2, 3))), nth=2)
     page.click("Run")
-    page.expect("form > .error", "INTDIV")
+    page.expect(".run > .error", "INTDIV")
 
 
 def test_top_classes_with_labels_and_a_histogram(page, daemon):
@@ -184,10 +188,12 @@ def test_top_classes_with_labels_and_a_histogram(page, daemon):
     page.run()
     assert page.text(".ranking td:first-child").split() == ["2", "5", "3", "4", "0"]
 
-    page.choose(".output", "short.txt", b"a\nb\n")
-    page.expect(".output .error", "2 labels, but there are 7 classes")
+    page.choose(".labels", "short.txt", b"a\nb\n")
+    page.expect(".editor .error", "2 labels, but there are 7 classes")
     labels = ["a", "b", SCRIPT, "d", "e", "café", "g"]
-    page.choose(".output", "notepad.txt", "\r\n".join([*labels, ""]).encode("utf-16"))
+    page.choose(".labels", "notepad.txt", "\r\n".join([*labels, ""]).encode("utf-16"))
+    page.expect(".labels", "7 labels")
+    page.save_card()
     page.expect(".ranking", SCRIPT)
     assert page.text(".ranking td:nth-child(2)").split() == [SCRIPT, "café", "d", "e", "a"]
 
@@ -213,44 +219,141 @@ def test_values_are_shown_exactly(page, daemon, dtype, values, shown):
     assert page.values() == shown
 
 
-def test_a_picture_in_nhwc_comes_back_as_an_image(page, daemon):
+def test_probabilities_are_those_of_the_daemon(page, daemon):
+    graph, scores = graphs.identity("INT8", (1, 3)), npy([[3, 12, 9]])
+    model = daemon.upload(graph)
+    output = {"scale": 0.25, "zero_point": 2, "softmax": True, "labels": ["cat", "dog", "fox"]}
+    daemon.put(f"/models/{model}/card", {"outputs": {"y": output}})
+    page.open(daemon, graph)
+    page.give("scores.npy", scores)
+    page.run()
+    classes = daemon.post(f"/models/{model}/run?top=5", scores).json["classes"]
+    assert page.text(".ranking td:not(:has(.bar))").split() == [
+        text for c in classes for text in (str(c["index"]), c["label"], f"{c['score']:.1%}")
+    ]
+    pasted = subprocess.check_output(page.text(".code"), shell=True, cwd=page.folder)
+    assert json.loads(pasted)["classes"] == classes
+
+
+def test_each_form_of_labels_is_read_right_or_refused(page, daemon):
+    page.open(daemon, graphs.identity("FP32", (1, 3)))
+    for name, text, shown in [
+        ("unordered.txt", "2 fox\n0 cat\n1 dog\n", "cat, dog, fox"),
+        ("from1.txt", "1: ant\n2: bee\n3: fly", "ant, bee, fly"),
+        ("config.json", '{"id2label": {"1": "elm", "0": "ash", "2": "oak"}}', "ash, elm, oak"),
+        ("keras.json", '{"0": ["n1", "a"], "1": ["n2", "b"], "2": ["n3", "c"]}', "a, b, c"),
+        ("twice.txt", "0 cat\n0 dog\n2 fox\n", "two labels the same number"),
+        ("map.csv", "0,/m/1,cat\n1,/m/2,dog\n2,/m/3,fox\n", "has columns"),
+    ]:
+        page.choose(".labels", name, text.encode())
+        page.expect(".labels, .editor .error", shown)
+
+
+def test_a_picture_comes_back_as_an_image_whatever_its_kind(page, daemon):
     pixels = PIXELS.copy()
     pixels[0, 0] = 0, 128, 255  # so that the image's range is that of a byte
-    page.open(daemon, graphs.identity("INT8", (1, 4, 5, 3)))
-    page.give("picture.png", png(pixels))
+    graph = graphs.identity("INT16", (1, 4, 5, 3))
+    bare = {"scale": 1 / 255, "picture": {"mean": 0, "std": 1}}
+    daemon.put(f"/models/{daemon.upload(graph)}/card", {"inputs": {"x": bare}}).expect(200)
+    page.open(daemon, graph)
+    page.give("picture.png", encode(pixels))
     page.run()
-    assert np.array_equal(np.int32(page.values()), pixels.ravel() - np.int32(128))
+    assert np.array_equal(np.int32(page.values()), pixels.ravel())
     page.click("Image")
     script = "return [...arguments[0].getContext('2d').getImageData(0, 0, 5, 4).data]"
     drawn = np.reshape(page.browser.execute_script(script, page.one(".image")), (4, 5, 4))
     assert np.array_equal(drawn[..., :3], pixels)
 
-    page.type("Zero point", "200")
-    page.expect(".picture", "do not fit INT8, and are clamped")
+    page.choose(".input", "other.bmp", encode(255 - pixels, "BMP"))
+    page.expect(".input", "other.png")
+    page.run()
+    assert np.array_equal(np.int32(page.values()), 255 - pixels.ravel())
+
+    page.give("cut.png", encode(pixels)[:60])
+    page.click("Run")
+    page.expect(".run", "cut short")
 
 
-def test_a_picture_in_nchw_follows_the_scaling_as_edited(page, daemon):
-    page.open(daemon, graphs.identity("FP32", (1, 3, 4, 5)))
-    page.give("picture.png", png(PIXELS))
-    assert Select(page.control("Scaling")).first_selected_option.text == "ImageNet"
-    page.type("Deviation", "0")
-    page.expect(".input .error", "Deviation takes one number or 3, other than 0")
-    page.type("Deviation", "2")
-    page.type("Mean", "10, 20, 30")
+def test_the_card_is_edited_kept_and_applied(page, daemon):
+    graph = graphs.identity("FP32", (1, 3, 4, 5), x="__proto__")
+    card = f"/models/{daemon.upload(graph)}/card"
+    page.open(daemon, graph)
+    page.give("picture.png", encode(PIXELS))
+    page.click("Run")
+    page.expect(".input .error", 'needs "mean" and "std"')
+
+    Select(page.control("Scaling")).select_by_visible_text("ImageNet")
+    page.type("Std", "0")
+    page.click("Save card")
+    page.expect(".editor .error", "other than 0")
+    page.type("Std", "0.5")
     Select(page.control("Channels")).select_by_visible_text("BGR")
+    page.save_card()
+    picture = {"channels": "BGR", "mean": [0.485, 0.456, 0.406], "std": [0.5]}
+    assert daemon.get(card).json == {"inputs": {"__proto__": {"picture": picture}}}
     page.run()
-    expected = (PIXELS[..., ::-1] - [10, 20, 30]) / 2
-    assert np.array_equal(np.float64(page.values()), expected.transpose(2, 0, 1).ravel())
+    expected = (PIXELS[..., ::-1] / 255 - picture["mean"]) / 0.5
+    assert np.allclose(np.float64(page.values()), expected.transpose(2, 0, 1).ravel(), atol=1e-6)
+
+    page.open(daemon, graph)
+    assert page.control("Std").get_attribute("value") == "0.5"
+    page.click("JSON")
+    assert json.loads(page.one("textarea").get_attribute("value")) == daemon.get(card).json
+    page.drop("any.card.json", '{"outputs": {"y": {"softmax": true}}}'.encode("utf-16"))
+    page.expect(".editor", "Not saved")
+    page.save_card()
+    assert daemon.get(card).json == {"outputs": {"y": {"softmax": True}}}
+    page.click("Reset")
+    page.browser.switch_to.alert.accept()
+    wait_until(lambda: daemon.get(card).json == {})
 
 
-def test_a_picture_is_resized_to_the_input(page, daemon):
-    halves = np.zeros((40, 80), np.uint8)
-    halves[:, 40:] = 200
-    page.open(daemon, graphs.identity("INT32", (1, 2, 8, 1)))
-    page.give("halves.png", png(halves))
+def test_a_key_of_a_served_card_can_be_taken_away(page, serve, tmp_path):
+    (tmp_path / "net.json").write_bytes(graphs.identity("INT8", (1, 2)))
+    (tmp_path / "net.card.json").write_text('{"outputs": {"y": {"labels": ["a", "b"]}}}')
+    daemon = serve(tmp_path / "net.json")
+    page.open(daemon)
+    page.expect(".labels", "2 labels")
+    page.click("Remove")
+    page.save_card()
+    assert daemon.get("/models/net/card").json == {}
+
+
+def test_a_detectors_boxes_lie_where_the_crop_puts_them(page, daemon):
+    constants = {
+        "scores": [[0.9, 0.1, 0.8]],
+        "boxes": [[[0, 0, 0.5, 1], [0, 0, 1, 1], [0, 0, 1, 1]]],
+        "count": [2],
+        "classes": [[1, 0, 0]],
+    }
+    tensors = [graphs.tensor(k, "FP32", np.shape(v), np.float32(v)) for k, v in constants.items()]
+    tensors.append(graphs.tensor("x", "FP32", (1, 8, 8, 3)))
+    graph = graphs.graph(graphs.block([], tensors, "x", constants))
+    card = {
+        "inputs": {"x": {"picture": {"resize": 8, "std": 1}}},
+        "outputs": {"classes": {"holds_classes": True, "labels": ["cat", MARKUP]}},
+    }
+    daemon.put(f"/models/{daemon.upload(graph)}/card", card)
+    page.open(daemon, graph)
+    page.give("wide.png", encode(np.zeros((100, 200), np.uint8)))
     page.run()
-    rows = np.int32(page.values()).reshape(2, 8)
-    assert (rows[:, :2] == 0).all() and (rows[:, -2:] == 200).all()
+    assert page.text(".box") == f"{MARKUP} · 0.90"
+    box, scene = page.one(".box").rect, page.one(".scene canvas").rect
+    place = [box["x"] - scene["x"], box["y"] - scene["y"], box["width"], box["height"]]
+    assert np.allclose(place, [50, 0, 100, 50], atol=1)
+    page.type("Least score", "0")
+    assert len(page.all(".box")) == 2
+
+
+def test_the_page_keeps_to_the_name_that_was_asked_for(page, daemon):
+    model = daemon.upload(graphs.add_constant(77), "canary")
+    daemon.upload(graphs.add_constant(77), "prod")
+    page.open(daemon)
+    for name in ["prod", "canary", model[:12], model]:
+        page.browser.get(f"{daemon.url}/#{name}")
+        page.expect(".code", f"/models/{name}/run")
+    page.browser.get(f"{daemon.url}/#staging")
+    page.expect("main", "No model is named staging")
 
 
 def test_the_chart_has_each_step_of_the_profile(page, daemon):
@@ -291,7 +394,7 @@ def test_it_asks_for_each_token_when_needed(page, serve, tmp_path):
     page.open(serve("--token-file", tmp_path / "run", "--admin-token-file", tmp_path / "admin"))
     for token in ["a-wrong-token", "a-token-for-running"]:
         page.one("dialog[open] input").send_keys(token, Keys.ENTER)
-    page.expect("main", "Drop a TOSA graph")
+    page.expect("main", "Drop a graph")
     page.drop("guarded.json", graphs.identity())
     page.one("dialog[open] input").send_keys("a-token-for-managing", Keys.ENTER)
     page.expect(".heading", "guarded")
