@@ -8,7 +8,7 @@
 #include "tensor/inputs.h"
 
 /* A decoder may shrink a picture as long as this many times the pixels that are needed remain along
- * each side. With fewer, its own filter moves over 1% of a detailed picture's values by 3 levels. */
+ * each side. With fewer, its own filter shows in more than 1% of a detailed picture's values. */
 #define REDUCTION_MARGIN 3.9
 
 /* Axes */

@@ -284,12 +284,13 @@ bool inputs_set_array(tosa_inputs *inputs, size_t index, const struct extent *ex
     return ok;
 }
 
-bool inputs_set_bytes(tosa_inputs *inputs, size_t index, struct extent extent, const void *bytes,
-                      size_t size, struct block owned, tosa_error *error)
+bool inputs_set_bytes(tosa_inputs *inputs, size_t index, struct extent extent, struct block bytes,
+                      bool owns, tosa_error *error)
 {
     const tosa_tensor *tensor = &inputs->tensors[index];
     tosa_dtype dtype = inputs_given_type(inputs, index);
-    size_t item_size = tosa_dtype_size(dtype);
+    struct block owned = owns ? bytes : (struct block){0};
+    size_t size = bytes.size, item_size = tosa_dtype_size(dtype);
     extent.count = extent.flat ? size / item_size : shape_count(extent.rank, extent.shape);
     if (size_multiply(extent.count, item_size) != size) {
         free(owned.data);
@@ -298,7 +299,7 @@ bool inputs_set_bytes(tosa_inputs *inputs, size_t index, struct extent extent, c
                     extent.flat ? shape_text(tensor->rank, tensor->shape).text
                                 : shape_text(extent.rank, extent.shape).text);
     }
-    tosa_array array = tosa_array_of(&(tosa_tensor){.dtype = dtype, .data = (void *)bytes});
+    tosa_array array = tosa_array_of(&(tosa_tensor){.dtype = dtype, .data = bytes.data});
     array.size = size;
     return inputs_set_array(inputs, index, &extent, &array, owned, error);
 }

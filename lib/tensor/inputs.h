@@ -80,6 +80,7 @@ bool inputs_convert(tosa_inputs *inputs, size_t index, const struct extent *exte
 bool inputs_set_array(tosa_inputs *inputs, size_t index, const struct extent *extent,
                       const tosa_array *array, struct block owned, tosa_error *error);
 
-/* And for little-endian bytes. A flat extent's count is found from `size`. */
-bool inputs_set_bytes(tosa_inputs *inputs, size_t index, struct extent extent, const void *bytes,
-                      size_t size, struct block owned, tosa_error *error);
+/* And for little-endian bytes, which it borrows unless it `owns` them. A flat extent's count is
+ * found from their size. */
+bool inputs_set_bytes(tosa_inputs *inputs, size_t index, struct extent extent, struct block bytes,
+                      bool owns, tosa_error *error);

@@ -8,8 +8,8 @@ bool tosa_inputs_add_raw(tosa_inputs *inputs, const char *name, const void *byte
 {
     size_t index;
     return inputs_find(inputs, name, &index, error) &&
-           inputs_set_bytes(inputs, index, (struct extent){.flat = true}, bytes, size,
-                            (struct block){0}, error);
+           inputs_set_bytes(inputs, index, (struct extent){.flat = true},
+                            (struct block){(void *)bytes, size}, false, error);
 }
 
 /* The bytes of an input with 1 for its open dimension. */

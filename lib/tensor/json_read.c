@@ -177,10 +177,10 @@ static bool apply_shape(struct value *value, tosa_error *error)
 }
 
 /* Gives back the room that the values did not need. */
-static struct block trim(void *data, size_t room, size_t size)
+static void *trim(void *data, size_t room, size_t size)
 {
     void *smaller = size < room ? realloc(data, size + 1) : NULL;
-    return smaller ? (struct block){smaller, size} : (struct block){data, room};
+    return smaller ? smaller : data;
 }
 
 static bool read_value(struct json *json, tosa_inputs *inputs, const char *name,
@@ -199,10 +199,9 @@ static bool read_value(struct json *json, tosa_inputs *inputs, const char *name,
     }
     size_t unit = value.is_bytes ? 1 : tosa_dtype_size(numbers->conversion.dtype);
     size_t size = value.is_bytes ? value.size : numbers->extent.count * unit;
-    struct block block = trim(numbers->data, numbers->capacity * unit, size);
+    struct block block = {trim(numbers->data, numbers->capacity * unit, size), size};
     if (value.is_bytes)
-        return inputs_set_bytes(inputs, value.index, value.declared, block.data, size, block,
-                                json->error);
+        return inputs_set_bytes(inputs, value.index, value.declared, block, true, json->error);
     /* Real numbers to quantize, and bit patterns, were read as another type than the input's. */
     tosa_dtype dtype = numbers->conversion.dtype;
     if (numbers->conversion.misfit || dtype == inputs->tensors[value.index].dtype)
