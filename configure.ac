@@ -15,6 +15,9 @@ PKG_INSTALLDIR
 TOSAD_WARNINGS
 TOSAD_KERNEL_LEVELS
 
+# macOS keeps iconv apart from the C library.
+AC_SEARCH_LIBS([iconv_open], [iconv])
+
 AC_ARG_ENABLE([daemon],
     [AS_HELP_STRING([--disable-daemon], [build libtosa alone, which needs only the C library])])
 AS_IF([test "$enable_daemon" != no], [
