@@ -11,6 +11,10 @@
  * each side. With fewer, its own filter shows in more than 1% of a detailed picture's values. */
 #define REDUCTION_MARGIN 3.9
 
+/* At any margin, a JPEG's colours clip otherwise when it is reduced, which shows along thin lines
+ * on strong colours. So a picture is reduced only where that saves milliseconds. */
+enum { MOST_UNREDUCED_PIXELS = 4000000 };
+
 /* Axes */
 
 static struct picture_axes axes_in(const tosa_tensor *input, int layout)
@@ -197,6 +201,7 @@ bool tosa_card_check_pixels(const tosa_card *card, const tosa_inputs *inputs, co
                          job.vertical.extent / (double)job.vertical.resized);
     int filter = job.settings->filter - 1;
     bool smooth = filter != FILTER_NEAREST && filter != FILTER_BOX;
-    pixels->reduction = smooth ? (int)fmax(shrink / REDUCTION_MARGIN, 1) : 1;
+    bool large = (int64_t)pixels->width * pixels->height > MOST_UNREDUCED_PIXELS;
+    pixels->reduction = smooth && large ? (int)fmax(shrink / REDUCTION_MARGIN, 1) : 1;
     return true;
 }

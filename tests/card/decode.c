@@ -106,9 +106,8 @@ static void the_limit_and_the_guard_hold(void **state)
         expect_error(add(file, 1, PIXELS - 1, &refused), TOSA_TOO_LARGE, "512 by 512 pixels");
         assert_int_equal(refused.reserved, 0);
 
-        /* Only a baseline JPEG is never held at its full size. */
         assert_true(add(file, 1, PIXELS, &one) && add(file, 3, PIXELS, &three));
-        assert_true((one.reserved < PIXELS) == (kind == BASELINE));
+        assert_true(one.reserved > (size_t)3 * PIXELS);
         assert_int_equal(three.reserved, one.reserved + 2 * 8 * 8 * 3);
         for (size_t limit = 1; limit < one.reserved; limit += one.reserved / 16)
             expect_error(add(file, 1, PIXELS, &(struct tally){.limit = limit}), TOSA_NO_MEMORY, "");
@@ -120,12 +119,24 @@ static void the_limit_and_the_guard_hold(void **state)
     }
 }
 
+static void a_large_jpeg_is_never_held_at_its_full_size(void **state)
+{
+    (void)state;
+    enum { SIDE = 2001, PIXELS = SIDE * SIDE };
+    struct picture_file file = encode(BASELINE, SIDE);
+    struct tally tally = {0};
+    assert_true(add(file, 1, PIXELS, &tally));
+    assert_true(tally.reserved < PIXELS / 4);
+    free((void *)file.bytes);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_part_of_a_file_is_a_picture),
         cmocka_unit_test(a_jpeg_that_ends_early_is_not_filled_with_grey),
         cmocka_unit_test(the_limit_and_the_guard_hold),
+        cmocka_unit_test(a_large_jpeg_is_never_held_at_its_full_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
