@@ -1,6 +1,6 @@
 """Trains the example classifier on pictures that it draws, quantizes it, and writes its files.
 
-Usage: pip install numpy pillow tosa-tools && python shapes.py
+Usage: pip install numpy pillow 'tosa-tools>=2026.11' && python shapes.py
 """
 
 import json
@@ -63,11 +63,12 @@ def forward(layers: list[Array], pictures: Array) -> tuple[list[Array], list[Arr
 
 
 def gradients(layers: list[Array], pictures: Array, labels: Array) -> list[Array]:
-    """Of the cross-entropy."""
+    """Of the cross-entropy. The labels are smoothed, which keeps the logits in a narrow range."""
     inputs, outputs = forward(layers, pictures)
     scores = outputs[-1].reshape(len(labels), -1)
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    error = odds / odds.sum(axis=1, keepdims=True) - np.eye(len(LABELS), dtype=np.float32)[labels]
+    truth = 0.97 * np.eye(len(LABELS), dtype=np.float32)[labels] + 0.03 / len(LABELS)
+    error = odds / odds.sum(axis=1, keepdims=True) - truth
     result = [np.vstack([inputs[-1].T @ error, error.sum(axis=0)])]
     for k in reversed(range(len(layers) - 1)):
         x = outputs[k]

@@ -25,8 +25,8 @@ def test_dev_serve_prints_curl_lines_that_work_as_pasted(tmp_path):
             dev.terminate()
         assert dev.wait(PATIENCE) == 0
     assert dense["outputs"]["y"]["data"] == [76, 51, 0]
-    scores = shapes["outputs"]["scores"]["data"]
-    assert scores.index(max(scores)) == 4
+    assert f'"classes": {json.dumps(shapes["classes"])}' in (SOURCE / "docs/cards.md").read_text()
+    assert shapes["classes"][0]["label"] == "star"
 
 
 def test_the_installed_files_follow_the_prefix_and_spare_the_operators_edits(serve, tmp_path):
