@@ -62,6 +62,7 @@ struct oip_call {
     /* For the log and the metrics: the model that it asks for, and the one that its job came to. */
     const char *reference;
     struct service_subject subject;
+    char version[24]; /* that is served, once oip_check_version has passed */
 
     /* Of a run: */
     bool real;

@@ -161,7 +161,7 @@ static bool read_options(struct oip_call *call, struct service_request *run,
             return false;
     if (!run->session && (run->session_start || run->session_end))
         return OIP_BAD_REQUEST(error, "'sequence_start' and 'sequence_end' need a 'sequence_id'");
-    return oip_check_version(request->model_version, error);
+    return oip_check_version(call, request->model_version, error);
 }
 
 /* The answer */
@@ -196,7 +196,7 @@ static bool write_response(struct oip_call *call, const struct service_result *r
 
     Inference__ModelInferResponse response = INFERENCE__MODEL_INFER_RESPONSE__INIT;
     response.model_name = request->model_name;
-    response.model_version = OIP_VERSION;
+    response.model_version = call->version;
     response.id = request->id;
     response.n_parameters = 1;
     response.parameters = (Inference__ModelInferResponse__ParametersEntry *[]){&entry};

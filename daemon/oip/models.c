@@ -1,4 +1,5 @@
 /* What the server says of itself and of one model. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "oip/tensor.h"
@@ -32,18 +33,27 @@ void oip_server_metadata(struct oip_call *call)
     oip_reply(call, &response.base);
 }
 
-bool oip_check_version(const char *version, struct service_error *error)
+char *oip_version_of(struct oip_call *call, const char *name)
 {
-    return !*version || strcmp(version, OIP_VERSION) == 0 ||
+    char *digits = scratch_take(&call->scratch, 1, sizeof call->version);
+    if (digits)
+        sprintf(digits, "%" PRId64, service_version_of(call->service, name));
+    return digits ? digits : "";
+}
+
+bool oip_check_version(struct oip_call *call, const char *version, struct service_error *error)
+{
+    sprintf(call->version, "%" PRId64, service_version_of(call->service, call->reference));
+    return !*version || strcmp(version, call->version) == 0 ||
            service_fail(error, SERVICE_NOT_FOUND, "not_found",
-                        "there is no version '%s': each model has just version " OIP_VERSION,
-                        version);
+                        "there is no version '%s': just version %s is served", version,
+                        call->version);
 }
 
 void oip_describe(struct oip_call *call, const char *name, const char *version, service_done *done)
 {
     call->reference = name;
-    if (oip_check_version(version, &call->error))
+    if (oip_check_version(call, version, &call->error))
         oip_await(call, service_describe(call->service, name, done, call));
     else
         done(call, &(struct service_reply){.error = &call->error});
@@ -92,7 +102,7 @@ static void reply_metadata(void *context, const struct service_reply *reply)
     Inference__ModelMetadataResponse response = INFERENCE__MODEL_METADATA_RESPONSE__INIT;
     response.name = ((Inference__ModelMetadataRequest *)call->request)->name;
     response.n_versions = 1;
-    response.versions = (char *[]){OIP_VERSION};
+    response.versions = (char *[]){call->version};
     response.platform = PLATFORM;
     response.n_inputs = signature->n_inputs;
     response.inputs = describe_tensors(call, signature->n_inputs, signature->inputs);

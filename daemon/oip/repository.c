@@ -40,7 +40,7 @@ static void reply_index(void *context, const struct service_reply *reply)
             Inference__RepositoryIndexResponse__ModelIndex *row =
                 response.models[response.n_models++];
             row->name = name_at(&reply->entries[i], n);
-            row->version = OIP_VERSION;
+            row->version = oip_version_of(context, row->name);
             row->state = unloaded ? "UNAVAILABLE" : "READY"; /* it is compiled on demand */
             row->reason = unloaded ? "unloaded" : "";
         }
@@ -81,7 +81,7 @@ static void add_statistics(struct oip_call *call, Inference__ModelStatisticsResp
 
     Inference__ModelStatistics *row = response->model_stats[response->n_model_stats++];
     row->name = name;
-    row->version = OIP_VERSION;
+    row->version = oip_version_of(call, name);
     row->last_inference = counts->last_run_ms;
     row->inference_count = counts->samples;
     row->execution_count = counts->successes;

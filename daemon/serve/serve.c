@@ -122,7 +122,8 @@ static void on_reloaded(void *context, const struct service_reply *reply)
         log_line(LOG_WARNING, "reloaded in part: what could not be read stays as it was");
     else
         log_line(LOG_INFO, "reloaded");
-    announce_ready(daemon, failed ? "; the last reload failed in part" : "");
+    if (service_ready(daemon->service))
+        announce_ready(daemon, failed ? "; the last reload failed in part" : "");
 }
 
 static void reload(struct daemon *daemon)

@@ -46,13 +46,26 @@ static void write_id(struct sha256_ctx *hash, char id[SERVICE_ID_LENGTH + 1])
     id[SERVICE_ID_LENGTH] = '\0';
 }
 
-void file_hash(const void *bytes, size_t size, char id[SERVICE_ID_LENGTH + 1])
+static bool is_cancelled(const tosa_guard *guard)
+{
+    if (!guard || !guard->cancelled(guard->context))
+        return false;
+    errno = ECANCELED;
+    return true;
+}
+
+bool file_hash(const void *bytes, size_t size, const tosa_guard *guard,
+               char id[SERVICE_ID_LENGTH + 1])
 {
     struct sha256_ctx hash;
     sha256_init(&hash);
-    if (size)
-        sha256_update(&hash, size, bytes);
+    for (size_t at = 0; at < size; at += BLOCK) {
+        if (is_cancelled(guard))
+            return false;
+        sha256_update(&hash, MIN(size - at, BLOCK), (const uint8_t *)bytes + at);
+    }
     write_id(&hash, id);
+    return true;
 }
 
 bool file_identify(int fd, int copy, const tosa_guard *guard, struct graph_file *file)
@@ -63,11 +76,7 @@ bool file_identify(int fd, int copy, const tosa_guard *guard, struct graph_file 
     ssize_t got;
     for (file->size = 0; (got = TEMP_FAILURE_RETRY(pread(fd, block, BLOCK, file->size))) > 0;
          file->size += got) {
-        if (guard->cancelled(guard->context)) {
-            errno = ECANCELED;
-            return false;
-        }
-        if (copy >= 0 && !file_write(copy, block, got))
+        if (is_cancelled(guard) || (copy >= 0 && !file_write(copy, block, got, NULL)))
             return false;
         sha256_update(&hash, got, block);
     }
@@ -75,7 +84,7 @@ bool file_identify(int fd, int copy, const tosa_guard *guard, struct graph_file 
     return got == 0;
 }
 
-void *file_read(int fd, size_t *size)
+void *file_read(int fd, size_t *size, const tosa_guard *guard)
 {
     struct stat status;
     char *bytes = fstat(fd, &status) == 0 ? malloc(status.st_size + 1) : NULL;
@@ -83,8 +92,9 @@ void *file_read(int fd, size_t *size)
         return NULL;
     ssize_t got = 1;
     for (*size = 0; got && *size < (size_t)status.st_size; *size += got) {
-        got = TEMP_FAILURE_RETRY(pread(fd, bytes + *size, status.st_size - *size, *size));
-        if (got < 0) {
+        size_t wanted = MIN(status.st_size - *size, 16 * (size_t)BLOCK);
+        got = TEMP_FAILURE_RETRY(pread(fd, bytes + *size, wanted, *size));
+        if (got < 0 || is_cancelled(guard)) {
             free(bytes);
             return NULL;
         }
@@ -92,26 +102,26 @@ void *file_read(int fd, size_t *size)
     return bytes;
 }
 
-bool file_equals(int fd, const void *bytes, size_t size)
+bool file_equals(int fd, const void *bytes, size_t size, const tosa_guard *guard)
 {
     char block[BLOCK];
     size_t at = 0;
     ssize_t got;
     for (; (got = TEMP_FAILURE_RETRY(pread(fd, block, sizeof block, at))) > 0; at += got)
-        if ((size_t)got > size - at || memcmp(block, (const char *)bytes + at, got) != 0)
+        if (is_cancelled(guard) || (size_t)got > size - at ||
+            memcmp(block, (const char *)bytes + at, got) != 0)
             return false;
     return got == 0 && at == size;
 }
 
-bool file_write(int fd, const void *bytes, size_t size)
+bool file_write(int fd, const void *bytes, size_t size, const tosa_guard *guard)
 {
-    /* Larger writes get huge pages of cache, which a virtual machine is slow to get from its host.
-     */
+    /* Larger writes get huge pages of cache, which a virtual machine is slow to be given. */
     enum { PIECE = 32 << 10 };
     for (size_t at = 0; at < size;) {
         ssize_t put =
             TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + at, MIN(size - at, PIECE)));
-        if (put < 0)
+        if (put < 0 || is_cancelled(guard))
             return false;
         at += put;
     }

@@ -1,4 +1,5 @@
-/* Whole files and their hashes. A failure leaves its cause in errno. */
+/* Whole files and their hashes. A failure leaves its cause in errno: ECANCELED if that is the
+ * `guard`, which may be NULL. */
 #pragma once
 
 #include <sys/stat.h>
@@ -19,21 +20,20 @@ struct file_stamp {
 struct file_stamp file_stamp_of(const struct stat *status);
 bool file_stamps_equal(const struct file_stamp *a, const struct file_stamp *b);
 
-/* The system's clock ticks in milliseconds, so a further change just now might keep such a stamp.
- */
+/* The system's clock ticks in milliseconds, so a change just now might keep such a stamp. */
 bool file_stamp_is_recent(const struct file_stamp *stamp);
 
-void file_hash(const void *bytes, size_t size, char id[SERVICE_ID_LENGTH + 1]);
+bool file_hash(const void *bytes, size_t size, const tosa_guard *guard,
+               char id[SERVICE_ID_LENGTH + 1]);
 
-/* Hashes a file a block at a time, and writes each to `copy` unless that is negative. It polls
- * `guard`, and gives ECANCELED. */
+/* Hashes a file a block at a time, and writes each to `copy` unless that is negative. */
 bool file_identify(int fd, int copy, const tosa_guard *guard, struct graph_file *file);
 
 /* Returns memory from malloc, or NULL. It leaves the offset alone, so threads can share a file. */
-void *file_read(int fd, size_t *size);
-bool file_equals(int fd, const void *bytes, size_t size);
+void *file_read(int fd, size_t *size, const tosa_guard *guard);
+bool file_equals(int fd, const void *bytes, size_t size, const tosa_guard *guard);
 
-bool file_write(int fd, const void *bytes, size_t size);
+bool file_write(int fd, const void *bytes, size_t size, const tosa_guard *guard);
 
 /* Whether it is on a file system that only this machine's kernel changes. On any other, a mapping
  * can fault once the file is deleted, and a writer cannot be seen. */

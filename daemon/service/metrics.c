@@ -192,6 +192,19 @@ static void write_models(FILE *out, const struct service *service)
     tree_each(&metrics->models, write_model_id, out);
     write_value(out, "tosad_unlabelled_runs_total", "counter",
                 "Runs of models past the limit on series.", metrics->unlabelled_runs);
+}
+
+static void write_sources(FILE *out, const struct service *service)
+{
+    const struct metrics *metrics = &service->metrics;
+    const struct store_index *index = &service->catalog.store.index;
+    write_value(out, "tosad_store_graphs", "gauge", "Graphs in the store.", index->n_graphs);
+    write_value(out, "tosad_store_bytes", "gauge", "What counts against --store-quota.",
+                index->bytes);
+    write_value(out, "tosad_store_quota_bytes", "gauge", "The value of --store-quota.",
+                service->config.store_quota);
+    write_value(out, "tosad_store_scans_total", "counter", "Times that the whole store was read.",
+                index->scans);
     write_value(out, "tosad_served_graphs", "gauge", "Names served from files and folders.",
                 service->catalog.served.count);
     write_value(out, "tosad_served_files_passed_over", "gauge",
@@ -267,8 +280,11 @@ void service_write_metrics(const struct service *service, FILE *out)
     declare(out, "tosad_build_info", "gauge", "The version, and the level of the kernels.");
     fprintf(out, "tosad_build_info{version=\"%s\",isa=\"%s\"} 1\n", tosa_version(),
             tosa_isa_resolve(service->config.isa));
+    write_value(out, "tosad_ready", "gauge", "Whether /readyz answers 200.",
+                service_ready(service));
     write_requests(out, &service->metrics);
     write_runs(out, service);
     write_models(out, service);
+    write_sources(out, service);
     write_cache(out, service);
 }

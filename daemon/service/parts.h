@@ -21,7 +21,7 @@ struct service {
     struct list starved; /* jobs that wait for memory */
     atomic_bool any_starved;
     size_t n_jobs;
-    size_t n_chores, n_offloads, n_lookups; /* the queues of the jobs that are not runs */
+    size_t n_management, n_offloads, n_lookups; /* the queues of the jobs that are not runs */
     uv_idle_t stepper;
     uv_timer_t alarm, ticker;
     uint64_t alarm_ms; /* the earliest deadline */

@@ -167,6 +167,9 @@ struct service_job *service_drop_name(struct service *service, const char *name,
 struct service_job *service_list_names(struct service *service, const char *name,
                                        service_done *done, void *context);
 
+/* The VERSION of a name that is served from a folder's NAME/VERSION/, and 1 for anything else. */
+int64_t service_version_of(const struct service *service, const char *reference);
+
 /* The bytes that were uploaded. */
 struct service_job *service_open_graph(struct service *service, const char *reference,
                                        service_done *done, void *context);

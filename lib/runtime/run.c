@@ -260,3 +260,8 @@ bool tosa_run(const tosa_plan *plan, const void *const inputs[], void *const out
     free(own);
     return done || (run.cancelled && FAIL(error, TOSA_CANCELLED, "the run was cancelled"));
 }
+
+void tosa_run_undo(const tosa_plan *plan, void *state, void *arena)
+{
+    state_roll_back(&(struct state){plan, state, (char *)arena + plan->main->arena_size});
+}

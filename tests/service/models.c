@@ -46,7 +46,7 @@ static void the_id_is_sha256(void **state)
 {
     (void)state;
     char id[SERVICE_ID_LENGTH + 1];
-    file_hash("abc", 3, id);
+    file_hash("abc", 3, NULL, id);
     assert_string_equal(id, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }
 
@@ -167,7 +167,7 @@ static void format_1_opens_and_a_later_one_does_not(void **state)
 {
     struct rig *rig = *state;
     char *graph = graph_adder(3, 1, 1), id[SERVICE_ID_LENGTH + 2] = "";
-    file_hash(graph, strlen(graph), id);
+    file_hash(graph, strlen(graph), NULL, id);
     mkdir(rig->store, 0777);
     mkdir(rig_path(rig, "store/graphs"), 0777);
     mkdir(rig_path(rig, "store/names"), 0777);

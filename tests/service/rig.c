@@ -108,7 +108,7 @@ const char *rig_path(const struct rig *rig, const char *relative)
 void rig_write(const struct rig *rig, const char *relative, const char *text)
 {
     int fd = open(rig_path(rig, relative), O_WRONLY | O_CREAT | O_TRUNC, 0666);
-    assert_true(file_write(fd, text, strlen(text)));
+    assert_true(file_write(fd, text, strlen(text), NULL));
     close(fd);
 }
 

@@ -186,7 +186,7 @@ json_t *client_upload(struct client *client, const char *path)
 {
     struct contents file = contents_read(path);
     char id[SERVICE_ID_LENGTH + 1];
-    file_hash(file.bytes, file.size, id);
+    file_hash(file.bytes, file.size, NULL, id);
     char *by_id = path_with("/models/", id, "");
     struct reply reply = client_call(client, (struct request){"GET", by_id});
     if (reply.status == 404) {

@@ -106,7 +106,7 @@ static struct signature_text describe_signature(const struct service_model *mode
     print_tensors(out, model->signature.n_outputs, model->signature.outputs);
     if (fclose(out) == 0) {
         memcpy(signature.id, model->id, sizeof signature.id);
-        file_hash(text, size, signature.hash);
+        file_hash(text, size, NULL, signature.hash);
         text_escape(signature.start, sizeof signature.start, text);
     }
     free(text);
@@ -204,8 +204,11 @@ static bool stage_upload(struct service_job *job)
 {
     struct change_job *change = change_of(job);
     change->file.size = change->size;
-    file_hash(change->bytes, change->size, change->file.id);
-    job->fd = store_stage(store_of(job), &change->file, change->bytes, &change->draft, &job->error);
+    tosa_guard guard = job_guard(job);
+    if (!file_hash(change->bytes, change->size, &guard, change->file.id))
+        return service_fail(&job->error, SERVICE_CANCELLED, "cancelled", "hashing was cancelled");
+    job->fd = store_stage(store_of(job), &change->file, change->bytes, &guard, &change->draft,
+                          &job->error);
     return job->fd >= 0;
 }
 
@@ -222,7 +225,8 @@ struct service_job *service_upload(struct service *service, const void *bytes, s
         return NULL;
     change_of(job)->bytes = bytes ? bytes : "";
     change_of(job)->size = job->body_size = size;
-    return job_start(job, job_admit_chore(job) && (!name || take_name(job, name)), start_upload);
+    return job_start(job, job_admit_management(job) && (!name || take_name(job, name)),
+                     start_upload);
 }
 
 /* Deleting */
@@ -264,7 +268,7 @@ struct service_job *service_delete(struct service *service, const char *referenc
                                    service_done *done, void *context)
 {
     struct service_job *job = new_change(service, done, context);
-    return job ? job_start_on(job, job_admit_chore(job), reference, start_delete) : NULL;
+    return job ? job_start_on(job, job_admit_management(job), reference, start_delete) : NULL;
 }
 
 /* Names. The new model is compiled before the name moves, so that no request waits for that. */
@@ -320,8 +324,9 @@ struct service_job *service_set_name(struct service *service, const char *name,
     struct service_job *job = new_change(service, done, context);
     if (!job)
         return NULL;
-    job->timeout_ms = graph_patience_ms(&service->config); /* a rollback must never time out */
-    return job_start_on(job, job_admit_chore(job) && take_name(job, name), reference, start_naming);
+    job->timeout_ms = graph_build_limit_ms(&service->config); /* a rollback must never time out */
+    return job_start_on(job, job_admit_management(job) && take_name(job, name), reference,
+                        start_naming);
 }
 
 static bool remove_name(struct service_job *job)
@@ -342,7 +347,8 @@ struct service_job *service_drop_name(struct service *service, const char *name,
                                       void *context)
 {
     struct service_job *job = new_change(service, done, context);
-    return job ? job_start(job, job_admit_chore(job) && take_name(job, name), drop_name) : NULL;
+    return job ? job_start(job, job_admit_management(job) && take_name(job, name), drop_name)
+               : NULL;
 }
 
 /* Cards */
@@ -407,7 +413,7 @@ struct service_job *service_set_card(struct service *service, const char *refere
         return NULL;
     change_of(job)->bytes = json;
     change_of(job)->size = job->body_size = json ? size : 0;
-    bool ok = job_admit_chore(job) &&
+    bool ok = job_admit_management(job) &&
               (job->body_size <= CARD_MAX_SIZE ||
                service_fail(&job->error, SERVICE_TOO_LARGE, "too_large",
                             "a card may have %d bytes, not %zu", CARD_MAX_SIZE, size));

@@ -13,7 +13,7 @@ enum {
     MAPPED_FILE = 256 << 10, /* a process has only so many mappings */
 };
 
-uint64_t graph_patience_ms(const struct service_config *config)
+uint64_t graph_build_limit_ms(const struct service_config *config)
 {
     return config->timeout_ms ? MAX(config->timeout_ms, 60 * UINT64_C(1000)) : UINT64_MAX;
 }
@@ -75,7 +75,7 @@ static bool read_file(struct cached_graph *graph, const tosa_guard *guard,
     }
     if (!guard->reserve(guard->context, size))
         return service_fail_no_memory(error);
-    if (!(graph->bytes = file_read(graph->fd, &size)))
+    if (!(graph->bytes = file_read(graph->fd, &size, guard)))
         return fail_reading(&graph->file, error);
     return size == graph->file.size || fail_corrupt(&graph->file, error);
 }
@@ -139,7 +139,7 @@ struct cached_graph *graph_start(struct known_model *model, int fd, bool trusted
     model->graph = graph;
     model->references++;
     /* Or a client whose deadline is shorter than the load would never get an answer. */
-    build->persists_ms = model->present ? graph_patience_ms(model->models->config) : 0;
+    build->persists_ms = model->present ? graph_build_limit_ms(model->models->config) : 0;
     graph_schedule(model, build);
     cache_start(model->models->cache, &graph->entry, build);
     return graph;

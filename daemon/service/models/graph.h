@@ -21,7 +21,7 @@ struct cached_graph {
 };
 
 /* How long a build may go on for its own sake: at the start, or for the next request. */
-uint64_t graph_patience_ms(const struct service_config *config);
+uint64_t graph_build_limit_ms(const struct service_config *config);
 
 /* Gives a first build of the model its lane. */
 void graph_schedule(const struct known_model *model, struct cache_build *build);

@@ -140,7 +140,7 @@ static void list_models(struct service_job *job)
 struct service_job *service_list(struct service *service, service_done *done, void *context)
 {
     struct service_job *job = new_listing(service, done, context);
-    return job ? job_start(job, job_admit_chore(job), list_models) : NULL;
+    return job ? job_start(job, job_admit_management(job), list_models) : NULL;
 }
 
 /* Names */
@@ -210,8 +210,8 @@ struct service_job *service_list_names(struct service *service, const char *name
     if (!job)
         return NULL;
     ((struct listing_job *)job)->one_name = name;
-    bool ok = job_admit_chore(job) && (!name || (text_check_model_name(name, &job->error)
-                                                     ? job_set_reference(job, name)
-                                                     : store_fail_missing(name, &job->error)));
+    bool ok = job_admit_management(job) && (!name || (text_check_model_name(name, &job->error)
+                                                          ? job_set_reference(job, name)
+                                                          : store_fail_missing(name, &job->error)));
     return job_start(job, ok, list_names);
 }

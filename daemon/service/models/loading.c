@@ -14,28 +14,28 @@ static void describe(struct service_job *job)
 
 static void compile(struct service_job *job)
 {
-    if (job_need_card(job) && job_need_default_plan(job))
+    if (job_need_card(job) && job_need_smallest_plan(job))
         job_succeed(job);
 }
 
-static struct service_job *start_chore(struct service *service, const char *reference,
-                                       job_step *step, service_done *done, void *context)
+static struct service_job *start_management(struct service *service, const char *reference,
+                                            job_step *step, service_done *done, void *context)
 {
     struct service_job *job = job_new(service, sizeof *job, done, context);
-    return job ? job_start_on(job, job_admit_chore(job), reference, step) : NULL;
+    return job ? job_start_on(job, job_admit_management(job), reference, step) : NULL;
 }
 
 struct service_job *service_describe(struct service *service, const char *reference,
                                      service_done *done, void *context)
 {
-    return start_chore(service, reference, describe, done, context);
+    return start_management(service, reference, describe, done, context);
 }
 
 static struct service_job *new_own_job(struct service *service, service_done *done, void *context)
 {
     struct service_job *job = job_new(service, sizeof *job, done, context);
     if (job)
-        job->timeout_ms = graph_patience_ms(&service->config);
+        job->timeout_ms = graph_build_limit_ms(&service->config);
     return job;
 }
 
@@ -91,7 +91,7 @@ static void open_graph(struct service_job *job)
 struct service_job *service_open_graph(struct service *service, const char *reference,
                                        service_done *done, void *context)
 {
-    return start_chore(service, reference, open_graph, done, context);
+    return start_management(service, reference, open_graph, done, context);
 }
 
 /* Unloading and loading */
@@ -114,7 +114,7 @@ static void unload(struct service_job *job)
 struct service_job *service_unload(struct service *service, const char *reference,
                                    service_done *done, void *context)
 {
-    return start_chore(service, reference, unload, done, context);
+    return start_management(service, reference, unload, done, context);
 }
 
 static void load(struct service_job *job)
@@ -145,7 +145,7 @@ struct service_job *service_load(struct service *service, const char *reference,
                                  void *context)
 {
     struct service_job *job = job_new(service, sizeof *job, done, context);
-    return job ? job_start(job, job_admit_chore(job) && job_set_reference(job, reference),
+    return job ? job_start(job, job_admit_management(job) && job_set_reference(job, reference),
                            start_load)
                : NULL;
 }
@@ -231,7 +231,7 @@ static bool has_room(struct service *service, const char *name)
 static void on_warmed(void *context, const struct service_reply *reply)
 {
     struct warming_job *warming = context;
-    if (reply->error && !warming->job.service->stopped)
+    if (reply->error && !(reply->model && reply->model->dynamic) && !warming->job.service->stopped)
         log_line(LOG_WARNING, "cannot compile '%s': %s", warming->name, reply->error->message);
     job_child_done(context, reply);
 }

@@ -4,7 +4,8 @@
 #include "service/scheduling/job.h"
 
 /* Jobs of the service's own, which no queue refuses and no short --timeout ends. Each loads a model
- * and its card, and all but the first compile it. If just that fails, the reply has the model. */
+ * and its card, and all but the first compile it. If just that fails, the reply has the model;
+ * for a dynamic one, whose shape was a guess, it is then no fault. */
 struct service_job *manage_describe(struct service *service, const char *reference,
                                     service_done *done, void *context);
 struct service_job *manage_warm(struct service *service, const char *reference, service_done *done,

@@ -145,7 +145,7 @@ struct cached_plan *plan_start(struct cached_graph *graph, const struct plan_var
     model->models->metrics->misses++;
     /* A second try goes on, or a client whose deadline is shorter would never get an answer. */
     if (graph->interrupted && model->present)
-        build->persists_ms = graph_patience_ms(model->models->config);
+        build->persists_ms = graph_build_limit_ms(model->models->config);
     graph_schedule(model, build);
     if (graph->compiled) {
         build->task.lane = &model->lane;

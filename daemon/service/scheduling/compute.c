@@ -77,7 +77,7 @@ bool run_read(struct run_job *run)
 
 static size_t variables_size(const struct run_job *run)
 {
-    return run->session ? run->job.card->model.state_size : 0;
+    return run->session && !run->in_place ? run->job.card->model.state_size : 0;
 }
 
 static bool copy_variables(struct run_job *run)
@@ -103,7 +103,8 @@ static bool new_batch(struct run_job *run)
         buffers[i] = run->inputs->tensors[i].data;
     for (size_t i = 0; i < n_outputs; i++)
         buffers[n_inputs + i] = run->outputs[i].data;
-    tosa_batch_options options = {run->variables, job_is_aborted, job, run->step_ms};
+    void *state = run->in_place ? run->session->variables : run->variables;
+    tosa_batch_options options = {state, job_is_aborted, job, run->step_ms};
     tosa_error cause;
     run->batch = tosa_batch_new(job->plan->compiled, run->samples, (const void **)buffers,
                                 buffers + n_inputs, &options, &cause);
@@ -114,7 +115,9 @@ static bool new_batch(struct run_job *run)
 bool run_prepare(struct run_job *run)
 {
     struct service_job *job = &run->job;
+    const struct session *session = continued_session(run);
     size_t n_steps = job->plan->info->n_steps;
+    run->in_place = session && session->variables && run->samples == 1;
     bool allocated =
         claim_use(&job->claim, add_sizes(run_output_size(run), variables_size(run))) &&
         run_allocate_outputs(run) && copy_variables(run) &&
@@ -122,8 +125,17 @@ bool run_prepare(struct run_job *run)
     return settle(run, (allocated || service_fail_no_memory(&job->error)) && new_batch(run));
 }
 
+static void undo(struct run_job *run)
+{
+    if (run->in_place && run->all_started)
+        tosa_run_undo(run->job.plan->compiled, run->session->variables, run->arena->data);
+    run->in_place = false;
+}
+
 void run_reset(struct run_job *run)
 {
+    undo(run);
+    arenas_return(&run->job.service->cache.arenas, atomic_exchange(&run->arena, NULL));
     if (run->batch)
         tosa_batch_finish(run->batch, NULL);
     tosa_inputs_free(run->inputs);
@@ -183,7 +195,10 @@ static bool compute(struct run_job *run)
         if (run->working > 1) /* another piece has the last sample */
             tosa_batch_help(run->batch, arena->data, none_waits, &slice);
     }
-    arenas_return(&service->cache.arenas, arena);
+    if (run->in_place)
+        run->arena = arena;
+    else
+        arenas_return(&service->cache.arenas, arena);
     return more && !job_is_aborted(&run->job);
 }
 
@@ -218,7 +233,11 @@ bool run_proceed(struct run_job *run, struct task *task)
     if (compute(run))
         return true;
     task_dismiss_helpers(task);
-    if (--run->working == 0 && run->all_started && !job_is_aborted(&run->job))
+    if (--run->working || !run->all_started)
+        return false;
+    if (!job_is_aborted(&run->job))
         conclude(run);
+    if (!run->encoded)
+        undo(run);
     return false;
 }

@@ -427,7 +427,7 @@ bool job_admit(struct service_job *job, size_t *queue)
     return service_has_place(job->service, (*queue)++, &job->error);
 }
 
-bool job_admit_chore(struct service_job *job)
+bool job_admit_management(struct service_job *job)
 {
-    return job_admit(job, &job->service->n_chores);
+    return job_admit(job, &job->service->n_management);
 }

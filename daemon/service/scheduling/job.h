@@ -82,7 +82,7 @@ void *job_new(struct service *service, size_t size, service_done *done, void *co
 
 /* These fill in the job's error if they fail. */
 bool job_admit(struct service_job *job, size_t *queue);
-bool job_admit_chore(struct service_job *job);
+bool job_admit_management(struct service_job *job);
 bool job_set_reference(struct service_job *job, const char *reference);
 
 /* Takes the first step, or ends the job with its error unless `ok`. Returns the public handle. */
@@ -135,9 +135,12 @@ bool job_check_loaded(struct service_job *job);
 bool job_need_graph(struct service_job *job);
 bool job_need_card(struct service_job *job); /* and the graph before it */
 
-/* These two need the graph first. The default plan of a dynamic graph is no plan. */
+/* These need the graph first. A dynamic graph has no default plan. Its smallest one, with 1 for
+ * each open dimension, packs the weights for all the others, though the graph may refuse that
+ * shape. */
 bool job_need_plan(struct service_job *job, const struct plan_variant *variant);
 bool job_need_default_plan(struct service_job *job);
+bool job_need_smallest_plan(struct service_job *job);
 
 /* Raises the job's claim to `size` bytes in all. */
 bool job_need_memory(struct service_job *job, size_t size);

@@ -1,5 +1,6 @@
 /* What a job may have to wait for: room in the budget, and what the cache builds. */
 #include <inttypes.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "service/scheduling/job.h"
@@ -71,8 +72,7 @@ bool job_need_memory(struct service_job *job, size_t size)
 
 /* Builds */
 
-/* Builds take turns for memory, or a stream of small ones would never leave room for a large one.
- */
+/* Builds take turns for memory, or a stream of small ones would leave no room for a large one. */
 static bool yields_to_earlier_build(const struct service_job *job)
 {
     const struct service *service = job->service;
@@ -174,7 +174,7 @@ bool job_need_graph(struct service_job *job)
         if (job->graph && !job->unloaded)
             job->graph->entry.transient = !job->model->present;
     }
-    /* A load that could not read the store says nothing about the file at hand. */
+    /* A load that could not read the store says nothing about the job's own file. */
     bool retry = job->fd >= 0 && job->graph && !job->graph->trusted;
     enum readiness readiness = await_entry(job, (struct cache_entry *)job->graph, retry);
     if (readiness == ENTRY_RELEASED)
@@ -225,4 +225,25 @@ bool job_need_default_plan(struct service_job *job)
 {
     return tosa_model_describe(job->graph->loaded)->dynamic ||
            job_need_plan(job, &(struct plan_variant){0});
+}
+
+bool job_need_smallest_plan(struct service_job *job)
+{
+    const tosa_graph_info *info = tosa_model_describe(job->graph->loaded);
+    if (!info->dynamic || (job->graph->compiled && !job->plan))
+        return job_need_default_plan(job);
+    size_t count = info->signature.n_inputs;
+    tosa_tensor *inputs = calloc(count, sizeof *inputs);
+    if (!inputs) {
+        job_end(job, service_fail_no_memory(&job->error));
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        inputs[i] = info->signature.inputs[i];
+        for (int axis = 0; axis < inputs[i].rank; axis++)
+            inputs[i].shape[axis] = inputs[i].shape[axis] < 0 ? 1 : inputs[i].shape[axis];
+    }
+    bool ready = job_need_plan(job, &(struct plan_variant){.n_inputs = count, .inputs = inputs});
+    free(inputs);
+    return ready;
 }

@@ -103,3 +103,9 @@ struct service_subject service_identify(struct service *service, const char *ref
     model_release(model);
     return subject;
 }
+
+int64_t service_version_of(const struct service *service, const char *reference)
+{
+    const struct served_graph *served = served_by_name(&service->catalog.served, reference);
+    return served && served->version >= 0 ? served->version : 1;
+}

@@ -141,7 +141,6 @@ static bool need_room(struct run_job *run)
         run->wanted = MAX(run->wanted, MAX(job->claim.wanted, job->claim.used));
         run->short_of_room = true;
         job->claim.wanted = 0;
-        arenas_return(arenas, atomic_exchange(&run->arena, NULL));
         run_reset(run);
         claim_lower(&job->claim, 0);
     }
@@ -180,15 +179,17 @@ static bool commit_session(struct run_job *run)
     struct service_job *job = &run->job;
     struct session *session = run->session;
     bool lasts = !run->request.session_end;
-    size_t size = job->card->model.state_size + (run->fed ? run->fed->size : 0);
-    claim_lower(&job->claim, subtract_sizes(job->claim.used, size));
+    size_t fed_size = run->fed ? run->fed->size : 0, size = job->card->model.state_size + fed_size;
+    claim_lower(&job->claim, subtract_sizes(job->claim.used, run->in_place ? fed_size : size));
     if (!sessions_resize(&job->service->sessions, session, lasts ? size : 0, &job->error))
         return false;
     job->reply.created = !session->started;
     session->started = lasts;
-    session_set_state(session, lasts ? run->variables : NULL, lasts ? run->fed : NULL);
-    if (lasts)
-        run->variables = run->fed = NULL;
+    session_set_state(session, run->in_place ? session->variables : run->variables, run->fed);
+    run->variables = run->fed = NULL;
+    run->in_place = false;
+    if (!lasts)
+        session_set_state(session, NULL, NULL);
     return true;
 }
 
@@ -278,7 +279,6 @@ static void clean(struct service_job *job)
     run_reset(run);
     if (run->session)
         leave_session(run);
-    arenas_return(&job->service->cache.arenas, run->arena);
     free(run->pieces);
     free(run->names);
 }

@@ -29,9 +29,10 @@ struct run_job {
     struct tensor_block *fed; /* the data of those that the session keeps, */
     struct tensor_block *own; /* and of the others */
     void *variables;          /* a copy of the session's, which replaces them if all goes well */
+    bool in_place; /* or else it changes the session's own, and keeps its arena to undo that */
     double *step_ms;
     tosa_batch *_Atomic batch;
-    struct arena *_Atomic arena; /* that the loop took for it, after a worker found none */
+    struct arena *_Atomic arena; /* that, or one that the loop took after a worker found none */
     size_t samples;
 
     struct job_task *pieces; /* if there are several; each takes the next sample in turn */
@@ -56,7 +57,7 @@ bool run_prepare(struct run_job *run);
 bool run_proceed(struct run_job *run, struct task *task);
 void run_help(struct run_job *run, bool (*stay)(void *context), void *context);
 
-/* Frees all that those made. */
+/* Frees all that those made, and undoes what they did to the session. */
 void run_reset(struct run_job *run);
 
 /* Outputs */

@@ -18,7 +18,8 @@ void sessions_init(struct sessions *sessions, const struct service_config *confi
 
 void session_set_state(struct session *session, void *variables, struct tensor_block *fed)
 {
-    free(session->variables);
+    if (variables != session->variables)
+        free(session->variables);
     free(session->fed);
     session->variables = variables;
     session->fed = fed;
@@ -205,7 +206,7 @@ struct service_job *service_start_session(struct service *service, const char *r
                                           const char *session, service_done *done, void *context)
 {
     struct service_job *job = new_session_job(service, session, done, context);
-    return job ? job_start_on(job, job_admit_chore(job), reference, start_session) : NULL;
+    return job ? job_start_on(job, job_admit_management(job), reference, start_session) : NULL;
 }
 
 struct service_job *service_end_session(struct service *service, const char *reference,

@@ -32,40 +32,40 @@ static void submit(struct follower *follower, bool (*work)(struct task *task),
 
 /* Problems */
 
-static void tell(struct follower *follower, const struct sighting *sighting)
+static void report_problem(struct follower *follower, const struct candidate *candidate)
 {
     follower->service->metrics.served_errors++;
-    if (sighting->problem && (follower->has_started || !sighting->given)) /* which is fatal */
-        log_line(LOG_ERR, "%s; it is passed over", sighting->problem->message);
+    if (candidate->problem && (follower->has_started || !candidate->given)) /* which is fatal */
+        log_line(LOG_ERR, "%s; it is passed over", candidate->problem->message);
 }
 
-static void pass_over(struct follower *follower, struct sighting *sighting,
+static void pass_over(struct follower *follower, struct candidate *candidate,
                       const struct service_error *cause)
 {
     struct service_error problem;
-    service_fail(&problem, cause->status, cause->code, "%s: %s", sighting->path, cause->message);
-    bool is_news = sighting_set_problem(sighting, &problem);
-    if (is_news && strcmp(cause->code, STILL_WRITING) == 0)
+    service_fail(&problem, cause->status, cause->code, "%s: %s", candidate->path, cause->message);
+    bool is_new_problem = candidate_set_problem(candidate, &problem);
+    if (is_new_problem && strcmp(cause->code, STILL_WRITING) == 0)
         log_line(LOG_INFO, "%s", problem.message);
-    else if (is_news && !follower->service->stopped)
-        tell(follower, sighting);
+    else if (is_new_problem && !follower->service->stopped)
+        report_problem(follower, candidate);
 }
 
-static bool is_version_of(const struct sighting *a, const struct sighting *b)
+static bool is_version_of(const struct candidate *a, const struct candidate *b)
 {
     return a->argument == b->argument && a->version >= 0 && b->version >= 0 &&
            a->version != b->version;
 }
 
 /* Reports the files that would have the name of another. */
-static void check_clashes(struct follower *follower, struct sighting *first, struct sighting *end)
+static void check_clashes(struct follower *follower, struct candidate *first, struct candidate *end)
 {
-    const struct sighting *served = first;
-    while (served < end && served->state != SIGHTING_SERVED)
+    const struct candidate *served = first;
+    while (served < end && served->state != CANDIDATE_SERVED)
         served++;
-    for (struct sighting *each = first; served < end && each < end; each++) {
+    for (struct candidate *each = first; served < end && each < end; each++) {
         struct service_error clash;
-        if (each->state != SIGHTING_READY || is_version_of(each, served))
+        if (each->state != CANDIDATE_READY || is_version_of(each, served))
             continue;
         service_fail(&clash, SERVICE_CONFLICT, "name_clash",
                      "%s is already served as '%s'; give one as NAME=FILE", served->path,
@@ -91,22 +91,22 @@ static void retire(struct follower *follower, struct snapshot *old)
     snapshot_free(old);
 }
 
-static bool is_sighted(const struct follower *follower, const struct served_graph *graph)
+static bool has_candidate(const struct follower *follower, const struct served_graph *graph)
 {
-    struct sighting *end, *each = sightings_find(&follower->seen, graph->name.name, &end);
+    struct candidate *end, *each = candidates_find(&follower->seen, graph->name.name, &end);
     for (; each != end; each++)
-        if (each->state != SIGHTING_OTHER)
+        if (each->state != CANDIDATE_OTHER)
             return true;
     return follower->seen.unreadable[graph->argument];
 }
 
-static void remove_unsighted(struct follower *follower)
+static void remove_gone(struct follower *follower)
 {
     for (struct served_graph *graph = served_after(served_of(follower), ""), *next; graph;
          graph = next) {
         next = served_after(served_of(follower), graph->name.name);
-        graph->missed = is_sighted(follower, graph) ? 0 : graph->missed + 1;
-        if (graph->missed < (follower->hurry ? 1 : MISSES))
+        graph->missed = has_candidate(follower, graph) ? 0 : graph->missed + 1;
+        if (graph->missed < (follower->urgent ? 1 : MISSES))
             continue;
         struct service_name name = graph->name;
         log_line(LOG_INFO, "the name '%s' is dropped, as %s has gone: it pointed to %s", name.name,
@@ -118,38 +118,38 @@ static void remove_unsighted(struct follower *follower)
 }
 
 /* Counts the files that are passed over, and says once of a folder that it has nothing. */
-static void take_stock(struct follower *follower)
+static void count_problems(struct follower *follower)
 {
     struct service *service = follower->service;
     size_t n_arguments = service->config.n_graphs;
     bool *has_any = calloc(n_arguments, sizeof *has_any);
     service->metrics.passed_over = 0;
     for (size_t i = 0; i < follower->seen.count; i++) {
-        const struct sighting *each = &follower->seen.items[i];
+        const struct candidate *each = &follower->seen.items[i];
         service->metrics.passed_over += each->problem != NULL;
         if (has_any &&
-            (each->given || each->state == SIGHTING_SERVED ||
-             (each->state == SIGHTING_CHANGING && !follower->said_empty[each->argument]) ||
-             (each->state != SIGHTING_OTHER && served_by_name(served_of(follower), each->name))))
+            (each->given || each->state == CANDIDATE_SERVED ||
+             (each->state == CANDIDATE_CHANGING && !follower->warned_empty[each->argument]) ||
+             (each->state != CANDIDATE_OTHER && served_by_name(served_of(follower), each->name))))
             has_any[each->argument] = true;
     }
     for (size_t i = 0; has_any && i < n_arguments; i++) {
-        if (!has_any[i] && !follower->said_empty[i])
+        if (!has_any[i] && !follower->warned_empty[i])
             log_line(LOG_WARNING,
                      "the folder %s has nothing to serve: no graph lies in it, nor in a "
                      "NAME/VERSION/ below it",
                      service->config.graphs[i]);
-        follower->said_empty[i] = !has_any[i];
+        follower->warned_empty[i] = !has_any[i];
     }
     free(has_any);
 }
 
 static const struct service_error *find_problem(const struct follower *follower, const char *name)
 {
-    struct sighting *each = follower->seen.items, *end = each ? each + follower->seen.count : NULL;
+    struct candidate *each = follower->seen.items, *end = each ? each + follower->seen.count : NULL;
     if (*name)
-        each = sightings_find(&follower->seen, name, &end);
-    for (; each != end && !(*name && each->state == SIGHTING_SERVED); each++)
+        each = candidates_find(&follower->seen, name, &end);
+    for (; each != end && !(*name && each->state == CANDIDATE_SERVED); each++)
         if (each->problem && (follower->has_started || each->given))
             return each->problem;
     return NULL;
@@ -167,17 +167,17 @@ static void end_round(struct follower *follower, const struct service_error *fai
     if (follower->service->stopped)
         return;
     if (!failure) {
-        remove_unsighted(follower);
-        take_stock(follower);
+        remove_gone(follower);
+        count_problems(follower);
     }
-    LIST_EACH (each, &follower->attending) {
+    LIST_EACH (each, &follower->answering) {
         struct service_job *job = CONTAINER_OF(each, struct service_job, wait);
         const struct service_error *problem =
             failure ? failure : find_problem(follower, job->reference);
         if ((job->failed = problem))
             job->error = *problem;
     }
-    jobs_wake(&follower->attending);
+    jobs_wake(&follower->answering);
     follower->has_started = true;
     uint64_t pause_ms = MAX(POLL_MS, POLL_SHARE * follower->scan_ms);
     uv_timer_start(&follower->timer, on_poll, list_empty(&follower->waiting) ? pause_ms : 0, 0);
@@ -186,24 +186,24 @@ static void end_round(struct follower *follower, const struct service_error *fai
 
 /* One name */
 
-static bool outranks(const struct sighting *challenger, const struct sighting *holder)
+static bool outranks(const struct candidate *challenger, const struct candidate *holder)
 {
     return (challenger->given && !holder->given) || is_version_of(challenger, holder);
 }
 
 /* The file to try for a name, or NULL. The one that holds the name keeps it, even while it is bad,
  * against all but a higher version or an argument. */
-static struct sighting *choose(struct sighting *first, struct sighting *end,
-                               const struct served_graph *graph)
+static struct candidate *choose(struct candidate *first, struct candidate *end,
+                                const struct served_graph *graph)
 {
-    struct sighting *holder = graph ? first : end;
+    struct candidate *holder = graph ? first : end;
     while (holder < end && strcmp(holder->path, graph->path) != 0)
         holder++;
-    for (struct sighting *each = first; each < holder; each++)
-        if (each->state == SIGHTING_READY && (holder == end || outranks(each, holder)))
+    for (struct candidate *each = first; each < holder; each++)
+        if (each->state == CANDIDATE_READY && (holder == end || outranks(each, holder)))
             return each;
     bool wants_trial =
-        holder < end && (holder->state == SIGHTING_READY || holder->state == SIGHTING_OTHER);
+        holder < end && (holder->state == CANDIDATE_READY || holder->state == CANDIDATE_OTHER);
     return wants_trial ? holder : NULL;
 }
 
@@ -211,8 +211,8 @@ static void go_on(struct follower *follower);
 
 static void skip_name(struct follower *follower)
 {
-    struct sighting *end;
-    sightings_find(&follower->seen, follower->seen.items[follower->at].name, &end);
+    struct candidate *end;
+    candidates_find(&follower->seen, follower->seen.items[follower->at].name, &end);
     follower->at = end - follower->seen.items;
 }
 
@@ -221,7 +221,7 @@ static void refuse(struct follower *follower, const struct service_error *cause)
 {
     bool may_do_later = cause->status == SERVICE_BUSY;
     pass_over(follower, follower->trying, cause);
-    follower->trying->state = may_do_later ? SIGHTING_READY : SIGHTING_BAD;
+    follower->trying->state = may_do_later ? CANDIDATE_READY : CANDIDATE_BAD;
     if (may_do_later)
         skip_name(follower);
     snapshot_free(&follower->snapshot);
@@ -243,7 +243,7 @@ static void log_swap(const struct follower *follower, const struct served_graph 
 static void swap(struct follower *follower)
 {
     struct catalog *catalog = &follower->service->catalog;
-    struct sighting *chosen = follower->trying, *end;
+    struct candidate *chosen = follower->trying, *end;
     struct served_graph *graph =
         served_put(&catalog->served, chosen->name, chosen->path, &follower->snapshot);
     if (!graph) {
@@ -252,11 +252,12 @@ static void swap(struct follower *follower)
         return;
     }
     graph->argument = chosen->argument;
-    for (struct sighting *each = sightings_find(&follower->seen, chosen->name, &end); each < end;
+    graph->version = chosen->version;
+    for (struct candidate *each = candidates_find(&follower->seen, chosen->name, &end); each < end;
          each++)
-        each->state = each->state == SIGHTING_SERVED ? SIGHTING_READY : each->state;
-    chosen->state = SIGHTING_SERVED;
-    sighting_clear_problem(chosen);
+        each->state = each->state == CANDIDATE_SERVED ? CANDIDATE_READY : each->state;
+    chosen->state = CANDIDATE_SERVED;
+    candidate_clear_problem(chosen);
     log_swap(follower, graph, follower->snapshot.file.id);
     struct known_model *model = models_find(catalog->models, graph->file.id);
     if (model)
@@ -271,7 +272,8 @@ static void swap(struct follower *follower)
 static void on_trial(void *context, const struct service_reply *reply)
 {
     struct follower *follower = context;
-    if (!reply->error || (reply->model && reply->error->status == SERVICE_BUSY))
+    if (!reply->error ||
+        (reply->model && (reply->model->dynamic || reply->error->status == SERVICE_BUSY)))
         swap(follower);
     else
         refuse(follower, reply->error);
@@ -309,7 +311,7 @@ static bool take_snapshot(struct task *task)
     tosa_guard guard = {.cancelled = is_stopping, .context = follower->service};
     follower->ok =
         text_check_model_name(follower->trying->name, &cause)
-            ? snapshot_take(&follower->service->catalog.store, follower->trying, follower->caution,
+            ? snapshot_take(&follower->service->catalog.store, follower->trying, follower->check,
                             &guard, &follower->snapshot, &follower->error)
             : service_fail(&follower->error, cause.status, cause.code, "%s; serve it as NAME=FILE",
                            cause.message);
@@ -322,11 +324,11 @@ static void go_on(struct follower *follower)
          skip_name(follower)) {
         const char *name = follower->seen.items[follower->at].name;
         const struct served_graph *graph = served_by_name(served_of(follower), name);
-        struct sighting *end, *first = sightings_find(&follower->seen, name, &end);
+        struct candidate *end, *first = candidates_find(&follower->seen, name, &end);
         if ((follower->trying = choose(first, end, graph))) {
-            follower->caution = !follower->hurry ? CAUTION_QUIET
-                                : graph          ? CAUTION_WRITERS
-                                                 : CAUTION_NONE;
+            follower->check = !follower->urgent ? REST_QUIET
+                              : graph           ? REST_NO_WRITER
+                                                : REST_UNCHECKED;
             submit(follower, take_snapshot, on_snapshot);
             return;
         }
@@ -341,10 +343,10 @@ static bool scan(struct task *task)
 {
     struct follower *follower = CONTAINER_OF(task, struct follower, task);
     uint64_t start = machine_thread_time_ms();
-    follower->ok = scan_arguments(&follower->service->config, &follower->seen, follower->hurry,
+    follower->ok = scan_arguments(&follower->service->config, &follower->seen, follower->urgent,
                                   &follower->next);
     follower->scan_ms = machine_thread_time_ms() - start;
-    sightings_free(follower->ok ? &follower->seen : &follower->next);
+    candidates_free(follower->ok ? &follower->seen : &follower->next);
     return false;
 }
 
@@ -357,19 +359,19 @@ static void on_scan(struct task *task)
         return;
     }
     follower->seen = follower->next;
-    follower->next = (struct sightings){0};
+    follower->next = (struct candidates){0};
     for (size_t i = 0; i < follower->seen.count; i++)
-        if (follower->seen.items[i].is_news)
-            tell(follower, &follower->seen.items[i]);
+        if (follower->seen.items[i].is_new_problem)
+            report_problem(follower, &follower->seen.items[i]);
     follower->at = 0;
     go_on(follower);
 }
 
-static void doubt(struct follower *follower, const char *name)
+static void mark_for_rereading(struct follower *follower, const char *name)
 {
     for (size_t i = 0; i < follower->seen.count; i++)
         if (!*name || strcmp(name, follower->seen.items[i].name) == 0)
-            follower->seen.items[i].doubtful = true;
+            follower->seen.items[i].reread = true;
 }
 
 static void begin_round(struct follower *follower)
@@ -378,10 +380,10 @@ static void begin_round(struct follower *follower)
         return;
     uv_timer_stop(&follower->timer);
     follower->busy = true;
-    follower->hurry = !list_empty(&follower->waiting);
-    list_move_all(&follower->attending, &follower->waiting);
-    LIST_EACH (each, &follower->attending)
-        doubt(follower, CONTAINER_OF(each, struct service_job, wait)->reference);
+    follower->urgent = !list_empty(&follower->waiting);
+    list_move_all(&follower->answering, &follower->waiting);
+    LIST_EACH (each, &follower->answering)
+        mark_for_rereading(follower, CONTAINER_OF(each, struct service_job, wait)->reference);
     submit(follower, scan, on_scan);
 }
 
@@ -401,12 +403,12 @@ bool follower_init(struct follower *follower, struct service *service)
     *follower = (struct follower){.service = service, .snapshot.fd = -1};
     lane_init(&follower->lane, LANE_SERIAL);
     list_init(&follower->waiting);
-    list_init(&follower->attending);
-    return (follower->said_empty = calloc(service->config.n_graphs + 1, sizeof(bool)));
+    list_init(&follower->answering);
+    return (follower->warned_empty = calloc(service->config.n_graphs + 1, sizeof(bool)));
 }
 
 void follower_free(struct follower *follower)
 {
-    sightings_free(&follower->seen);
-    free(follower->said_empty);
+    candidates_free(&follower->seen);
+    free(follower->warned_empty);
 }

@@ -14,20 +14,20 @@ struct follower {
     uv_timer_t timer;
     struct lane lane;
     struct task task;
-    struct sightings seen;
-    bool *said_empty;    /* of each argument */
+    struct candidates seen;
+    bool *warned_empty;  /* of each argument */
     struct list waiting; /* jobs that want a round */
     bool has_started;    /* a round has ended */
 
     /* The round: */
-    bool busy, hurry;
-    struct list attending; /* jobs that it answers */
-    struct sightings next;
+    bool busy, urgent;
+    struct list answering; /* jobs that it answers */
+    struct candidates next;
     bool ok; /* of the task */
     uint64_t scan_ms;
-    size_t at; /* the first sighting of the name in hand */
-    struct sighting *trying;
-    enum caution caution;
+    size_t at; /* the first candidate of the present name */
+    struct candidate *trying;
+    enum rest_check check;
     struct snapshot snapshot;
     struct service_error error;
 };

@@ -8,38 +8,38 @@
 
 #define CARD_SUFFIX_BESIDE ".card.json"
 
-/* Sightings */
+/* Candidates */
 
-void sighting_clear_problem(struct sighting *sighting)
+void candidate_clear_problem(struct candidate *candidate)
 {
-    free(sighting->problem);
-    sighting->problem = NULL;
+    free(candidate->problem);
+    candidate->problem = NULL;
 }
 
-bool sighting_set_problem(struct sighting *sighting, const struct service_error *problem)
+bool candidate_set_problem(struct candidate *candidate, const struct service_error *problem)
 {
-    if (sighting->problem && strcmp(sighting->problem->message, problem->message) == 0)
+    if (candidate->problem && strcmp(candidate->problem->message, problem->message) == 0)
         return false;
-    if (sighting->problem || (sighting->problem = malloc(sizeof *problem)))
-        *sighting->problem = *problem;
+    if (candidate->problem || (candidate->problem = malloc(sizeof *problem)))
+        *candidate->problem = *problem;
     return true;
 }
 
-void sightings_free(struct sightings *sightings)
+void candidates_free(struct candidates *candidates)
 {
-    for (size_t i = 0; i < sightings->count; i++) {
-        free(sightings->items[i].name);
-        free(sightings->items[i].path);
-        free(sightings->items[i].problem);
+    for (size_t i = 0; i < candidates->count; i++) {
+        free(candidates->items[i].name);
+        free(candidates->items[i].path);
+        free(candidates->items[i].problem);
     }
-    free(sightings->items);
-    free(sightings->unreadable);
-    *sightings = (struct sightings){0};
+    free(candidates->items);
+    free(candidates->unreadable);
+    *candidates = (struct candidates){0};
 }
 
-static int compare_sightings(const void *first, const void *second)
+static int compare_candidates(const void *first, const void *second)
 {
-    const struct sighting *a = first, *b = second;
+    const struct candidate *a = first, *b = second;
     int order = strcmp(a->name, b->name);
     if (order || a->given != b->given)
         return order ? order : b->given - a->given;
@@ -50,20 +50,20 @@ static int compare_sightings(const void *first, const void *second)
     return strcmp(a->path, b->path);
 }
 
-static int compare_name(const void *name, const void *sighting)
+static int compare_name(const void *name, const void *candidate)
 {
-    return strcmp(name, ((const struct sighting *)sighting)->name);
+    return strcmp(name, ((const struct candidate *)candidate)->name);
 }
 
-struct sighting *sightings_find(const struct sightings *sightings, const char *name,
-                                struct sighting **end)
+struct candidate *candidates_find(const struct candidates *candidates, const char *name,
+                                  struct candidate **end)
 {
-    struct sighting *items = sightings->items;
-    struct sighting *first = *end =
-        items ? bsearch(name, items, sightings->count, sizeof *items, compare_name) : NULL;
+    struct candidate *items = candidates->items;
+    struct candidate *first = *end =
+        items ? bsearch(name, items, candidates->count, sizeof *items, compare_name) : NULL;
     while (first && first > items && compare_name(name, first - 1) == 0)
         first--;
-    while (first && *end < items + sightings->count && compare_name(name, *end) == 0)
+    while (first && *end < items + candidates->count && compare_name(name, *end) == 0)
         ++*end;
     return first;
 }
@@ -101,12 +101,12 @@ static bool has_graph_suffix(const char *path)
     return false;
 }
 
-static bool is_meant_as_graph(const struct sighting *sighting)
+static bool is_meant_as_graph(const struct candidate *candidate)
 {
-    if (sighting->given || has_graph_suffix(sighting->path))
+    if (candidate->given || has_graph_suffix(candidate->path))
         return true;
     char head[TOSA_DETECT_SIZE];
-    int fd = open(sighting->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = open(candidate->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ssize_t size = fd < 0 ? 0 : pread(fd, head, sizeof head, 0);
     file_close(fd);
     return size > 0 && tosa_graph_detect(head, size);
@@ -116,7 +116,7 @@ static bool is_meant_as_graph(const struct sighting *sighting)
 
 /* Where a walk has come to. `depth` is 1 in a folder NAME, and 2 in NAME/VERSION. */
 struct folder_walk {
-    struct sightings *found;
+    struct candidates *found;
     size_t argument;
     const char *folder, *name;
     int depth;
@@ -128,29 +128,29 @@ struct folder_walk {
 static bool note(const struct folder_walk *walk, const char *path, const char *name, size_t length,
                  const struct stat *status, const char *cause)
 {
-    struct sightings *found = walk->found;
+    struct candidates *found = walk->found;
     if (!(found->count & (found->count - 1))) { /* the array doubles at each power of two */
         void *items = reallocarray(found->items, 2 * found->count + 1, sizeof *found->items);
         if (!items)
             return false;
         found->items = items;
     }
-    struct sighting *sighting = &found->items[found->count++];
-    *sighting = (struct sighting){
+    struct candidate *candidate = &found->items[found->count++];
+    *candidate = (struct candidate){
         .name = strndup(name, length),
         .path = strdup(path),
         .argument = walk->argument,
         .given = !walk->folder,
         .version = walk->version,
         .stamp = status ? file_stamp_of(status) : (struct file_stamp){0},
-        .state = status ? SIGHTING_CHANGING : SIGHTING_BAD,
+        .state = status ? CANDIDATE_CHANGING : CANDIDATE_BAD,
     };
     if (!status) {
         struct service_error problem;
         service_fail(&problem, SERVICE_BAD_REQUEST, "bad_graph", "%s: %s", path, cause);
-        sighting->is_news = sighting_set_problem(sighting, &problem);
+        candidate->is_new_problem = candidate_set_problem(candidate, &problem);
     }
-    return sighting->name && sighting->path;
+    return candidate->name && candidate->path;
 }
 
 static bool visit(void *context, const char *file);
@@ -193,7 +193,7 @@ static bool visit(void *context, const char *file)
            note(walk, path, name, length, &status, NULL);
 }
 
-static bool walk_argument(struct sightings *found, size_t index, const char *argument)
+static bool walk_argument(struct candidates *found, size_t index, const char *argument)
 {
     size_t length = strcspn(argument, "=/");
     bool named = argument[length] == '=' && access(argument, F_OK) != 0;
@@ -216,33 +216,33 @@ static bool walk_argument(struct sightings *found, size_t index, const char *arg
 
 /* Comparing with the scan before */
 
-static void inherit(struct sighting *sighting, const struct sighting *earlier, bool hurry)
+static void inherit(struct candidate *candidate, const struct candidate *earlier, bool urgent)
 {
-    if (sighting->state == SIGHTING_BAD) {
-        sighting->is_news = !earlier || !earlier->problem || earlier->stamp.inode;
+    if (candidate->state == CANDIDATE_BAD) {
+        candidate->is_new_problem = !earlier || !earlier->problem || earlier->stamp.inode;
         return;
     }
-    bool same = earlier && file_stamps_equal(&earlier->stamp, &sighting->stamp);
+    bool same = earlier && file_stamps_equal(&earlier->stamp, &candidate->stamp);
     struct stat status;
-    if (!(same && earlier->state == SIGHTING_OTHER) &&
-        stat(card_path_of(sighting->path).text, &status) == 0)
-        sighting->card_stamp = file_stamp_of(&status);
-    same = same && (earlier->state == SIGHTING_OTHER ||
-                    file_stamps_equal(&earlier->card_stamp, &sighting->card_stamp));
-    sighting->since_ms = same ? earlier->since_ms : uv_hrtime() / 1000000;
+    if (!(same && earlier->state == CANDIDATE_OTHER) &&
+        stat(card_path_of(candidate->path).text, &status) == 0)
+        candidate->card_stamp = file_stamp_of(&status);
+    same = same && (earlier->state == CANDIDATE_OTHER ||
+                    file_stamps_equal(&earlier->card_stamp, &candidate->card_stamp));
+    candidate->since_ms = same ? earlier->since_ms : uv_hrtime() / 1000000;
     if (same && earlier->problem)
-        sighting_set_problem(sighting, earlier->problem);
-    if (same && earlier->state != SIGHTING_CHANGING && !earlier->doubtful) {
-        sighting->state = earlier->state;
-    } else if (same || hurry) {
-        sighting->doubtful =
-            file_stamp_is_recent(&sighting->stamp) || file_stamp_is_recent(&sighting->card_stamp);
-        sighting->state = is_meant_as_graph(sighting) ? SIGHTING_READY : SIGHTING_OTHER;
+        candidate_set_problem(candidate, earlier->problem);
+    if (same && earlier->state != CANDIDATE_CHANGING && !earlier->reread) {
+        candidate->state = earlier->state;
+    } else if (same || urgent) {
+        candidate->reread =
+            file_stamp_is_recent(&candidate->stamp) || file_stamp_is_recent(&candidate->card_stamp);
+        candidate->state = is_meant_as_graph(candidate) ? CANDIDATE_READY : CANDIDATE_OTHER;
     }
 }
 
-bool scan_arguments(const struct service_config *config, const struct sightings *before, bool hurry,
-                    struct sightings *now)
+bool scan_arguments(const struct service_config *config, const struct candidates *before,
+                    bool urgent, struct candidates *now)
 {
     if (!(now->unreadable = calloc(config->n_graphs + 1, sizeof *now->unreadable)))
         return false;
@@ -250,14 +250,14 @@ bool scan_arguments(const struct service_config *config, const struct sightings 
         if (!walk_argument(now, i, config->graphs[i]))
             return false;
     if (now->count)
-        qsort(now->items, now->count, sizeof *now->items, compare_sightings);
+        qsort(now->items, now->count, sizeof *now->items, compare_candidates);
     for (size_t i = 0; i < now->count; i++) {
-        struct sighting *sighting = &now->items[i];
-        inherit(sighting,
-                before->count ? bsearch(sighting, before->items, before->count, sizeof *sighting,
-                                        compare_sightings)
+        struct candidate *candidate = &now->items[i];
+        inherit(candidate,
+                before->count ? bsearch(candidate, before->items, before->count, sizeof *candidate,
+                                        compare_candidates)
                               : NULL,
-                hurry);
+                urgent);
     }
     return true;
 }

@@ -18,6 +18,7 @@ struct served_graph {
     struct sidecar *sidecar;
     char *path;
     size_t argument; /* of the command line, that led to it */
+    int64_t version; /* in Triton's layout; or -1 */
     unsigned missed; /* scans in a row that have not seen it */
 };
 

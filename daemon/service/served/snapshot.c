@@ -26,9 +26,9 @@ static bool fail_too_early(struct service_error *error)
 /* A file that was given its size first, or is overwritten from its start, can be a valid graph with
  * wrong weights. The system refuses a lease on a file that is open for writing; but only its owner
  * may ask. */
-static bool is_at_rest(int fd, const struct sighting *sighting, enum caution caution)
+static bool is_at_rest(int fd, const struct candidate *candidate, enum rest_check check)
 {
-    if (caution == CAUTION_NONE)
+    if (check == REST_UNCHECKED)
         return true;
     /* A writer who comes during the lease sends this signal, which is ignored, and not SIGIO. */
     if (file_is_local(fd) && fcntl(fd, F_SETSIG, SIGURG) == 0) {
@@ -37,7 +37,7 @@ static bool is_at_rest(int fd, const struct sighting *sighting, enum caution cau
         if (errno == EAGAIN)
             return false;
     }
-    return caution == CAUTION_WRITERS || uv_hrtime() / 1000000 - sighting->since_ms >= QUIET_MS;
+    return check == REST_NO_WRITER || uv_hrtime() / 1000000 - candidate->since_ms >= QUIET_MS;
 }
 
 static bool has_stamp(int fd, const struct file_stamp *stamp)
@@ -71,11 +71,11 @@ static bool copy_graph(const struct store *store, int fd, const tosa_guard *guar
     return false;
 }
 
-static bool read_sidecar(const struct sighting *sighting, struct snapshot *snapshot,
+static bool read_sidecar(const struct candidate *candidate, struct snapshot *snapshot,
                          struct service_error *error)
 {
-    size_t size = sighting->card_stamp.size;
-    if (!sighting->card_stamp.changed_ns)
+    size_t size = candidate->card_stamp.size;
+    if (!candidate->card_stamp.changed_ns)
         return true;
     if (size > CARD_MAX_SIZE)
         return service_fail(error, SERVICE_TOO_LARGE, "too_large",
@@ -84,25 +84,26 @@ static bool read_sidecar(const struct sighting *sighting, struct snapshot *snaps
     if (!sidecar)
         return service_fail_no_memory(error);
     *sidecar = (struct sidecar){.references = 1, .size = size};
-    int fd = open(card_path_of(sighting->path).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = open(card_path_of(candidate->path).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ssize_t got = fd < 0 ? -1 : pread(fd, sidecar->json, size, 0);
-    bool whole = got == (ssize_t)size && has_stamp(fd, &sighting->card_stamp);
+    bool whole = got == (ssize_t)size && has_stamp(fd, &candidate->card_stamp);
     file_close(fd);
     return whole ||
            (got < 0 && errno != ENOENT ? fail_errno("its card: ", error) : fail_too_early(error));
 }
 
-bool snapshot_take(const struct store *store, const struct sighting *sighting, enum caution caution,
-                   const tosa_guard *guard, struct snapshot *snapshot, struct service_error *error)
+bool snapshot_take(const struct store *store, const struct candidate *candidate,
+                   enum rest_check check, const tosa_guard *guard, struct snapshot *snapshot,
+                   struct service_error *error)
 {
-    int fd = open(sighting->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int fd = open(candidate->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return errno == ENOENT ? fail_too_early(error) : fail_errno("", error);
-    bool ok = ((has_stamp(fd, &sighting->stamp) && is_at_rest(fd, sighting, caution)) ||
+    bool ok = ((has_stamp(fd, &candidate->stamp) && is_at_rest(fd, candidate, check)) ||
                fail_too_early(error)) &&
               (copy_graph(store, fd, guard, snapshot) || fail_errno("cannot copy it: ", error)) &&
-              (has_stamp(fd, &sighting->stamp) || fail_too_early(error)) &&
-              read_sidecar(sighting, snapshot, error);
+              (has_stamp(fd, &candidate->stamp) || fail_too_early(error)) &&
+              read_sidecar(candidate, snapshot, error);
     file_close(fd);
     return ok;
 }

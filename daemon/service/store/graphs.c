@@ -48,15 +48,15 @@ static int end_staging(const struct draft *draft, bool written, struct service_e
 }
 
 int store_stage(struct store *store, const struct graph_file *graph, const void *bytes,
-                struct draft *draft, struct service_error *error)
+                const tosa_guard *guard, struct draft *draft, struct service_error *error)
 {
     int fd = store_open_graph(store, graph->id, error);
-    if (fd >= 0 && file_equals(fd, bytes, graph->size))
+    if (fd >= 0 && file_equals(fd, bytes, graph->size, guard))
         return fd;
     file_close(fd);
     if (!begin_staging(store, graph, draft, error))
         return -1;
-    return end_staging(draft, file_write(draft->fd, bytes, graph->size), error);
+    return end_staging(draft, file_write(draft->fd, bytes, graph->size, guard), error);
 }
 
 int store_stage_file(struct store *store, const struct graph_file *graph, int fd,
@@ -157,7 +157,7 @@ bool store_read_card(const struct store *store, const char *id, char **json, siz
                      struct service_error *error)
 {
     int fd = openat(store->root, store_card_path(id).text, O_RDONLY | O_CLOEXEC);
-    *json = fd < 0 ? NULL : file_read(fd, size);
+    *json = fd < 0 ? NULL : file_read(fd, size, NULL);
     file_close(fd);
     return *json || errno == ENOENT || store_fail_errno("read a card", error);
 }

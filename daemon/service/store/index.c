@@ -162,6 +162,7 @@ static bool times_equal(struct folder_times a, struct folder_times b)
 static bool scan_folders(struct store *store)
 {
     clear(&store->index);
+    store->index.scans++;
     store->index.times = read_times(store);
     for (size_t i = 0; i < N_FOLDERS; i++)
         if (!file_each(store->root, folders[i].path, folders[i].scan, store) && errno != ENOENT)

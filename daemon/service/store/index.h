@@ -25,8 +25,8 @@ struct store_index {
     struct folder_times times; /* and the times after that */
     void *graphs, *cards;      /* trees of graph_file, by id */
     void *names, *names_by_id; /* trees of "ID NAME": by the name, and by it all */
-    size_t n_graphs, n_names;
-    uint64_t bytes;
+    size_t n_names;
+    _Atomic uint64_t n_graphs, bytes, scans; /* the metrics read these without the lock */
 };
 
 void index_init(struct store_index *index);

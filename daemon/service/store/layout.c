@@ -56,6 +56,8 @@ static bool denies_writing(int cause)
 
 bool store_fail_errno(const char *action, struct service_error *error)
 {
+    if (errno == ECANCELED)
+        return service_fail(error, SERVICE_CANCELLED, "cancelled", "cannot %s: %m", action);
     if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)
         return service_fail(error, SERVICE_STORE_FULL, "store_full",
                             "the store's disk is full: cannot %s: %m", action);
@@ -177,7 +179,7 @@ bool store_place(const struct store *store, struct draft *draft, const char *pat
 bool store_write(const struct store *store, const char *path, const void *bytes, size_t size)
 {
     struct draft draft = {0};
-    bool ok = store_begin_draft(store, &draft) && file_write(draft.fd, bytes, size) &&
+    bool ok = store_begin_draft(store, &draft) && file_write(draft.fd, bytes, size, NULL) &&
               store_place(store, &draft, path);
     store_discard(store, &draft);
     return ok;
@@ -225,7 +227,7 @@ static bool check_format(const struct store *store, bool *fresh, struct service_
     int fd = openat(store->root, "format", O_RDONLY | O_CLOEXEC);
     if ((*fresh = fd < 0))
         return errno == ENOENT || fail_opening(store, error);
-    bool known = file_equals(fd, FORMAT, strlen(FORMAT));
+    bool known = file_equals(fd, FORMAT, strlen(FORMAT), NULL);
     file_close(fd);
     return known ||
            service_fail(error, SERVICE_INTERNAL, "store_failed",

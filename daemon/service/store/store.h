@@ -71,7 +71,7 @@ bool store_complete_id(struct store *store, char id[SERVICE_ID_LENGTH + 1], bool
 /* A descriptor of a file with these bytes, or -1: the store's own, or else a draft for store_add.
  * The draft goes to the disk while the graph is compiled. */
 int store_stage(struct store *store, const struct graph_file *graph, const void *bytes,
-                struct draft *draft, struct service_error *error);
+                const tosa_guard *guard, struct draft *draft, struct service_error *error);
 
 /* The same for a graph that is in a file already. */
 int store_stage_file(struct store *store, const struct graph_file *graph, int fd,
