@@ -1,5 +1,6 @@
 /* What the service reads from the machine, and writes to its log and its errors. */
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -32,6 +33,19 @@ static void the_tightest_ancestor_limits_a_cgroup(void **state)
     allowance = allowance_under(rig, "0::/\n");
     assert_int_equal(allowance.cpus, 64);
     assert_int_equal(allowance.memory, 9000);
+}
+
+/* Some versions of libuv scale their count by the cgroup's weight. */
+static void workers_follow_the_affinity_and_the_quota_alone(void **state)
+{
+    struct rig *rig = *state;
+    rig_write(rig, "cpu.weight", "1\n");
+    assert_int_equal(allowance_under(rig, "0::/\n").cpus, 64);
+    cpu_set_t allowed;
+    assert_int_equal(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    struct allowance expected = {.cpus = CPU_COUNT(&allowed)};
+    machine_apply_cgroups(&expected, "/proc/self/cgroup", "/sys/fs/cgroup");
+    assert_int_equal(service_default_config().workers, expected.cpus);
 }
 
 /* A container sees its own cgroup at the top of the mount, whatever path it is told. */
@@ -85,6 +99,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(the_tightest_ancestor_limits_a_cgroup),
+        RIG_TEST(workers_follow_the_affinity_and_the_quota_alone),
         RIG_TEST(cgroups_of_version_1_count_too),
         RIG_TEST(a_log_line_is_one_line_with_its_priority),
         RIG_TEST(a_long_error_is_cut_between_characters),

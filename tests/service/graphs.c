@@ -56,6 +56,49 @@ char *graph_accumulator(void)
         "]}");
 }
 
+char *graph_recurrent(void)
+{
+    return print(
+        HEAD REGION("main", TWO(x, before), Q(y), INT32(x, "1") INT32(before, "1") INT32(y, "1"),
+            OP(ADD, TWO(x, before), y)) "]}");
+}
+
+char *graph_growing(void)
+{
+    return print(
+        HEAD REGION("main", TWO(x, before), TWO(y, all),
+            INT32(x, "1") INT32(before, "-1") INT32(y, "1") INT32(all, "-1"),
+            OP(IDENTITY, Q(x), y) OP_WITH(CONCAT, TWO(before, x), all, ConcatAttribute, "axis: 0"))
+        "]}");
+}
+
+char *graph_branch(int side)
+{
+    char *zeros = calloc(8, side);
+    for (int i = 0; i < 4 * side; i++)
+        zeros[2 * i] = '0', zeros[2 * i + 1] = i < 4 * side - 1 ? ',' : '\0';
+    char *graph = print(
+        HEAD REGION("main", Q(x), Q(y),
+            INT32(x, "1,1") INT32(y, "1,1") CONSTANT(zero, "1,1", "0,0,0,0")
+            "{name: \"positive\", type: BOOL, shape: [1, 1]}",
+            OP(CONST, "", zero) OP(GREATER, TWO(x, zero), positive)
+            OP_WITH(COND_IF, TWO(positive, x), y, CondIfAttribute,
+                    "then_graph: \"heavy\", else_graph: \"light\"")) ","
+        REGION("light", Q(x), Q(y), INT32(x, "1,1") INT32(y, "1,1"), OP(IDENTITY, Q(x), y)) ","
+        REGION("heavy", Q(x), Q(y),
+            INT32(x, "1,1") INT32(y, "1,1") CONSTANT(zeros, "%d,1", "%s") INT32(column, "%d,1")
+            INT32(row, "1,%d") INT32(square, "%d,%d") INT32(most, "%d,1"),
+            OP(CONST, "", zeros) OP(ADD, TWO(x, zeros), column)
+            OP_WITH(TRANSPOSE, Q(column), row, TransposeAttribute, "perms: [1, 0]")
+            OP_WITH(MINIMUM, TWO(column, row), square, MinimumAttribute, "nan_mode: PROPAGATE")
+            OP_WITH(REDUCE_MAX, Q(square), most, ReduceMaxAttribute, "axis: 1, nan_mode: PROPAGATE")
+            OP_WITH(REDUCE_MAX, Q(most), y, ReduceMaxAttribute, "axis: 0, nan_mode: PROPAGATE"))
+        "]}",
+        side, zeros, side, side, side, side, side);
+    free(zeros);
+    return graph;
+}
+
 char *graph_countdown(int step)
 {
     return print(

@@ -112,6 +112,13 @@ void rig_write(const struct rig *rig, const char *relative, const char *text)
     close(fd);
 }
 
+void rig_write_adder(const struct rig *rig, const char *relative, int value)
+{
+    char *graph = graph_adder(value, 1, 1);
+    rig_write(rig, relative, graph);
+    free(graph);
+}
+
 static bool count_file(void *count, const char *name)
 {
     (void)name;
@@ -148,7 +155,13 @@ void call_done(void *context, const struct service_reply *reply)
     if (reply->model) {
         memcpy(call->id, reply->model->id, sizeof call->id);
         call->statistics = *reply->statistics;
+        call->n_labels = tosa_card_find_output(reply->model->card, "y")->n_labels;
     }
+    call->has_previous = reply->previous_id;
+    call->changes_signature = reply->signature_change;
+    call->n_history = reply->n_names ? reply->names->n_history : 0;
+    for (size_t i = 0; i < call->n_history && i < sizeof call->history / sizeof *call->history; i++)
+        call->history[i] = reply->names->history[i];
     write_list(call, reply);
     call->unloaded = reply->unloaded;
     free(call->graph);
@@ -168,14 +181,16 @@ static bool read_inputs(void *context, const struct service_reading *reading,
     if (call->hold)
         uv_sem_wait(&call->gate);
     tosa_error cause;
-    return tosa_inputs_read_raw(reading->inputs, call->inputs, call->request.body_size, &cause) ||
+    return tosa_inputs_add_raw(reading->inputs, "x", call->inputs, call->request.body_size,
+                               &cause) ||
            service_fail_tosa(error, &cause);
 }
 
 static bool encode(void *context, const struct service_result *result, struct service_error *error)
 {
-    (void)error;
     struct call *call = context;
+    if (call->refuses)
+        return service_fail(error, SERVICE_BAD_REQUEST, "refused", "the answer is refused");
     const int32_t *values = result->outputs[0].data;
     call->n_elements = tosa_tensor_count(&result->outputs[0]);
     call->first = values[0];
@@ -230,6 +245,33 @@ struct call rig_call(struct rig *rig, const char *reference, struct call run, in
 int32_t rig_run(struct rig *rig, const char *reference, int32_t input)
 {
     return rig_call(rig, reference, (struct call){.input = input}, 200, "").first;
+}
+
+struct call rig_describe(struct rig *rig, const char *reference)
+{
+    struct call call = {0};
+    service_describe(rig->service, reference, call_done, &call);
+    call_expect(rig, &call, 200, "");
+    return call;
+}
+
+struct call rig_history(struct rig *rig, const char *name)
+{
+    struct call call = {0};
+    service_list_names(rig->service, name, call_done, &call);
+    call_expect(rig, &call, 200, "");
+    return call;
+}
+
+void rig_set_card(struct rig *rig, const char *reference, const char *json, int status,
+                  const char *words)
+{
+    EXPECT(rig, status, words, service_set_card, reference, json, json ? strlen(json) : 0);
+}
+
+void rig_expect_missing(struct rig *rig, const char *reference)
+{
+    rig_call(rig, reference, (struct call){0}, 404, "no model");
 }
 
 static size_t count_models(const char *list)

@@ -23,6 +23,10 @@ struct call {
     char id[SERVICE_ID_LENGTH + 1];
     char list[256]; /* "name name;name;" with a ';' after each model */
     char *graph;
+    bool has_previous, changes_signature;
+    size_t n_history; /* of the first name */
+    struct service_version history[3];
+    size_t n_labels; /* of the output `y`, in the card */
 
     /* A run of a graph with one INT32 input. Set these before call_start_run: */
     struct service_request request;
@@ -30,6 +34,7 @@ struct call {
     int32_t input; /* of the first element, and each later one is 1 more */
     bool hold;     /* reading the inputs blocks its worker until `gate` is posted */
     uv_sem_t gate;
+    bool refuses; /* to write the answer, with 400 */
 
     int32_t *inputs;
     int32_t first, last; /* of the first output */
@@ -57,6 +62,7 @@ double rig_metric(const struct rig *rig, const char *series);
 /* Paths and files under the rig's folder. A path lasts until the next call. */
 const char *rig_path(const struct rig *rig, const char *relative);
 void rig_write(const struct rig *rig, const char *relative, const char *text);
+void rig_write_adder(const struct rig *rig, const char *relative, int value);
 size_t rig_count_files(const struct rig *rig, const char *relative);
 
 service_done call_done;
@@ -87,4 +93,9 @@ struct call rig_upload(struct rig *rig, char *graph, const char *name, int statu
 struct call rig_call(struct rig *rig, const char *reference, struct call run, int status,
                      const char *words);
 int32_t rig_run(struct rig *rig, const char *reference, int32_t input);
+struct call rig_describe(struct rig *rig, const char *reference);
+struct call rig_history(struct rig *rig, const char *name);
+void rig_set_card(struct rig *rig, const char *reference, const char *json, int status,
+                  const char *words);
+void rig_expect_missing(struct rig *rig, const char *reference);
 void rig_expect_list(struct rig *rig, const char *list);

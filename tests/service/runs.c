@@ -1,4 +1,4 @@
-/* Runs: their plans, their turn on the workers, their memory and their sessions. */
+/* Runs: their plans, their turn on the workers, and their memory. */
 #include <stdlib.h>
 
 #include "rig.h"
@@ -48,6 +48,16 @@ static void a_cheap_run_stays_on_the_loop_once_measured(void **state)
     assert_true(rig_metric(rig, INLINE_RUNS) == 1);
 }
 
+static void a_costly_branch_never_runs_on_the_loop(void **state)
+{
+    struct rig *rig = *state;
+    serve(rig, graph_branch(3000), "branch");
+    for (int i = 0; i < 20; i++)
+        assert_int_equal(rig_run(rig, "branch", 0), 0);
+    assert_int_equal(rig_run(rig, "branch", 7), 7);
+    assert_true(rig_metric(rig, INLINE_RUNS) == 0);
+}
+
 static void inline_runs_can_be_turned_off(void **state)
 {
     struct rig *rig = *state;
@@ -88,6 +98,17 @@ static void a_dynamic_graph_gets_a_plan_for_each_shape(void **state)
         assert_int_equal(run.last, 10 + counts[i] - 1);
     }
     assert_true(rig_metric(rig, MISSES) == 3);
+}
+
+static void a_new_shape_does_not_read_the_file_again(void **state)
+{
+    struct rig *rig = *state;
+    char path[128];
+    snprintf(path, sizeof path, "store/graphs/%s.tosa",
+             serve(rig, graph_adder(1, -1, 1), "open").id);
+    rig_write(rig, path, "");
+    for (size_t count = 1; count < 10; count++)
+        assert_int_equal(rig_call(rig, "open", (struct call){.count = count}, 200, "").last, count);
 }
 
 static void a_batch_stacks_and_names_its_first_bad_sample(void **state)
@@ -164,6 +185,16 @@ static void a_deadline_ends_waiting_and_computing(void **state)
     rig_call(rig, "endless", timed, 504, "10 ms (--timeout)");
 }
 
+static void an_upload_ends_at_its_deadline_and_leaves_nothing(void **state)
+{
+    struct rig *rig = *state;
+    rig->config.timeout_ms = 1;
+    rig_start(rig);
+    rig_upload(rig, graph_adder(1, 1 << 19, 1 << 19), "a", 504, "--timeout");
+    assert_int_equal(rig_count_files(rig, "store/graphs") + rig_count_files(rig, "store/drafts"),
+                     0);
+}
+
 static void stopping_ends_every_job(void **state)
 {
     struct rig *rig = *state;
@@ -202,6 +233,7 @@ static void the_least_recently_used_plan_goes_and_comes_back(void **state)
     enum { SIZE = 8192, MODELS = 60 };
     rig->config.memory = 2 << 20;
     serve(rig, graph_adder(0, SIZE, SIZE), "cold");
+    rig_call(rig, "cold", (struct call){.count = SIZE}, 200, "");
     serve(rig, graph_adder(1, SIZE, SIZE), "hot");
     for (int i = 2; i < MODELS; i++) {
         serve(rig, graph_adder(i, SIZE, SIZE), NULL);
@@ -209,7 +241,9 @@ static void the_least_recently_used_plan_goes_and_comes_back(void **state)
         assert_true(rig_metric(rig, "tosad_memory_bytes{use=\"plans\"}") <= rig->config.memory);
     }
     assert_true(rig_metric(rig, MISSES) == MODELS);
-    assert_int_equal(rig_call(rig, "cold", (struct call){.count = SIZE}, 200, "").last, SIZE - 1);
+    struct call again = rig_call(rig, "cold", (struct call){.count = SIZE}, 200, "");
+    assert_int_equal(again.last, SIZE - 1);
+    assert_int_equal(again.statistics.successes, 2);
     assert_true(rig_metric(rig, MISSES) == MODELS + 1);
 }
 
@@ -249,114 +283,26 @@ static void bodies_share_the_budget(void **state)
         call_expect(rig, &runs[i], 200, "");
 }
 
-static int32_t add_to(struct rig *rig, const char *session, int32_t x)
-{
-    return rig_call(rig, "sum", (struct call){.input = x, .request.session = session}, 200, "")
-        .first;
-}
-
-static void expect_no_session(struct rig *rig, const char *session)
-{
-    rig_call(rig, "sum", (struct call){.request.session = session}, 404, "no session");
-}
-
-static void sessions_keep_their_variables_apart(void **state)
-{
-    struct rig *rig = *state;
-    rig->config.max_sessions = 2;
-    serve(rig, graph_accumulator(), "sum");
-    expect_no_session(rig, "a");
-    EXPECT(rig, 200, "", service_start_session, "sum", "a");
-    EXPECT(rig, 200, "", service_start_session, "sum", "b");
-    EXPECT(rig, 503, "--max-sessions", service_start_session, "sum", "c");
-    assert_int_equal(add_to(rig, "a", 1), 1);
-    assert_int_equal(add_to(rig, "b", 10), 10);
-    assert_int_equal(add_to(rig, NULL, 5), 5);
-    assert_int_equal(add_to(rig, "a", 1), 2);
-    EXPECT(rig, 200, "", service_start_session, "sum", "a");
-    assert_int_equal(add_to(rig, "a", 1), 1);
-    EXPECT(rig, 200, "", service_end_session, "sum", "a");
-    EXPECT(rig, 404, "no session", service_end_session, "sum", "a");
-    assert_true(rig_metric(rig, "tosad_memory_bytes{use=\"sessions\"}") > 0);
-    EXPECT(rig, 200, "", service_delete, "sum");
-    assert_true(rig_metric(rig, "tosad_memory_bytes{use=\"sessions\"}") == 0);
-}
-
-static void the_runs_of_a_session_take_turns(void **state)
-{
-    struct rig *rig = *state;
-    rig->config.inline_us = 0;
-    serve(rig, graph_accumulator(), "sum");
-    struct call runs[20];
-    for (int i = 0; i < 20; i++) {
-        runs[i] = (struct call){
-            .input = 1,
-            .request = {.session = "s", .session_start = i == 0, .session_end = i == 19}};
-        call_start_run(rig, &runs[i], "sum");
-    }
-    struct call late = {.request.session = "s"};
-    call_start_run(rig, &late, "sum");
-    cancel_all(rig, &runs[10], 1);
-    for (int i = 0; i < 20; i++)
-        if (i != 10) {
-            call_expect(rig, &runs[i], 200, "");
-            assert_int_equal(runs[i].first, i < 10 ? i + 1 : i);
-        }
-    call_expect(rig, &late, 404, "no session");
-}
-
-static void a_failed_batch_leaves_the_session_as_it_was(void **state)
-{
-    struct rig *rig = *state;
-    serve(rig, graph_accumulator(), "sum");
-    EXPECT(rig, 200, "", service_start_session, "sum", "s");
-    struct call batch = {.input = 1, .count = 3, .request = {.session = "s", .batch = 3}};
-    assert_int_equal(rig_call(rig, "sum", batch, 200, "").last, 6);
-    batch.input = 1 << 30;
-    rig_call(rig, "sum", batch, 422, "sample 1");
-    assert_int_equal(add_to(rig, "s", 0), 6);
-}
-
-static void a_session_stays_with_its_hash_and_expires(void **state)
-{
-    struct rig *rig = *state;
-    struct call model = serve(rig, graph_accumulator(), "sum");
-    EXPECT(rig, 200, "", service_start_session, "sum", "s");
-    add_to(rig, "s", 4);
-    serve(rig, graph_adder(1, 1, 1), "sum");
-    expect_no_session(rig, "s");
-    assert_int_equal(rig_call(rig, model.id, (struct call){.request.session = "s"}, 200, "").first,
-                     4);
-
-    rig_stop(rig);
-    rig->config.session_idle_ms = 5;
-    rig_start(rig);
-    EXPECT(rig, 200, "", service_start_session, "sum", "s");
-    rig_pause(rig, 10);
-    expect_no_session(rig, "s");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIG_TEST(a_cheap_run_stays_on_the_loop_once_measured),
+        RIG_TEST(a_costly_branch_never_runs_on_the_loop),
         RIG_TEST(inline_runs_can_be_turned_off),
         RIG_TEST(options_choose_the_plan),
         RIG_TEST(a_dynamic_graph_gets_a_plan_for_each_shape),
+        RIG_TEST(a_new_shape_does_not_read_the_file_again),
         RIG_TEST(a_batch_stacks_and_names_its_first_bad_sample),
         RIG_TEST(an_idle_worker_helps_a_large_run),
         RIG_TEST(a_slow_model_fills_only_its_own_queue),
         RIG_TEST(many_slow_models_leave_a_thread_for_a_quick_one),
         RIG_TEST(a_deadline_ends_waiting_and_computing),
+        RIG_TEST(an_upload_ends_at_its_deadline_and_leaves_nothing),
         RIG_TEST(stopping_ends_every_job),
         RIG_TEST(a_run_in_flight_survives_a_delete),
         RIG_TEST(the_least_recently_used_plan_goes_and_comes_back),
         RIG_TEST(what_can_never_fit_is_refused),
         RIG_TEST(bodies_share_the_budget),
-        RIG_TEST(sessions_keep_their_variables_apart),
-        RIG_TEST(the_runs_of_a_session_take_turns),
-        RIG_TEST(a_failed_batch_leaves_the_session_as_it_was),
-        RIG_TEST(a_session_stays_with_its_hash_and_expires),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
