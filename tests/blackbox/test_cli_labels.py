@@ -38,6 +38,13 @@ def read_labels(run, folder, saved, **options):
         "1. cat\n2. café, hot\n3. 1 owl\n",
         "3:1 owl\n1:cat\n2:café, hot\n",
         "[0] cat\n[1] café, hot\n[2] 1 owl\n",
+        "(2) -> 1 owl\n(0) -> cat\n(1) -> café, hot\n",
+        'cat,"café, hot",1 owl',
+        "Label\ncat\ncafé, hot\n1 owl\n",
+        'name,r,g,b\ncat,1,2,3\n"café,\nhot",0,0,0\n1 owl,2,2,2\n',
+        "| id | name |\n|--:|---|\n| 2 | 1 owl |\n| 0 | cat |\n| 1 | café, hot |\n",
+        "# it's a map\nitem { id: 3 name: '1 owl' keypoints { id: 0 } }\n"
+        'item{name:"cat",id:1} item: { id: 2 name: "café, hot" }',
         "café, hot\t1\ncat\t0\n1 owl\t2\n",
         '0,/m/001,cat\n1,/m/002,"café, hot"\n2,/m/003,1 owl\n',
         'id,name\n0,cat\n1,"café, hot"\n2,1 owl\n',
@@ -75,10 +82,17 @@ def test_labels_as_people_save_them(run, tmp_path, saved):
         ["[PAD]", "[UNK]", "the"],
         ["name, title", "class, course", "word, term"],
         ["2", "0", "1"],
+        ["3 stars", "1 star", "2 stars"],
+        ["0_cat", "10_owl", "1_dog"],
     ],
 )
 def test_labels_that_only_look_like_more_stay_whole(run, tmp_path, labels):
     assert read_labels(run, tmp_path, "\n".join(labels)) == labels
+
+
+def test_a_label_that_looks_like_an_id_keeps_its_number(run, tmp_path):
+    saved = "/m/market 2\n/a/alley 0\nn001 1\n"
+    assert read_labels(run, tmp_path, saved) == ["/a/alley", "n001", "/m/market"]
 
 
 def test_labels_from_one_may_leave_out_the_background(run, tmp_path):
@@ -89,7 +103,9 @@ def test_labels_from_one_may_leave_out_the_background(run, tmp_path):
     "saved, cause",
     [
         ("cat\ndog\n", "background"),
-        ("name\na\nb\nc\n", "heading"),
+        ("Our pets\na\nb\nc\n", "heading"),
+        ("2_fox\n0_cat\n1_dog\n", 'out of order, as at "0_cat"'),
+        ("2 fox\n0 cat\ndog\n", "out of order"),
         ("a\nb\nc\n\nd\ne\n", "5 labels"),
         (b"a\ncaf\xe9\nc", "line 2"),
         ("0 cat\n2 dog\n2 fox\n", 'both "dog" and "fox"'),

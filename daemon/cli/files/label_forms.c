@@ -7,16 +7,13 @@
 #include "cli/files/literal.h"
 
 /* The titles of columns and keys, best first. */
-#define NAME_TITLES                                                                                \
-    "|display name|displayname|label name|class name|classname|category name|name|names|label|"    \
-    "labels|class|classes|category|description|signname|word|words|"
 #define NUMBER_TITLES                                                                              \
     "|index|idx|class index|class id|classid|label id|labelid|category id|id|number|no|label|"     \
     "class|#||"
 #define ID_TITLES "|wnid|synset|mid|labelname|id|"
 
 /* Keys under which a larger document keeps its labels. */
-static const char *const lists[] = {"id2label", "label2id", "label_names", "class_names",
+static const char *const lists[] = {"id2label", "label2id", "class_to_idx", "label_names", "class_names",
                                     "labels",   "names",    "classes",     "categories"};
 
 static const char *text_of(const char *path, json_t *value)
@@ -91,7 +88,7 @@ static bool holds_numbers(const struct table *table, int column)
     return parse_whole(table->rows[0].items[column]) >= 0;
 }
 
-bool labels_from_table(struct label_list *list, const struct strings *lines)
+bool labels_from_table(struct label_list *list, const struct strings *lines, size_t classes)
 {
     struct table table = table_find(lines, NAME_TITLES);
     if (!table.n_rows)
@@ -106,7 +103,7 @@ bool labels_from_table(struct label_list *list, const struct strings *lines)
     if (number < 0 && table.header.count == 2 && holds_numbers(&table, !name))
         number = !name;
     /* "class, course" and "name, title" may be labels with their synonyms. */
-    bool found = number >= 0 || id >= 0 || other >= 0;
+    bool found = number >= 0 || id >= 0 || other >= 0 || table.n_rows == classes;
     for (const struct strings *row = table.rows; found && row < table.rows + table.n_rows; row++)
         label_list_add(list, number < 0 ? "" : row->items[number], id < 0 ? "" : row->items[id],
                        row->items[name]);
@@ -114,44 +111,47 @@ bool labels_from_table(struct label_list *list, const struct strings *lines)
     return found;
 }
 
-/* Takes the value from a line such as `id: 3`, if it has that key. */
-static void read_member(const char *line, const char *key, struct strings *values)
+/* The words, strings and braces of protobuf's text format. */
+static struct strings split_tokens(const char *text)
 {
-    size_t length = strlen(key);
-    if (strncmp(line, key, length) == 0 && line[length] == ':')
-        add_field(values, line + length + 1, strlen(line + length + 1));
-}
-
-static const char *last_of(const struct strings *values, const char *otherwise)
-{
-    return values->count ? values->items[values->count - 1] : otherwise;
+    struct strings tokens = {0};
+    for (size_t length; *(text += strspn(text, SEPARATORS "\r\n")); text += length) {
+        bool quoted = *text == '"' || *text == '\'', comment = *text == '#' || is_fence(text);
+        const char *close = quoted ? strchr(text + 1, *text) : NULL;
+        while (close && close[-1] == '\\')
+            close = strchr(close + 1, *text);
+        length = strcspn(text, comment ? "\r\n" : SEPARATORS "\r\n{}");
+        length = close ? (size_t)(close + 1 - text) : length ? length : 1;
+        if (!comment)
+            add_field(&tokens, text, length);
+    }
+    return tokens;
 }
 
 /* The label map of TensorFlow's detectors: item { id: 1 name: "/m/01" display_name: "cat" }. */
-bool labels_from_items(struct label_list *list, const struct strings *fields)
+bool labels_from_items(struct label_list *list, const char *text)
 {
-    size_t start = 0;
-    while (start < fields->count && is_filler(fields->items[start]))
-        start++;
-    if (start == fields->count || rank_word(fields->items[start], "|item {|item{|") < 0)
-        return false;
-    struct strings numbers = {0}, names = {0}, shown = {0};
-    for (size_t i = start; i < fields->count; i++) {
-        read_member(fields->items[i], "id", &numbers);
-        read_member(fields->items[i], "name", &names);
-        read_member(fields->items[i], "display_name", &shown);
-        if (*fields->items[i] != '}')
-            continue;
-        const char *name = last_of(&names, "");
-        label_list_add(list, last_of(&numbers, ""), name, last_of(&shown, name));
-        strings_free(&numbers);
-        strings_free(&names);
-        strings_free(&shown);
+    struct strings tokens = split_tokens(text);
+    char **token = tokens.items;
+    bool found = tokens.count > 1 && !strcmp(token[0], "item") && !strcmp(token[1], "{");
+    const char *number = "", *name = "", *shown = NULL;
+    for (size_t i = 0, depth = 0; found && i < tokens.count; i++) {
+        if (!strcmp(token[i], "{")) {
+            depth++;
+        } else if (!strcmp(token[i], "}") && --depth == 0) {
+            label_list_add(list, number, name, shown ? shown : name);
+            number = name = "", shown = NULL;
+        } else if (depth == 1 && i + 1 < tokens.count) {
+            if (!strcmp(token[i], "id"))
+                number = token[++i];
+            else if (!strcmp(token[i], "name"))
+                name = token[++i];
+            else if (!strcmp(token[i], "display_name"))
+                shown = token[++i];
+        }
     }
-    strings_free(&numbers);
-    strings_free(&names);
-    strings_free(&shown);
-    return true;
+    strings_free(&tokens);
+    return found;
 }
 
 /* A line such as "- cat" or "0: cat # a comment". */

@@ -43,22 +43,25 @@ static const char *take_id(struct strings *ids, const char *line)
     size_t length = strcspn(line, SEPARATORS), gap = strspn(line + length, SEPARATORS);
     bool is_id = (line[0] == 'n' && length > 3 && strspn(line + 1, DIGITS) == length - 1) ||
                  (line[0] == '/' && length > 3 && line[2] == '/');
-    is_id &= line[length + gap] != '\0';
+    /* With only a number after it, it is the label, as is "/m/market" in Places365. */
+    is_id &= line[length + gap + strspn(line + length + gap, DIGITS)] != '\0';
     strings_add(ids, line, is_id ? length : 0);
     return is_id ? line + length + gap : line;
 }
 
-/* Adds a line such as "7 horse", "7,horse", "7. horse", "[7] horse" or "7: 'horse',". */
+/* Adds a line such as "7 horse", "7,horse", "7. horse", "[7] horse", "7 -> horse" or "7: 'horse',". */
 static bool add_number_first(struct label_list *list, const char *line)
 {
-    line += *line == '"' || *line == '[';
+    line += *line && strchr("\"[(", *line);
     size_t digits = strspn(line, DIGITS);
     const char *end = line + digits;
     end += strncmp(end, ".0", 2) == 0 ? 2 : *end && strchr(".\"])", *end);
     size_t gap = strspn(end, SEPARATORS "=|");
     if (!digits || (!gap && *end))
         return false;
-    end += gap + (strncmp(end + gap, "- ", 2) == 0);
+    end += gap;
+    size_t arrow = strspn(end, "->");
+    end += end[arrow] == ' ' ? arrow : 0;
     strings_add(&list->numbers, line, digits);
     end = take_id(&list->ids, end);
     add_field(&list->names, end, strlen(end));
@@ -164,15 +167,59 @@ static void drop_remark(const char *path, struct strings *fields, size_t classes
         free(fields->items[--fields->count]);
 }
 
+/* Whether two lines differ only in their first number, or in a plural's "s". */
+static bool are_alike(const char *a, const char *b)
+{
+    size_t before = strcspn(a, DIGITS);
+    if (strncmp(a, b, before) != 0)
+        return false;
+    a += before + strspn(a + before, DIGITS);
+    b += before + strspn(b + before, DIGITS);
+    return are_one_word(&(struct strings){2, (char *[]){(char *)a, (char *)b}});
+}
+
+/* Lines such as "2_fox" and "0_cat" may go by their numbers or by their places. Those in the order
+ * of their bytes, with "10_" before "2_", are folders as PyTorch numbers them. */
+static void check_order(const char *path, const struct strings *fields)
+{
+    bool *seen = allocate(fields->count + 1, sizeof *seen), sorted = true, alike = true;
+    size_t numbered = 0, early = 0, last = 0;
+    for (size_t i = 0; i < fields->count; i++) {
+        const char *line = fields->items[i], *digits = strpbrk(line, DIGITS);
+        sorted &= !i || strcmp(fields->items[i - 1], line) < 0;
+        alike &= are_alike(fields->items[0], line);
+        size_t number = digits ? strtoull(digits, NULL, 10) : SIZE_MAX;
+        if (number > fields->count || seen[number])
+            continue;
+        seen[number] = true;
+        numbered++;
+        early = !early && number < last ? i : early;
+        last = number;
+    }
+    free(seen);
+    if (early && !sorted && !alike && 2 * numbered > fields->count)
+        fail("%s seems to number its labels out of order, as at \"%s\"; write each line as NUMBER "
+             "LABEL, or give a JSON list in the order of the classes",
+             path, fields->items[early]);
+}
+
 static void read_fields(struct label_list *list, const char *path, struct strings *fields,
                         size_t classes)
 {
+    if (fields->count == 1 && classes > 1) {
+        struct strings cells = split_cells(fields->items[0], ',');
+        strings_free(fields);
+        *fields = cells;
+    }
     drop_remark(path, fields, classes);
     if (read_numbered(list, fields, classes, add_number_first) ||
         read_numbered(list, fields, classes, add_number_last))
         return;
     drop_filler(fields, classes);
-    for (size_t i = 0; i < fields->count; i++) {
+    check_order(path, fields);
+    bool titled =
+        classes && fields->count == classes + 1 && rank_word(fields->items[0], NAME_TITLES) >= 0;
+    for (size_t i = titled; i < fields->count; i++) {
         const char *name = take_id(&list->ids, fields->items[i]);
         strings_add(&list->numbers, "", 0);
         if (name == fields->items[i])
@@ -237,8 +284,8 @@ struct labels labels_read(const char *path, size_t classes)
     char *text = text_read(path, NULL);
     struct strings lines = split_lines(path, text), fields = lines_to_fields(&lines);
     struct label_list list = {0};
-    if (!labels_from_literal(&list, path, text) && !labels_from_items(&list, &fields) &&
-        !labels_from_yaml(&list, path, &lines) && !labels_from_table(&list, &lines))
+    if (!labels_from_literal(&list, path, text) && !labels_from_items(&list, text) &&
+        !labels_from_yaml(&list, path, &lines) && !labels_from_table(&list, &lines, classes))
         read_fields(&list, path, &fields, classes);
     strings_free(&fields);
     strings_free(&lines);

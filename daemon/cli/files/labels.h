@@ -17,6 +17,11 @@ void labels_free(struct labels *labels);
 /* The size of the last axis that is not 1, which is -1 if it is open. */
 int64_t count_classes(const tosa_tensor *scores);
 
+/* The titles of a column or key that holds labels, best first. */
+#define NAME_TITLES                                                                                \
+    "|display name|displayname|label name|class name|classname|category name|name|names|label|"    \
+    "labels|class|classes|category|description|signname|word|words|"
+
 /* What each form's reader makes of a file, for labels_read to put in order. */
 struct label_list {
     struct strings numbers, ids, names; /* one of each for a label, "" where there is none */
@@ -26,6 +31,6 @@ void label_list_add(struct label_list *list, const char *number, const char *id,
 
 /* These return false, and add nothing, if the text has another form. */
 bool labels_from_literal(struct label_list *list, const char *path, const char *text);
-bool labels_from_table(struct label_list *list, const struct strings *lines);
-bool labels_from_items(struct label_list *list, const struct strings *fields);
+bool labels_from_table(struct label_list *list, const struct strings *lines, size_t classes);
+bool labels_from_items(struct label_list *list, const char *text);
 bool labels_from_yaml(struct label_list *list, const char *path, const struct strings *lines);

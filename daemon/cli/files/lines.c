@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MARKDOWN_RULE "|-: "
+
 enum { MAX_TITLE_LINES = 10, MAX_DIGITS = 9 };
 
 static bool is_blank(const char *line)
@@ -117,7 +119,7 @@ int rank_word(const char *text, const char *words)
     return found ? (int)(found - words) : -1;
 }
 
-static struct strings split_cells(const char *line, char delimiter)
+struct strings split_cells(const char *line, char delimiter)
 {
     struct strings cells = {0};
     const char *start = line;
@@ -175,7 +177,7 @@ static void read_rows(struct table *table, size_t count, char *const lines[], ch
     table->rows = allocate(count, sizeof *table->rows);
     for (size_t next = 0; next < count;) {
         char *text = join_row(count, lines, &next, delimiter);
-        if (!is_filler(text)) {
+        if (!is_filler(text) && text[strspn(text, MARKDOWN_RULE)]) {
             struct strings *row = &table->rows[table->n_rows++];
             for (*row = split_cells(text, delimiter); row->count < table->header.count;)
                 strings_add(row, "", 0);
@@ -201,10 +203,12 @@ struct table table_find(const struct strings *lines, const char *titles)
             size_t next = i + 1;
             while (next < lines->count && is_filler(lines->items[next]))
                 next++;
-            if (next < lines->count && strchr(lines->items[next], *delimiter) &&
-                is_header(&table, titles)) {
+            if (next < lines->count && is_header(&table, titles) &&
+                (strchr(lines->items[next], *delimiter) ||
+                 ends_in_cell(lines->items[next], *delimiter, false))) {
                 read_rows(&table, lines->count - next, lines->items + next, *delimiter);
-                return table;
+                if (table.n_rows)
+                    return table;
             }
             table_free(&table);
         }

@@ -32,6 +32,8 @@ char *fold_text(const char *text, size_t length);
 /* Where folded text stands among words that are each between bars, as in "|id|label|"; or -1. */
 int rank_word(const char *text, const char *words);
 
+struct strings split_cells(const char *line, char delimiter);
+
 /* The rows below a header, none of them filler. Each has at least the header's cells. */
 struct table {
     struct strings header;
