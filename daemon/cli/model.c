@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/files/labels.h"
+
 enum { ISA = 0x200, PLAIN, STRICT };
 
 static const struct argp_option options[] = {
@@ -168,12 +170,17 @@ void model_amend_card(struct model *model, const char *source, json_t *json)
     json_decref(json);
 }
 
-const tosa_tensor *find_labelled(const tosa_card *card, size_t count, const tosa_tensor outputs[])
+void model_add_labels(struct model *model, const tosa_tensor *output, const char *path)
 {
-    for (size_t i = 0; i < count; i++)
-        if (tosa_card_find_output(card, outputs[i].name)->n_labels)
-            return &outputs[i];
-    return NULL;
+    bool held = tosa_card_find_output(model->card, output->name)->holds_classes;
+    int64_t classes = held ? 0 : count_classes(output);
+    struct labels labels = labels_read(path, classes > 0 ? (size_t)classes : 0);
+    json_t *list = need(json_array());
+    for (size_t i = 0; i < labels.names.count; i++)
+        json_array_append_new(list, json_string(labels.names.items[i]));
+    model_amend_card(model, path,
+                     json_pack("{s:{s:{s:o}}}", "outputs", output->name, "labels", list));
+    labels_free(&labels);
 }
 
 static bool is_state(const tosa_card_info *card, const char *output)
@@ -186,7 +193,12 @@ static bool is_state(const tosa_card_info *card, const char *output)
 
 const tosa_tensor *find_scores(const tosa_card *card, size_t count, const tosa_tensor outputs[])
 {
-    const tosa_tensor *scores = find_labelled(card, count, outputs);
+    const tosa_tensor *scores = NULL;
+    for (size_t i = 0; !scores && i < count; i++) {
+        const tosa_card_output *about = tosa_card_find_output(card, outputs[i].name);
+        if (about->n_labels || (about->holds_classes && outputs[i].dtype == TOSA_FP32))
+            scores = &outputs[i];
+    }
     for (size_t i = 0; !scores && i < count; i++)
         if (!is_state(tosa_card_describe(card), outputs[i].name))
             scores = &outputs[i];

@@ -47,6 +47,9 @@ void model_load_card(struct model *model, const tosa_graph_info *graph, const ch
 /* Lays JSON, which it frees, over the card. `source` starts an error's message. */
 void model_amend_card(struct model *model, const char *source, json_t *json);
 
-/* The first output with labels; and that, or else the first that is not state. NULL for none. */
-const tosa_tensor *find_labelled(const tosa_card *card, size_t count, const tosa_tensor outputs[]);
+/* Gives an output the labels in a file. */
+void model_add_labels(struct model *model, const tosa_tensor *output, const char *path);
+
+/* The first output that has labels or is a detector's classes, which are floats; or else the first
+ * that is not state. NULL for none. */
 const tosa_tensor *find_scores(const tosa_card *card, size_t count, const tosa_tensor outputs[]);

@@ -81,13 +81,29 @@ static const tosa_tensor *describe_values(struct pool *pool, size_t count,
     return tensors;
 }
 
+/* Whether it is an ARGMAX's result or a detector's classes, but for a few casts and reshapes. */
+static bool holds_classes(const struct value *value)
+{
+    for (int steps = 0; steps < 8 && value->producer; steps++) {
+        const struct node *node = value->producer;
+        if (node->op == OP_DETECTION_POSTPROCESS)
+            return value == node->out[1];
+        if (node->op != OP_CAST && node->op != OP_RESHAPE && node->op != OP_IDENTITY)
+            return node->op == OP_ARGMAX;
+        value = node->in[0];
+    }
+    return false;
+}
+
 static const tosa_annotation *describe_annotations(struct pool *pool, size_t count,
                                                    struct value *const values[])
 {
     tosa_annotation *annotations = pool_alloc(pool, count, sizeof *annotations);
-    for (size_t i = 0; annotations && i < count; i++)
+    for (size_t i = 0; annotations && i < count; i++) {
         if (values[i]->annotation)
             annotations[i] = *values[i]->annotation;
+        annotations[i].holds_classes |= holds_classes(values[i]);
+    }
     return annotations;
 }
 

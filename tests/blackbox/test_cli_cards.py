@@ -40,13 +40,16 @@ def test_card_lays_the_options_over_the_file_beside_the_graph(tmp_path, net):
     make_card(net, status=1, says=["net.v1.card.json", "input"])
 
 
-def test_card_gives_labels_to_the_classes_of_an_argmax(tmp_path):
+def test_labels_go_to_the_classes_of_an_argmax(run, tmp_path):
     tensors = [graphs.tensor("x", "INT8", (1, 4, 4, 3)), graphs.tensor("y", "INT32", (1, 4, 4))]
     argmax = graphs.operator("ARGMAX", "x", "y", axis=3, nan_mode="PROPAGATE")
     argmax["attribute_type"] = "ArgMaxAttribute"
     graph = put(tmp_path / "g.json", graphs.graph(graphs.block([argmax], tensors, "x", "y")))
     card = make_card(graph, "--labels", put(tmp_path / "labels.txt", "a\nb\nc\n"))
     assert card["outputs"]["y"] == {"labels": ["a", "b", "c"], "holds_classes": True}
+    x = put(tmp_path / "x.npy", np.eye(3)[[2] * 13 + [0] * 3].reshape(1, 4, 4, 3))
+    assert run(graph, x, "--labels=labels.txt").splitlines()[2:] == ["  c (2): 13", "  a (0): 3"]
+    run(graph, x, "--top=1", status=1, says=["holds classes"])
 
 
 HALVES = {"mean": [0.5] * 3, "std": [0.25] * 3}

@@ -4,7 +4,6 @@
 
 #include "cli/commands/commands.h"
 #include "cli/files/labels.h"
-#include "cli/files/lines.h"
 #include "cli/files/preprocessor.h"
 #include "cli/model.h"
 #include "cli/scales.h"
@@ -113,40 +112,16 @@ static void add_picture(struct model *model, const char *argument)
     free(name);
 }
 
-/* Whether its values are classes, as the results of an ARGMAX are, however reshaped or cast. */
-static bool holds_classes(const struct model *model, const tosa_tensor *output)
-{
-    const tosa_graph_info *graph = model->info;
-    tosa_tensor values = with_open_dimensions_of_one(output);
-    bool held = tosa_card_find_output(model->card, output->name)->holds_classes;
-    for (size_t i = 0; i < graph->n_operators && strchr("iu", tosa_array_of(&values).kind); i++) {
-        if (rank_word(graph->operators[i].name, "|argmax|arg max|") < 0)
-            continue;
-        tosa_tensor result = with_open_dimensions_of_one(graph->operators[i].outputs);
-        held |= tosa_tensor_count(&result) == tosa_tensor_count(&values);
-    }
-    return held;
-}
-
 static const tosa_tensor *add_labels(struct model *model, const char *argument)
 {
     const tosa_signature *signature = &model->info->signature;
     const char *path;
     char *name = split_argument(argument, &path);
-    const tosa_tensor *output =
-        *name ? NULL : find_labelled(model->card, signature->n_outputs, signature->outputs);
-    if (!output)
+    const tosa_tensor *output = find_scores(model->card, signature->n_outputs, signature->outputs);
+    const tosa_card_output *about = tosa_card_find_output(model->card, output ? output->name : "");
+    if (*name || !(about->n_labels || about->holds_classes))
         output = choose("--labels", name, signature->n_outputs, signature->outputs, has_classes);
-    bool held = holds_classes(model, output);
-    int64_t classes = held ? 0 : count_classes(output);
-    struct labels labels = labels_read(path, classes > 0 ? (size_t)classes : 0);
-    json_t *list = need(json_array());
-    for (size_t i = 0; i < labels.names.count; i++)
-        json_array_append_new(list, json_string(labels.names.items[i]));
-    model_amend_card(model, path,
-                     json_pack("{s:{s:{s:o, s:b}}}", "outputs", output->name, "labels", list,
-                               "holds_classes", held));
-    labels_free(&labels);
+    model_add_labels(model, output, path);
     free(name);
     return output;
 }

@@ -22,6 +22,23 @@ static void print_summary(FILE *stream, const char *entry, const tosa_tensor *te
     fputc('\n', stream);
 }
 
+/* For a tensor whose values are classes: how often each label comes, in the order of the first. */
+static void print_tally(FILE *stream, const tosa_tensor *tensor, const tosa_card_output *about)
+{
+    size_t *counts = allocate(2 * about->n_labels, sizeof *counts);
+    size_t *order = counts + about->n_labels, found = 0;
+    for (size_t i = 0, count = tosa_tensor_count(tensor); i < count; i++) {
+        double class = tensor_value(tensor, i);
+        if (class >= 0 && class < (double)about->n_labels && !counts[(size_t) class]++)
+            order[found++] = (size_t) class;
+    }
+    for (size_t i = 0; i < found; i++) {
+        print_safely(stream, "  %s (%zu): %zu", about->labels[order[i]], order[i], counts[order[i]]);
+        fputc('\n', stream);
+    }
+    free(counts);
+}
+
 json_t *entry_to_json(const char *entry)
 {
     json_t *name = json_string(entry);
@@ -55,8 +72,12 @@ char *report_tensors(const struct report *report, const char *entry, const struc
     FILE *stream = need(open_memstream(&text, &size));
     if (report->json)
         print_as_json(stream, entry, tensors);
-    for (size_t i = 0; !report->json && i < tensors->count; i++)
+    for (size_t i = 0; !report->json && i < tensors->count; i++) {
+        const tosa_card_output *about = tosa_card_find_output(report->card, tensors->items[i].name);
         print_summary(stream, entry, &tensors->items[i]);
+        if (about->holds_classes && about->n_labels)
+            print_tally(stream, &tensors->items[i], about);
+    }
     fclose(stream);
     return need(text);
 }

@@ -5,6 +5,7 @@
 #include "cli/files/samples.h"
 
 struct report {
+    const tosa_card *card;
     bool json;
     size_t top;                 /* classes to show; 0 for the tensors instead */
     const char *labels, *truth; /* files */

@@ -259,14 +259,19 @@ static size_t usual_top(const struct run *run, const tosa_card_output *scores)
 static void prepare_classes(struct run *run)
 {
     const tosa_signature *signature = &run->runner.signature;
-    const tosa_card *card = run->runner.model.card;
+    struct model *model = &run->runner.model;
     struct report *report = &run->report;
     const char *named = run->outputs.count ? run->outputs.items[0] : "*";
     const tosa_tensor *output = strcmp(named, "*") == 0
-                                    ? find_scores(card, signature->n_outputs, signature->outputs)
+                                    ? find_scores(model->card, signature->n_outputs, signature->outputs)
                                     : tensors_find(signature->n_outputs, signature->outputs, named);
     run->scores = output ? output->name : named;
-    const tosa_card_output *scores = tosa_card_find_output(card, run->scores);
+    if (report->labels && output && tosa_card_find_output(model->card, run->scores)->holds_classes) {
+        model_add_labels(model, output, report->labels);
+        report->labels = NULL;
+    }
+    run->samples.card = report->card = model->card;
+    const tosa_card_output *scores = tosa_card_find_output(model->card, run->scores);
     report->in_detail = run->samples.pictures || run->samples.by_class;
     report->top = report->top ? report->top : usual_top(run, scores);
     if (report->truth && !is_file(report->truth))
