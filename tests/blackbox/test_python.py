@@ -113,7 +113,7 @@ def test_exceptions(tosad):
         tosad.Model("absent.tosa")
     model = tosad.Model(unsigned())
     cases = [([[0, -1, 0]], "-1 at index 1"), (np.ones((3, 1)), "shape"), ({"z": 1}, '"z"')]
-    cases += [({}, "missing"), ("picture.png", "not numbers"), ({"x": [[1], [2, 3]]}, "'x'")]
+    cases += [({}, "missing"), ("a.png", "no file .a.png"), ({"x": [[1], [2, 3]]}, "'x'")]
     for inputs, cause in cases:
         with pytest.raises(tosad.InputError, match=cause):
             model.run(inputs)
@@ -178,6 +178,14 @@ def test_threads_share_one_sample_and_models_share_arenas(tosad):
     for rows in (1000, 10, 500):
         assert all(np.array_equal(m.run(x[:, :rows])["c"], 8 * x[:, :rows]) for m in models)
     assert models[0]._memory is models[1]._memory and len(models[0]._memory.arenas._idle) == 1
+
+
+@pytest.mark.parametrize("quota, most", [("50000 100000", 1), ("max 100000", os.cpu_count())])
+def test_threads_keep_within_a_containers_quota(tosad, tmp_path, monkeypatch, quota, most):
+    threads = tosad._threads
+    monkeypatch.setattr(threads, "CPU_QUOTA", put(tmp_path / "cpu.max", quota))
+    monkeypatch.setattr(threads, "_read_quota", threads._read_quota.__wrapped__)
+    assert tosad.Model(chain())._threads == min(most, len(os.sched_getaffinity(0)))
 
 
 def test_a_large_file_may_change_under_its_model(tosad, tmp_path, monkeypatch):

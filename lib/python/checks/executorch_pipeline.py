@@ -8,6 +8,8 @@ import pytest
 import torch
 import torchvision
 import tosad
+from executorch.backends.arm.ao_ext import MXFPOpConfig
+from executorch.backends.arm.test.ops.mxfp.common import MXFPTosaPipelineFP
 from executorch.backends.arm.test.tester.test_pipeline import TosaPipelineFP, TosaPipelineINT
 from torch import nn
 
@@ -63,6 +65,26 @@ def intercept(patch: pytest.MonkeyPatch, spoil: bool) -> list[object]:
 def test_passes(network: str, numbers: str, monkeypatch: pytest.MonkeyPatch) -> None:
     statuses = intercept(monkeypatch, spoil=False)
     run_pipeline(network, numbers)
+    assert statuses, "ExecuTorch did not call tosad"
+
+
+@pytest.mark.parametrize("weights", [torch.float8_e4m3fn, torch.float4_e2m1fn_x2], ids=str)
+@pytest.mark.parametrize("activations", [torch.float32, torch.bfloat16], ids=str)
+def test_mxfp_passes(weights: Any, activations: Any, monkeypatch: pytest.MonkeyPatch) -> None:
+    statuses = intercept(monkeypatch, spoil=False)
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Linear(64, 96), nn.ReLU(), nn.Linear(96, 32))
+    MXFPTosaPipelineFP(
+        network.to(activations).eval(),
+        (torch.randn(5, 64).to(activations),),
+        aten_op="torch.ops.tosa_mxfp.linear.default",
+        filter_fn=lambda module, _: isinstance(module, nn.Linear),
+        frobenius_threshold=0.3,
+        cosine_threshold=0.95,
+        mxfp_config=MXFPOpConfig(weight_dtype=weights),
+        tosa_version="1.1",
+        tosa_extensions=["bf16", "mxfp"],
+    ).run()
     assert statuses, "ExecuTorch did not call tosad"
 
 

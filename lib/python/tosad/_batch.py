@@ -14,7 +14,7 @@ from ._plan import Plan
 from ._tensors import Array, shape_of
 from ._threads import Job, Jobs, count_cpus, takes_signals
 
-LEAST_SHARED_US = 300  # shorter work gains less from another thread than waking that costs
+LEAST_SHARE_US = 150  # a thread with less work gains less than waking it costs
 MOST_UNINTERRUPTED_US = 20_000
 
 _busy: list[None] = []  # an item for each thread that works, in any batch
@@ -107,7 +107,7 @@ def run_batch(
     """Runs every sample, and returns the stacked outputs."""
     batch = Batch(plan, inputs, state, memory)
     cost_us = plan.info.cost_us * inputs.samples
-    threads = threads if cost_us >= LEAST_SHARED_US else 1
+    threads = int(min(threads, cost_us / LEAST_SHARE_US)) or 1
     jobs: list[Job] = [batch.work] * (min(threads, inputs.samples) if state is None else 1)
     if plan.info.shareable and len(jobs) < threads:
         # Helpers spin, so they get only the CPUs that no other batch has.

@@ -23,6 +23,9 @@ MOST_UNINTERRUPTED_ELEMENTS = 16 << 20
 
 
 def _to_numpy(value: Any, label: str) -> Array:
+    first = value[0] if isinstance(value, (list, tuple)) and value else value
+    if isinstance(first, str):
+        raise InputError(f"input {label} is not numbers, and there is no file {first!r}")
     try:
         array = np.asarray(value, order="C")
     except ValueError as error:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import math
 import os
 import queue
+import sys
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Callable, TypeVar
 
 from . import _library as lib
@@ -15,6 +18,7 @@ from . import _library as lib
 Result = TypeVar("Result")
 Job = Callable[[], Any]
 
+CPU_QUOTA = "/sys/fs/cgroup/cpu.max"
 IDLE_SECONDS = 60  # after which a thread ends
 POLL_SECONDS = 0.1  # a signal that goes to another thread does not wake the main one
 
@@ -22,10 +26,19 @@ _idle: list[queue.SimpleQueue[Any]] = []  # each idle thread's inbox
 os.register_at_fork(after_in_child=_idle.clear)
 
 
+@functools.cache
+def _read_quota() -> int:
+    """The CPUs' worth of time that a container is given. Threads beyond it only get throttled."""
+    try:
+        quota, period = map(int, Path(CPU_QUOTA).read_text().split())
+    except (OSError, ValueError):
+        return sys.maxsize
+    return math.ceil(quota / period)
+
+
 def count_cpus() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cpus or 1, _read_quota())
 
 
 def takes_signals() -> bool:
