@@ -172,8 +172,12 @@ void model_amend_card(struct model *model, const char *source, json_t *json)
 
 void model_add_labels(struct model *model, const tosa_tensor *output, const char *path)
 {
-    bool held = tosa_card_find_output(model->card, output->name)->holds_classes;
-    int64_t classes = held ? 0 : count_classes(output);
+    const tosa_graph_info *graph = model->info;
+    int64_t classes = count_classes(output);
+    if (tosa_card_find_output(model->card, output->name)->holds_classes)
+        classes =
+            graph ? (int64_t)graph->output_annotations[output - graph->signature.outputs].n_classes
+                  : 0;
     struct labels labels = labels_read(path, classes > 0 ? (size_t)classes : 0);
     json_t *list = need(json_array());
     for (size_t i = 0; i < labels.names.count; i++)

@@ -47,7 +47,7 @@ void model_load_card(struct model *model, const tosa_graph_info *graph, const ch
 /* Lays JSON, which it frees, over the card. `source` starts an error's message. */
 void model_amend_card(struct model *model, const char *source, json_t *json);
 
-/* Gives an output the labels in a file. */
+/* Gives one of the signature's outputs the labels in a file. */
 void model_add_labels(struct model *model, const tosa_tensor *output, const char *path);
 
 /* The first output that has labels or is a detector's classes, which are floats; or else the first

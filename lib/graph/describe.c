@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "graph/ops/detection.h"
 #include "graph/row.h"
 #include "graph/verify.h"
 
@@ -81,18 +82,26 @@ static const tosa_tensor *describe_values(struct pool *pool, size_t count,
     return tensors;
 }
 
-/* Whether it is an ARGMAX's result or a detector's classes, but for a few casts and reshapes. */
-static bool holds_classes(const struct value *value)
+/* Notes an ARGMAX's result or a detector's classes, even after a few casts and reshapes. */
+static void find_classes(const struct value *value, tosa_annotation *annotation)
 {
     for (int steps = 0; steps < 8 && value->producer; steps++) {
         const struct node *node = value->producer;
-        if (node->op == OP_DETECTION_POSTPROCESS)
-            return value == node->out[1];
-        if (node->op != OP_CAST && node->op != OP_RESHAPE && node->op != OP_IDENTITY)
-            return node->op == OP_ARGMAX;
-        value = node->in[0];
+        int64_t count;
+        if (node->op == OP_CAST || node->op == OP_RESHAPE || node->op == OP_IDENTITY) {
+            value = node->in[0];
+            continue;
+        }
+        if (node->op == OP_ARGMAX)
+            count = node->in[0]->shape[node->attr.axis];
+        else if (node->op == OP_DETECTION_POSTPROCESS && value == node->out[1] && node->in[3]->data)
+            count = ((const int32_t *)node->in[3]->data)[DETECTION_CLASSES];
+        else
+            return;
+        annotation->holds_classes = true;
+        annotation->n_classes = count > 0 ? (size_t)count : 0;
+        return;
     }
-    return false;
 }
 
 static const tosa_annotation *describe_annotations(struct pool *pool, size_t count,
@@ -102,7 +111,7 @@ static const tosa_annotation *describe_annotations(struct pool *pool, size_t cou
     for (size_t i = 0; annotations && i < count; i++) {
         if (values[i]->annotation)
             annotations[i] = *values[i]->annotation;
-        annotations[i].holds_classes |= holds_classes(values[i]);
+        find_classes(values[i], &annotations[i]);
     }
     return annotations;
 }

@@ -45,8 +45,9 @@ def test_labels_go_to_the_classes_of_an_argmax(run, tmp_path):
     argmax = graphs.operator("ARGMAX", "x", "y", axis=3, nan_mode="PROPAGATE")
     argmax["attribute_type"] = "ArgMaxAttribute"
     graph = put(tmp_path / "g.json", graphs.graph(graphs.block([argmax], tensors, "x", "y")))
-    card = make_card(graph, "--labels", put(tmp_path / "labels.txt", "a\nb\nc\n"))
+    card = make_card(graph, "--labels", put(tmp_path / "labels.txt", "1 a\n2 b\n3 c\n"))
     assert card["outputs"]["y"] == {"labels": ["a", "b", "c"], "holds_classes": True}
+    put(tmp_path / "labels.txt", "a\nb\nc\n")
     x = put(tmp_path / "x.npy", np.eye(3)[[2] * 13 + [0] * 3].reshape(1, 4, 4, 3))
     assert run(graph, x, "--labels=labels.txt").splitlines()[2:] == ["  c (2): 13", "  a (0): 3"]
     run(graph, x, "--top=1", status=1, says=["holds classes"])

@@ -33,7 +33,8 @@ static void print_tally(FILE *stream, const tosa_tensor *tensor, const tosa_card
             order[found++] = (size_t) class;
     }
     for (size_t i = 0; i < found; i++) {
-        print_safely(stream, "  %s (%zu): %zu", about->labels[order[i]], order[i], counts[order[i]]);
+        print_safely(stream, "  %s (%zu): %zu", about->labels[order[i]], order[i],
+                     counts[order[i]]);
         fputc('\n', stream);
     }
     free(counts);

@@ -262,11 +262,12 @@ static void prepare_classes(struct run *run)
     struct model *model = &run->runner.model;
     struct report *report = &run->report;
     const char *named = run->outputs.count ? run->outputs.items[0] : "*";
-    const tosa_tensor *output = strcmp(named, "*") == 0
-                                    ? find_scores(model->card, signature->n_outputs, signature->outputs)
-                                    : tensors_find(signature->n_outputs, signature->outputs, named);
+    const tosa_tensor *output =
+        strcmp(named, "*") == 0 ? find_scores(model->card, signature->n_outputs, signature->outputs)
+                                : tensors_find(signature->n_outputs, signature->outputs, named);
     run->scores = output ? output->name : named;
-    if (report->labels && output && tosa_card_find_output(model->card, run->scores)->holds_classes) {
+    if (report->labels && output &&
+        tosa_card_find_output(model->card, run->scores)->holds_classes) {
         model_add_labels(model, output, report->labels);
         report->labels = NULL;
     }

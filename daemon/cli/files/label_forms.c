@@ -13,8 +13,9 @@
 #define ID_TITLES "|wnid|synset|mid|labelname|id|"
 
 /* Keys under which a larger document keeps its labels. */
-static const char *const lists[] = {"id2label", "label2id", "class_to_idx", "label_names", "class_names",
-                                    "labels",   "names",    "classes",     "categories"};
+static const char *const lists[] = {"id2label",    "label2id",    "class_to_idx",
+                                    "label_names", "class_names", "labels",
+                                    "names",       "classes",     "categories"};
 
 static const char *text_of(const char *path, json_t *value)
 {

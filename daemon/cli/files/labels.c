@@ -49,7 +49,8 @@ static const char *take_id(struct strings *ids, const char *line)
     return is_id ? line + length + gap : line;
 }
 
-/* Adds a line such as "7 horse", "7,horse", "7. horse", "[7] horse", "7 -> horse" or "7: 'horse',". */
+/* Adds a line such as "7 horse", "7,horse", "7. horse", "[7] horse", "7 -> horse" or "7: 'horse',".
+ */
 static bool add_number_first(struct label_list *list, const char *line)
 {
     line += *line && strchr("\"[(", *line);
@@ -255,6 +256,8 @@ static struct labels take_by_number(const char *path, struct label_list *list, s
         least = number < least ? number : least;
         most = number > most ? number : most;
     }
+    if (!classes && least == 1)
+        fail("%s numbers its labels from 1, which may mean class 0 or 1; number them from 0", path);
     classes = classes ? classes : (size_t)most + 1;
     bool from_one = least == 1 && (size_t)most == classes;
     if (least > 1 || (size_t)most + !from_one != classes)

@@ -126,6 +126,7 @@ typedef struct tosa_annotation {
     size_t n_labels;
     const char *const *labels; /* UTF-8 */
     bool holds_classes;        /* its values index the labels, and its last axis does not */
+    size_t n_classes;          /* that such values range over, or 0 if the graph does not show it */
 } tosa_annotation;
 
 typedef struct tosa_graph_info {
