@@ -16,6 +16,8 @@ libtosa_core_la_SOURCES += \
     lib/graph/ops/elementwise.c \
     lib/graph/ops/fft.c \
     lib/graph/ops/gather.c \
+    lib/graph/ops/heap.h \
+    lib/graph/ops/indexing.c \
     lib/graph/ops/kernel.c lib/graph/ops/kernel.h \
     lib/graph/ops/layout.c \
     lib/graph/ops/pool.c \

@@ -22,6 +22,7 @@ static const struct family {
     {&scaled_ops, OTHER_OP},
     {&fft_ops, OTHER_OP},
     {&detection_ops, OTHER_OP},
+    {&indexing_ops, OTHER_OP},
     {&control_ops, CONTROL_OP},
 };
 

@@ -105,7 +105,7 @@ struct op_row {
     }
 typedef const struct op_row *const op_family[OP_COUNT];
 extern op_family control_ops, convert_ops, detection_ops, dot_ops, elementwise_ops, fft_ops,
-    gather_ops, layout_ops, pool_ops, reduce_ops, resize_ops, scaled_ops, shape_ops;
+    gather_ops, indexing_ops, layout_ops, pool_ops, reduce_ops, resize_ops, scaled_ops, shape_ops;
 
 const struct op_row *op_row(enum op op);
 

@@ -1,5 +1,6 @@
 #include "graph/ops/detection.h"
 
+#include "graph/ops/heap.h"
 #include "graph/ops/kernel.h"
 
 enum { BOXES, SCORES, ANCHORS, COUNTS, REALS };
@@ -35,12 +36,6 @@ static bool rule_detection(struct check *check)
 
 struct box {
     float top, left, bottom, right;
-};
-
-/* A score, and what has it. */
-struct candidate {
-    float score;
-    int32_t class, anchor;
 };
 
 struct detector {
@@ -107,40 +102,6 @@ static float overlap(struct box a, struct box b)
     return shared > 0 ? shared / (area(a) + area(b) - shared) : 0;
 }
 
-/* Equal scores go by class, and then by anchor. */
-static bool precedes(struct candidate a, struct candidate b)
-{
-    return a.score != b.score   ? a.score > b.score
-           : a.class != b.class ? a.class < b.class
-                                : a.anchor < b.anchor;
-}
-
-static void sift(struct candidate heap[], size_t count, size_t at)
-{
-    struct candidate moved = heap[at];
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && precedes(heap[child + 1], heap[child]);
-        if (!precedes(heap[child], moved))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moved;
-}
-
-static void make_heap(struct candidate heap[], size_t count)
-{
-    for (size_t at = count / 2; at-- > 0;)
-        sift(heap, count, at);
-}
-
-static struct candidate take_best(struct candidate heap[], size_t *count)
-{
-    struct candidate best = heap[0];
-    heap[0] = heap[--*count];
-    sift(heap, *count, 0);
-    return best;
-}
-
 static const float *scores_of(const struct detector *d, size_t anchor)
 {
     size_t width = (size_t)d->call->node->in[SCORES]->shape[2];
@@ -166,7 +127,7 @@ static void suppress(struct detector *d, int32_t first, int32_t end, size_t most
         struct candidate next = take_best(d->heap, &count);
         size_t rival = start;
         while (rival < d->n_kept &&
-               !(overlap(d->boxes[d->kept[rival].anchor], d->boxes[next.anchor]) >
+               !(overlap(d->boxes[d->kept[rival].index], d->boxes[next.index]) >
                  d->reals[DETECTION_MOST_OVERLAP]))
             rival++;
         if (rival == d->n_kept)
@@ -176,9 +137,9 @@ static void suppress(struct detector *d, int32_t first, int32_t end, size_t most
 
 static void write_row(const struct detector *d, size_t row, struct candidate found)
 {
-    ((struct box *)d->call->out[0])[row] = d->boxes[found.anchor];
+    ((struct box *)d->call->out[0])[row] = d->boxes[found.index];
     ((float *)d->call->out[1])[row] = (float)found.class;
-    ((float *)d->call->out[2])[row] = found.score;
+    ((float *)d->call->out[2])[row] = (float)found.score;
 }
 
 static size_t detect_by_class(struct detector *d)
@@ -200,7 +161,7 @@ static size_t detect_at_once(struct detector *d)
            each = (size_t)d->counts[DETECTION_CLASSES_EACH];
     suppress(d, 0, (int32_t)classes, (size_t)d->counts[DETECTION_MOST]);
     for (size_t i = 0; i < d->n_kept && spend(d->call, classes); i++) {
-        int32_t anchor = d->kept[i].anchor;
+        int32_t anchor = d->kept[i].index;
         for (size_t class = 0; class < classes; class ++)
             d->heap[class] =
                 (struct candidate){scores_of(d, anchor)[class], (int32_t) class, anchor};
@@ -227,7 +188,97 @@ static bool run_detection(const struct op_call *call)
     return true;
 }
 
+/* NON_MAX_SUPPRESSION */
+
+static bool rule_suppression(struct check *check)
+{
+    struct value *const *in = check->node->in, *const *out = check->node->out;
+    const int64_t *most;
+    ERROR_IF(check,
+             dims_differ(in[BOXES]->shape[0], in[SCORES]->shape[0]) ||
+                 dims_differ(in[BOXES]->shape[1], 4),
+             "the boxes %s must have four numbers for each of the scores %s", SHAPE_OF(in[BOXES]),
+             SHAPE_OF(in[SCORES]));
+    ERROR_IF(check, in[2]->shape[0] != SUPPRESSION_REALS, "it lacks its thresholds");
+    if (!check_entries(check, 3, 1, &most))
+        return false;
+    ERROR_IF(check, most && (*most < 1 || *most > MAX_DETECTIONS), "it must give 1 to %d boxes",
+             MAX_DETECTIONS);
+    int64_t length = most ? *most : OPEN;
+    return check_shape(check, out[0], 1, &length) && check_shape(check, out[1], 1, &length) &&
+           check_shape(check, out[2], 0, &length);
+}
+
+static size_t suppression_scratch_size(const struct node *node)
+{
+    return value_count(node->in[SCORES]) * (sizeof(struct candidate) + sizeof(int32_t));
+}
+
+static uint64_t suppression_terms(const struct node *node)
+{
+    return value_count(node->in[SCORES]);
+}
+
+/* Its corners come in any order. */
+static struct box box_at(const struct op_call *call, int32_t index)
+{
+    struct box box = ((const struct box *)call->in[BOXES])[index];
+    return (struct box){fminf(box.top, box.bottom), fminf(box.left, box.right),
+                        fmaxf(box.top, box.bottom), fmaxf(box.left, box.right)};
+}
+
+/* A score once it has met the kept boxes from `first` up to `end`. */
+static float lowered(const struct op_call *call, struct candidate next, int32_t first, int32_t end)
+{
+    const float *reals = call->in[2], sigma = reals[SUPPRESSION_SIGMA];
+    const int32_t *kept = call->out[0];
+    struct box box = box_at(call, next.index);
+    float score = (float)next.score;
+    while (end-- > first) {
+        float shared = overlap(box, box_at(call, kept[end]));
+        if (shared >= reals[SUPPRESSION_OVERLAP])
+            return -INFINITY;
+        score *= sigma > 0 ? expf(-0.5F / sigma * shared * shared) : 1;
+    }
+    return score;
+}
+
+/* A candidate meets the kept boxes only when it is the best, and waits again if they lower it. */
+static bool run_suppression(const struct op_call *call)
+{
+    const float *scores = call->in[SCORES], *reals = call->in[2];
+    size_t boxes = value_count(call->node->in[SCORES]), count = 0;
+    struct candidate *heap = call->scratch;
+    int32_t *met = (int32_t *)(heap + boxes), kept = 0;
+    for (size_t i = 0; i < 2; i++)
+        memset(call->out[i], 0, value_size(call->node->out[i]));
+    for (size_t i = 0; i < boxes && spend(call, 1); i++) {
+        met[i] = 0;
+        if (scores[i] > reals[SUPPRESSION_LEAST_SCORE])
+            heap[count++] = (struct candidate){scores[i], .index = (int32_t)i};
+    }
+    make_heap(heap, count);
+    while (count && kept < call->node->out[0]->shape[0] && spend(call, 1 + (size_t)kept)) {
+        float score = lowered(call, *heap, met[heap->index], kept);
+        met[heap->index] = kept;
+        if (score == heap->score) {
+            ((float *)call->out[1])[kept] = score;
+            ((int32_t *)call->out[0])[kept++] = take_best(heap, &count).index;
+        } else if (score > reals[SUPPRESSION_LEAST_SCORE]) {
+            heap->score = score;
+            sift(heap, count, 0);
+        } else {
+            take_best(heap, &count);
+        }
+    }
+    *(int32_t *)call->out[2] = kept;
+    return true;
+}
+
 op_family detection_ops = {
+    ROW(NON_MAX_SUPPRESSION, "a2 a1 a1 s1", "bab", SIGNATURES({{F32, I32}, 0}), rule_suppression,
+        run_suppression, .terms_each = suppression_terms, .scratch_size = suppression_scratch_size,
+        .whole = true),
     ROW(DETECTION_POSTPROCESS, "a3 a3 a2 bk ak", "aaaa", SIGNATURES({{F32, I32}, 0}),
         rule_detection, run_detection, .terms_each = detection_terms,
         .scratch_size = detection_scratch_size, .whole = true),

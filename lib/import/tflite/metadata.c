@@ -89,7 +89,7 @@ static void read_output(struct model *model, struct table tensor, const struct v
         tosa_annotation labelled = *annotation;
         read_labels(model->source.builder, find_member(&model->source, get_remark(file, "name")),
                     &labelled);
-        labelled.holds_classes = type == VALUE_LABELS;
+        labelled.holds_classes |= type == VALUE_LABELS;
         bool fits = value->rank > 0 && (size_t)value->shape[value->rank - 1] == labelled.n_labels;
         if (labelled.n_labels && (fits || labelled.holds_classes))
             *annotation = labelled;

@@ -146,16 +146,38 @@ static bool check_channels(struct table table, const struct tensor *tensor)
     return true;
 }
 
-/* A bias has scales too, but they follow from those of its operator. */
+static void read_blocks(struct table details, struct table table, struct tensor *tensor)
+{
+    struct span shape = get_integers(details, "shape", TOSA_INT32);
+    tensor->block_scales = (int32_t)get_integer(details, "scales", TOSA_INT32);
+    tensor->block_zeros = (int32_t)get_integer(details, "zero_points", TOSA_INT32);
+    tensor->block_size = (int32_t)(shape.count ? load_int(TOSA_INT32, shape.data, shape.count - 1)
+                                               : get_integer(details, "size", TOSA_INT32));
+    for (size_t axis = 0; axis + 1 < shape.count; axis++)
+        if (load_int(TOSA_INT32, shape.data, axis) != 1)
+            refuse(table, tensor, "has blocks that span rows");
+    if (tensor->rank < 2 || tensor->block_size < 1 ||
+        tensor->shape[tensor->rank - 1] % tensor->block_size)
+        refuse(table, tensor, "has blocks that do not fill its rows");
+}
+
+/* A bias has scales too, but they follow from those of its operator. Another INT32 has one only for
+ * QUANTIZE. */
 static void read_quantization(struct table table, struct tensor *tensor)
 {
-    enum { CUSTOM_DETAILS = 1 };
-    if (tensor->dtype != TOSA_INT8 && tensor->dtype != TOSA_INT16)
+    enum { BLOCKWISE = 2 };
+    bool is_bias = tensor->dtype == TOSA_INT32 && tensor->data;
+    if (is_bias || (tensor->dtype != TOSA_INT8 && tensor->dtype != TOSA_INT16 && tensor->dtype != TOSA_INT32))
         return;
     struct table parameters =
-        get_table(table, "quantization", "_ _ scale zero_point details_type _ axis");
-    if (get_integer(parameters, "details_type", TOSA_UINT8) > CUSTOM_DETAILS)
-        refuse(table, tensor, "has a scale for each block");
+        get_table(table, "quantization", "_ _ scale zero_point details_type details axis");
+    int64_t details = get_integer(parameters, "details_type", TOSA_UINT8);
+    if (details > BLOCKWISE)
+        refuse(table, tensor, "has scales along several axes");
+    if (details == BLOCKWISE) {
+        read_blocks(get_table(parameters, "details", "scales zero_points size shape"), table, tensor);
+        return;
+    }
     tensor->scales = get_reals(parameters, "scale");
     tensor->zero_points = get_integers(parameters, "zero_point", TOSA_INT64);
     tensor->channel_axis = (int)get_integer(parameters, "axis", TOSA_INT32);
@@ -227,6 +249,6 @@ void tfl_read_tensor(struct model *model, struct list tensors, int64_t index, st
     const struct type *type = read_type(table, tensor);
     if (!read_shape(table, tensor))
         return;
-    read_quantization(table, tensor);
     read_data(model, table, type, tensor);
+    read_quantization(table, tensor);
 }

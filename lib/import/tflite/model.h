@@ -30,6 +30,9 @@ struct tensor {
     int32_t zero_point;
     struct span scales, zero_points; /* one, or one for each index of `channel_axis` */
     int channel_axis;
+    /* Or else each `block_size` elements of a row share those of two other tensors, by their
+     * indices. That of the zero points may be -1. */
+    int32_t block_size, block_scales, block_zeros;
 
     /* What translation has made of it so far. */
     struct value *value, *imaginary;
@@ -37,6 +40,7 @@ struct tensor {
     struct resource *resource;
     const struct cut *cut; /* of a SLICE whose length depends on data */
     bool is_empty;         /* it has no elements, and so no value: TOSA has no such tensor */
+    bool holds_classes;    /* an operator wrote indices of classes to it */
     size_t variable;       /* if `is_variable` */
 };
 

@@ -1,16 +1,16 @@
 #include "import/tflite/quantize.h"
 
-enum { MIN_SHIFT = 2, MAX_SHIFT = 62 };
+enum { MIN_SHIFT = 2, GREAT_FACTOR_SHIFT = 24, MAX_SHIFT = 62 };
 
 struct ratio tfl_ratio(struct translator *t, double scale)
 {
-    if (!(scale >= 0 && scale < 0x1p28)) {
+    if (!(scale >= 0)) {
         tfl_fail(t, TOSA_INVALID,
                  "the scales of its tensors give the factor %g, which is out of range", scale);
         scale = 0;
     }
     int exponent;
-    int64_t multiplier = llround(ldexp(frexp(scale, &exponent), 31));
+    int64_t multiplier = llround(ldexp(frexp(fmin(scale, 0x1p27), &exponent), 31));
     int carry = multiplier > INT32_MAX, shift = 31 - exponent - carry;
     return shift > MAX_SHIFT ? (struct ratio){0, 31}
                              : (struct ratio){(int32_t)(multiplier >> carry), shift};
@@ -49,20 +49,26 @@ struct value *tfl_rescale_channels(struct translator *t, struct value *x, size_t
               tfl_number(t, how.dtype, 1, how.output_zero));
 }
 
-/* RESCALE takes no zero point for INT16, which LiteRT's tensors seldom have. */
+/* RESCALE takes a zero point only for INT8. Nor does it take an operand that its shift cannot hold,
+ * so one that a great factor saturates is clamped first. */
 struct value *tfl_rescale(struct translator *t, struct value *x, struct ratio ratio,
                           struct rescaling how)
 {
-    if (x->dtype == TOSA_INT16 && how.input_zero) {
+    if (x->dtype != TOSA_INT8 && how.input_zero) {
         x = WITH(t, SUB, tfl_widen(t, x), how.input_zero);
         how.input_zero = 0;
     }
-    if (how.dtype != TOSA_INT16 || !how.output_zero)
+    if (x->dtype == TOSA_INT32 && how.dtype != TOSA_INT32 && ratio.shift < GREAT_FACTOR_SHIFT) {
+        double bound = ceil(ldexp(1, ratio.shift - 14));
+        x = tfl_clamp(t, x, -bound, bound);
+    }
+    if (how.dtype == TOSA_INT8 || !how.output_zero)
         return tfl_rescale_channels(t, x, 1, &ratio, how);
     x = tfl_rescale(t, x, ratio,
                     (struct rescaling){TOSA_INT32, how.input_zero, 0, how.rounds_once});
-    return tfl_cast(t, tfl_clamp(t, WITH(t, ADD, x, how.output_zero), INT16_MIN, INT16_MAX),
-                    TOSA_INT16);
+    x = tfl_clamp(t, WITH(t, ADD, x, how.output_zero), (double)dtype_min(how.dtype),
+                  (double)dtype_max(how.dtype));
+    return tfl_cast(t, x, how.dtype);
 }
 
 struct value *tfl_scale(struct translator *t, struct value *x, double scale)
@@ -141,8 +147,35 @@ struct value *tfl_dequantize(struct translator *t, struct value *x, const struct
                                   : WITH(t, MUL, x, from->scale);
 }
 
+/* The scales or the zero points of blocks, as [rows, blocks, 1]. */
+static struct value *of_blocks(struct translator *t, int32_t index, struct value *codes,
+                               struct value *rows)
+{
+    struct value *x = tfl_value(t, tfl_tensor(t, (struct span){&index, 1}, 0));
+    x = RESHAPE(t, x, tfl_size(t, codes, 0), tfl_size(t, codes, 1), KNOWN(1));
+    return tfl_cast(t, rows ? tfl_gather(t, x, 0, rows, 0) : x, TOSA_FP32);
+}
+
+struct value *tfl_real_blocks(struct translator *t, size_t input, struct value *rows)
+{
+    const struct tensor *tensor = tfl_in(t, input);
+    if (!tensor->data || tensor->is_unsigned)
+        return tfl_fail(t, TOSA_UNSUPPORTED, "only signed weights may have a scale for each block");
+    struct value *codes = tfl_constant(t, tensor->dtype, tensor->rank, tensor->shape, tensor->data);
+    struct sizes sizes = tfl_sizes(t, codes);
+    codes = RESHAPE(t, codes, sizes.at[0], REST, KNOWN(tensor->block_size));
+    struct value *x = tfl_cast(t, rows ? tfl_gather(t, codes, 0, rows, 0) : codes, TOSA_FP32);
+    if (tensor->block_zeros >= 0)
+        x = MAP(t, SUB, x, of_blocks(t, tensor->block_zeros, codes, rows));
+    x = MAP(t, MUL, x, of_blocks(t, tensor->block_scales, codes, rows));
+    sizes.at[0] = tfl_size(t, x, 0);
+    return tfl_reshape(t, x, sizes.count, sizes.at);
+}
+
 struct value *tfl_real(struct translator *t, size_t input)
 {
+    if (tfl_in(t, input)->block_size)
+        return tfl_real_blocks(t, input, NULL);
     struct value *x = tfl_operand(t, input);
     if (is_quantized(tfl_in(t, input)))
         return tfl_dequantize(t, x, tfl_in(t, input));

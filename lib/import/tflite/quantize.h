@@ -1,12 +1,12 @@
 /*
- * The arithmetic of quantized tensors. LiteRT works out some scales in floats and others in
- * doubles, and the last bit of a multiplier can change a result: so callers keep to its types.
+ * The arithmetic of quantized tensors. LiteRT works out most scales in doubles and a few in
+ * floats, and the last bit of a multiplier can change a result: so callers keep to its types.
  */
 #pragma once
 
 #include "import/tflite/spell.h"
 
-/* A scale as `multiplier / 2^shift`. */
+/* A scale as `multiplier / 2^shift`. It stops at 2^27, which saturates any quantized result. */
 struct ratio {
     int32_t multiplier;
     int shift;
@@ -52,7 +52,10 @@ struct value *tfl_dequantize(struct translator *t, struct value *x, const struct
 /* An operand in FP32 if it is quantized or a narrower float, and else as it is. */
 struct value *tfl_real(struct translator *t, size_t input);
 
-/* The same for weights under float arithmetic, where UINT8 is the old name for symmetric INT8. */
+/* Weights that have a scale for each block, in FP32: those at the indices `rows`, or all for NULL. */
+struct value *tfl_real_blocks(struct translator *t, size_t input, struct value *rows);
+
+/* As tfl_real for weights under float arithmetic, where UINT8 is the old name for symmetric INT8. */
 struct value *tfl_real_weights(struct translator *t, size_t input);
 
 enum activation { NO_ACTIVATION, RELU, RELU_N1_TO_1, RELU6, TANH, SIGN_BIT, RELU_0_TO_1 };

@@ -155,6 +155,18 @@ static bool follow_concat(struct trace *trace, const struct node *node, int64_t 
     return false;
 }
 
+static bool follow_slice(struct trace *trace, const struct node *node, int64_t index,
+                         struct size *size)
+{
+    const struct value *x = node->in[0], *part = node->out[0];
+    int64_t from = 0, stride = 1;
+    for (int axis = x->rank; axis-- > 0; index /= part->shape[axis]) {
+        from += (index % part->shape[axis] + load_int(TOSA_SHAPE, node->in[1]->data, axis)) * stride;
+        stride *= x->shape[axis];
+    }
+    return follow(trace, node->in[0], from, size);
+}
+
 static bool follow_node(struct trace *trace, const struct node *node, int64_t index,
                         struct size *size)
 {
@@ -170,8 +182,7 @@ static bool follow_node(struct trace *trace, const struct node *node, int64_t in
     case OP_RESHAPE:
         return follow(trace, in[0], index, size);
     case OP_SLICE:
-        return in[0]->rank == 1 && in[1]->data &&
-               follow(trace, in[0], index + load_int(TOSA_SHAPE, in[1]->data, 0), size);
+        return in[1]->data && !value_is_open(in[0]) && follow_slice(trace, node, index, size);
     case OP_CONCAT:
         return follow_concat(trace, node, index, size);
     case OP_GATHER:
@@ -211,6 +222,15 @@ bool tfl_trace(struct translator *t, struct value *x, int64_t index, struct size
 {
     enum { MAX_STEPS = 500 };
     return !t->b->failed && follow(&(struct trace){t, MAX_STEPS}, x, index, size);
+}
+
+bool tfl_holds_sizes(struct translator *t, struct value *x)
+{
+    struct size size;
+    int64_t count = 0;
+    while (count <= 2 * TOSA_MAX_RANK && tfl_trace(t, x, count, &size))
+        count++;
+    return count > 0 && (size_t)count == value_count(x);
 }
 
 int64_t tfl_length(struct translator *t, size_t input)

@@ -48,6 +48,9 @@ struct value *tfl_size_tensor(struct translator *t, struct size size);
  * to constants and dimensions, and returns false if it depends on anything else. */
 bool tfl_trace(struct translator *t, struct value *x, int64_t index, struct size *size);
 
+/* Whether it has few elements, and all can be traced. */
+bool tfl_holds_sizes(struct translator *t, struct value *x);
+
 /* Operands that hold sizes: how many, one of them, and all. They fail where tfl_trace does. */
 int64_t tfl_length(struct translator *t, size_t input);
 struct size tfl_entry(struct translator *t, size_t input, int64_t index);

@@ -79,6 +79,10 @@ struct value *tfl_pad(struct translator *t, struct value *x, const struct size p
                       struct value *filler);
 struct value *tfl_pad_along(struct translator *t, struct value *x, int axis, struct size before,
                             struct size after);
+/* Puts the elements along an axis `step` apart, and pads the ends; or cuts them, where `before` or
+ * `after` is negative. */
+struct value *tfl_spread(struct translator *t, struct value *x, int axis, int64_t step,
+                         int64_t before, int64_t after, struct value *filler);
 struct value *tfl_concat(struct translator *t, int axis, size_t count, struct value *const parts[]);
 struct value *tfl_reverse(struct translator *t, struct value *x, int axis);
 struct value *tfl_reduce(struct translator *t, enum op op, struct value *x, int axis);

@@ -154,6 +154,26 @@ struct value *tfl_pad_along(struct translator *t, struct value *x, int axis, str
     return tfl_pad(t, x, padding, tfl_number(t, x->dtype, 1, 0));
 }
 
+struct value *tfl_spread(struct translator *t, struct value *x, int axis, int64_t step,
+                         int64_t before, int64_t after, struct value *filler)
+{
+    struct sizes sizes = tfl_sizes(t, x);
+    axis = tfl_axis(t, axis, x->rank);
+    if (step != 1) {
+        struct size gaps[2 * TOSA_MAX_RANK] = {[3] = SIZE(t, SUB, KNOWN(step), KNOWN(1))};
+        x = RESHAPE(t, x, REST, KNOWN(1), tfl_product(t, x, axis + 1, x->rank));
+        sizes.at[axis] = SIZE(t, MUL, sizes.at[axis], KNOWN(step));
+        x = tfl_reshape(t, tfl_pad(t, x, gaps, filler), sizes.count, sizes.at);
+    }
+    struct size padding[2 * TOSA_MAX_RANK] = {0};
+    before = tfl_fixed(t, KNOWN(before));
+    after = tfl_fixed(t, SIZE(t, SUB, KNOWN(after), SIZE(t, SUB, KNOWN(step), KNOWN(1))));
+    padding[2 * axis].known = max_int(before, 0);
+    padding[2 * axis + 1].known = max_int(after, 0);
+    return tfl_slice_along(t, tfl_pad(t, x, padding, filler), axis, KNOWN(max_int(-before, 0)),
+                           SIZE(t, ADD, sizes.at[axis], KNOWN(before + after)));
+}
+
 struct value *tfl_concat(struct translator *t, int axis, size_t count, struct value *const parts[])
 {
     if (t->b->failed || !count)

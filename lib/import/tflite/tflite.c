@@ -34,9 +34,10 @@ static const char *unique_name(struct graph_builder *b, struct names *taken, con
 
 static void annotate(struct value *value, const struct tensor *tensor, tosa_annotation *annotation)
 {
-    if (is_quantized(tensor) && tensor->scales.count == 1)
+    if (tensor->scale > 0 && tensor->scales.count == 1)
         *annotation =
             (tosa_annotation){tensor->scale, tensor->zero_point + 128 * tensor->is_unsigned};
+    annotation->holds_classes = tensor->holds_classes;
     value->annotation = annotation;
 }
 
@@ -108,7 +109,7 @@ static const char *way_out(const char *name)
 static void refuse_missing(struct translator *t, struct file file)
 {
     tosa_error error;
-    struct graph_builder b = {.graph = t->b->graph, .error = &error};
+    struct graph_builder b = {t->b->graph, .error = &error, .scratch.guard = t->b->scratch.guard};
     struct model model;
     const char *advice = NULL;
     tfl_open_model(&model, &b, file);
@@ -127,6 +128,7 @@ static void refuse_missing(struct translator *t, struct file file)
     emit_check_missing(&b, advice ? advice
                                   : "convert the model again without that part, or write it with "
                                     "the operators in docs/tflite.md");
+    pool_free(&b.scratch);
 }
 
 static struct translator new_translator(struct graph_builder *b, struct names builtins)
@@ -149,7 +151,7 @@ static bool read_model(struct graph_builder *b, struct file file)
     translate_main(&t);
     if (b->failed && t.met_open_batch && !pool->refusal) {
         *graph = (tosa_graph){*pool, .info = graph->info};
-        *b = (struct graph_builder){graph, .error = b->error};
+        *b = (struct graph_builder){graph, .error = b->error, .scratch = b->scratch, .expansion = b->expansion};
         t = new_translator(b, t.builtins);
         t.closes_batch = true;
         tfl_open_model(&t.model, b, file);

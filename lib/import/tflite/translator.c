@@ -95,12 +95,14 @@ struct value *tfl_value(struct translator *t, struct tensor *tensor)
         return tfl_fail(t, TOSA_UNSUPPORTED,
                         "the shape of '%s' depends on data, which TOSA cannot express",
                         tensor->name);
-    if (tensor->imaginary || tensor->is_resource || tensor->is_empty)
-        return tfl_fail(t, TOSA_UNSUPPORTED, "the tensor '%s' is %s, which tosad cannot take here",
-                        tensor->name,
-                        tensor->is_empty    ? "empty"
-                        : tensor->imaginary ? "complex"
-                                            : "a resource");
+    const char *obstacle = tensor->is_empty      ? "is empty"
+                           : tensor->imaginary   ? "is complex"
+                           : tensor->is_resource ? "is a resource"
+                           : tensor->block_size  ? "has a scale for each block"
+                                                 : NULL;
+    if (obstacle)
+        return tfl_fail(t, TOSA_UNSUPPORTED, "the tensor '%s' %s, which tosad cannot take here",
+                        tensor->name, obstacle);
     if (tensor->value)
         return tensor->value;
     if (tensor->is_variable)

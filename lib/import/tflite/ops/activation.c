@@ -5,6 +5,11 @@
 #define ROOT_OF_2_OVER_PI 0.7978845608028654
 #define GELU_CUBE 0.044715
 
+static double scale_ratio(struct translator *t)
+{
+    return (double)tfl_in(t, 0)->scale / tfl_out(t, 0)->scale;
+}
+
 static bool is_quantized_map(struct translator *t)
 {
     return is_quantized(tfl_in(t, 0)) && is_quantized(tfl_out(t, 0));
@@ -117,9 +122,9 @@ static struct value *wide_sigmoid(struct translator *t, bool is_tanh)
         multiplier = round(multiplier);
     for (; multiplier <= INT16_MAX / 2. && right <= 30; right++)
         multiplier *= 2;
-    struct value *x =
-        tfl_rescale(t, tfl_centred(t, 0, 0), (struct ratio){(int32_t)multiplier * 4, right + 2},
-                    (struct rescaling){TOSA_INT32, .rounds_once = true});
+    struct value *x = OP(t, MUL, TOSA_INT32, NULL, tfl_centred(t, 0, 0),
+                         tfl_number(t, TOSA_INT32, tfl_operand(t, 0)->rank, trunc(multiplier)),
+                         tfl_number(t, TOSA_INT8, 1, right));
 
     int32_t *bases = emit_alloc(t->b, 256, sizeof *bases),
             *slopes = emit_alloc(t->b, 256, sizeof *slopes);
@@ -151,9 +156,8 @@ static struct value *sigmoid(struct translator *t, int op)
 
 static struct value *relu(struct translator *t, int activation)
 {
-    const struct tensor *in = tfl_in(t, 0), *out = tfl_out(t, 0);
     struct value *x = is_quantized_map(t)
-                          ? tfl_requantize(t, tfl_centred(t, 0, 0), in->scale / out->scale, out)
+                          ? tfl_requantize(t, tfl_centred(t, 0, 0), scale_ratio(t), tfl_out(t, 0))
                           : tfl_real(t, 0);
     return tfl_activate(t, x, activation);
 }
@@ -161,9 +165,8 @@ static struct value *relu(struct translator *t, int activation)
 /* `negative` is the result for an operand below 0, in the result's scale. */
 static struct value *rectify(struct translator *t, struct value *x, struct value *negative)
 {
-    const struct tensor *in = tfl_in(t, 0), *out = tfl_out(t, 0);
-    x = tfl_select(t, tfl_is_negative(t, x), negative, tfl_scale(t, x, in->scale / out->scale));
-    return tfl_requantize(t, x, 1, out);
+    x = tfl_select(t, tfl_is_negative(t, x), negative, tfl_scale(t, x, scale_ratio(t)));
+    return tfl_requantize(t, x, 1, tfl_out(t, 0));
 }
 
 static struct value *leaky_relu(struct translator *t, UNUSED int variant)
@@ -175,7 +178,7 @@ static struct value *leaky_relu(struct translator *t, UNUSED int variant)
     }
     struct value *x = tfl_centred(t, 0, 0);
     struct value *negative =
-        tfl_scale(t, x, tfl_in(t, 0)->scale * fabsf(alpha) / tfl_out(t, 0)->scale);
+        tfl_scale(t, x, scale_ratio(t) * fabsf(alpha));
     return rectify(t, x, alpha < 0 ? UNARY(t, NEGATE, negative) : negative);
 }
 
@@ -186,7 +189,7 @@ static struct value *prelu(struct translator *t, UNUSED int variant)
         return tfl_select(t, tfl_is_negative(t, x), MAP(t, MUL, x, tfl_real(t, 1)), x);
     }
     struct value *x = tfl_centred(t, 0, 0);
-    float scale = tfl_in(t, 0)->scale * tfl_in(t, 1)->scale / tfl_out(t, 0)->scale;
+    double scale = scale_ratio(t) * tfl_in(t, 1)->scale;
     return rectify(t, x, tfl_scale(t, MAP(t, MUL, x, tfl_centred(t, 1, 0)), scale));
 }
 
@@ -232,21 +235,26 @@ static struct value *hard_swish(struct translator *t, UNUSED int variant)
 
 static struct value *absolute(struct translator *t, UNUSED int variant)
 {
-    const struct tensor *in = tfl_in(t, 0), *out = tfl_out(t, 0);
     if (!is_quantized_map(t))
         return plain(t, OP_ABS);
-    return tfl_requantize(t, UNARY(t, ABS, tfl_centred(t, 0, 0)), in->scale / out->scale, out);
+    return tfl_requantize(t, UNARY(t, ABS, tfl_centred(t, 0, 0)), scale_ratio(t), tfl_out(t, 0));
 }
 
-/* LiteRT drops the fraction of a quantized root. */
+/* LiteRT drops the fraction of a quantized root. Only a table of every operand does so exactly. */
 static struct value *root(struct translator *t, UNUSED int variant)
 {
-    const struct tensor *out = tfl_out(t, 0);
+    const struct tensor *in = tfl_in(t, 0), *out = tfl_out(t, 0);
     if (!is_quantized_map(t))
         return tfl_sqrt(t, tfl_real(t, 0));
-    struct value *x = tfl_sqrt(t, tfl_clamp(t, tfl_real(t, 0), 0, INFINITY));
-    x = UNARY(t, FLOOR, tfl_clamp(t, WITH(t, MUL, x, 1. / out->scale), 0, UINT16_MAX));
-    return tfl_requantize(t, tfl_cast(t, x, TOSA_INT32), 1, out);
+    int64_t first = dtype_min(in->dtype), count = -2 * first;
+    void *table = emit_alloc(t->b, count, tosa_dtype_size(out->dtype));
+    for (int64_t i = 0; table && i < count; i++) {
+        float y = sqrtf(in->scale * (float)max_int(first + i - in->zero_point, 0)) / out->scale;
+        store_int(out->dtype, table, i,
+                  min_int((int64_t)fminf(y, UINT16_MAX) + out->zero_point, dtype_max(out->dtype)));
+    }
+    return tfl_look_up(t, out->dtype, count, table,
+                       WITH(t, SUB, tfl_widen(t, tfl_operand(t, 0)), (double)first));
 }
 
 static struct value *reciprocal_root(struct translator *t, UNUSED int variant)

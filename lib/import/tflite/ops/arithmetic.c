@@ -1,4 +1,6 @@
 /* Operators on two tensors, element by element; and changes of type. */
+#include <float.h>
+
 #include "import/tflite/quantize.h"
 
 static bool all_quantized(struct translator *t)
@@ -80,7 +82,7 @@ static struct value *multiply(struct translator *t, UNUSED int variant)
         return narrow(t, tfl_fused(t, MAP(t, MUL, wide(t, 0), wide(t, 1))));
     struct value *product = MAP(t, MUL, tfl_centred(t, 0, 0), tfl_centred(t, 1, 0));
     return tfl_fused(
-        t, tfl_requantize(t, product, tfl_in(t, 0)->scale * tfl_in(t, 1)->scale / out->scale, out));
+        t, tfl_requantize(t, product, (double)tfl_in(t, 0)->scale * tfl_in(t, 1)->scale / out->scale, out));
 }
 
 /* The dividend, shifted as far left as it goes, times the divisor's reciprocal. Division by zero
@@ -88,7 +90,7 @@ static struct value *multiply(struct translator *t, UNUSED int variant)
 static struct value *divide_quantized(struct translator *t)
 {
     const struct tensor *out = tfl_out(t, 0);
-    struct ratio ratio = tfl_ratio(t, tfl_in(t, 0)->scale / (tfl_in(t, 1)->scale * out->scale));
+    struct ratio ratio = tfl_ratio(t, tfl_in(t, 0)->scale / ((double)tfl_in(t, 1)->scale * out->scale));
     struct value *x = tfl_centred(t, 0, 0), *y = tfl_centred(t, 1, 0);
     x = tfl_select(t, tfl_is_negative(t, y), UNARY(t, NEGATE, x), x);
     struct value *divisor = WITH(t, MAXIMUM, UNARY(t, ABS, y), 1), *zeros = UNARY(t, CLZ, divisor);
@@ -111,34 +113,65 @@ static struct value *divide(struct translator *t, UNUSED int variant)
     return narrow(t, tfl_fused(t, tfl_divide(t, wide(t, 0), wide(t, 1))));
 }
 
-/* Keeps a quotient of two sizes a size. It is counted with one more, since it may be 0. */
-static struct value *divide_sizes(struct translator *t, struct value *x, struct value *y,
-                                  enum op op)
+/* Keeps a quotient of sizes traceable. INTDIV rounds down once a multiple of the divisor has lifted
+ * the dividend above 0. */
+static struct value *divide_sizes(struct translator *t, struct value *x, struct value *y)
 {
-    struct size a, b;
-    if (dtype_is_float(x->dtype) || value_count(x) != 1 || value_count(y) != 1 ||
-        !tfl_trace(t, x, 0, &a) || !tfl_trace(t, y, 0, &b) || !(a.open || b.open))
+    struct size size;
+    if (dtype_is_float(x->dtype) || x->data || !tfl_holds_sizes(t, x) || !tfl_holds_sizes(t, y))
         return NULL;
-    struct size result = SIZE(t, ADD, tfl_size_op(t, op, a, b), KNOWN(1));
-    return tfl_reshape_like(t, WITH(t, SUB, tfl_size_tensor(t, result), 1),
-                            x->rank > y->rank ? x : y);
+    for (int64_t i = 0; tfl_trace(t, y, i, &size); i++) {
+        if (!size.open && size.known < 1)
+            return NULL;
+        tfl_require_equal(t, SIZE(t, MAX, size, KNOWN(1)), size);
+    }
+    struct value *lift = MAP(t, INTDIV, tfl_number(t, y->dtype, 0, 0x1p30), y);
+    return MAP(t, SUB, MAP(t, INTDIV, MAP(t, ADD, x, MAP(t, MUL, lift, y)), y), lift);
 }
 
 /* The first guess may be one too high; or, for floats, one too low. */
-static struct value *floor_divide(struct translator *t, int op)
+static struct value *divide_down(struct translator *t, struct value *x, struct value *y)
 {
-    struct value *x = wide(t, 0), *y = wide(t, 1), *size = divide_sizes(t, x, y, op);
-    if (size)
-        return narrow(t, size);
     struct value *quotient = tfl_divide(t, x, y);
     quotient = dtype_is_float(x->dtype) ? UNARY(t, FLOOR, quotient) : quotient;
     struct value *rest = MAP(t, SUB, x, MAP(t, MUL, quotient, y));
     rest = tfl_select(t, tfl_is_negative(t, y), UNARY(t, NEGATE, rest), rest);
     quotient = MAP(t, SUB, quotient, tfl_cast(t, tfl_is_negative(t, rest), x->dtype));
-    if (dtype_is_float(x->dtype))
-        quotient = MAP(t, ADD, quotient,
-                       tfl_cast(t, MAP(t, GREATER_EQUAL, rest, UNARY(t, ABS, y)), x->dtype));
-    return narrow(t, op == OP_MOD_SHAPE ? MAP(t, SUB, x, MAP(t, MUL, quotient, y)) : quotient);
+    if (!dtype_is_float(x->dtype))
+        return quotient;
+    return MAP(t, ADD, quotient,
+               tfl_cast(t, MAP(t, GREATER_EQUAL, rest, UNARY(t, ABS, y)), x->dtype));
+}
+
+static struct value *floor_divide(struct translator *t, int gives_rest)
+{
+    struct value *x = wide(t, 0), *y = wide(t, 1), *quotient = divide_sizes(t, x, y);
+    quotient = quotient ? quotient : divide_down(t, x, y);
+    return narrow(t, gives_rest ? MAP(t, SUB, x, MAP(t, MUL, quotient, y)) : quotient);
+}
+
+/* It holds for -0 too. */
+static struct value *has_sign(struct translator *t, struct value *x)
+{
+    return tfl_is_negative(t, MAP(t, ADD, x, UNARY(t, RECIPROCAL, x)));
+}
+
+/* The angle's tangent is at most 1 once the axes are swapped. Three halvings of the angle bring it
+ * below 0.1, where three terms of the series are as good as a float. */
+static struct value *angle(struct translator *t, UNUSED int variant)
+{
+    struct value *y = tfl_real(t, 0), *x = tfl_real(t, 1);
+    struct value *up = UNARY(t, ABS, y), *across = UNARY(t, ABS, x);
+    struct value *z = tfl_divide(t, MAP(t, MINIMUM, up, across),
+                                 WITH(t, MAXIMUM, MAP(t, MAXIMUM, up, across), FLT_MIN));
+    for (int i = 0; i < 3; i++)
+        z = tfl_divide(t, z, WITH(t, ADD, tfl_sqrt(t, WITH(t, ADD, MAP(t, MUL, z, z), 1)), 1));
+    struct value *square = MAP(t, MUL, z, z);
+    struct value *series = MAP(t, MUL, WITH(t, SUB, WITH(t, MUL, square, 8. / 5), 8. / 3), square);
+    z = MAP(t, MUL, WITH(t, ADD, series, 8), z);
+    z = tfl_select(t, MAP(t, GREATER, up, across), WITH(t, ADD, UNARY(t, NEGATE, z), acos(0)), z);
+    z = tfl_select(t, has_sign(t, x), WITH(t, ADD, UNARY(t, NEGATE, z), acos(-1)), z);
+    return tfl_select(t, has_sign(t, y), UNARY(t, NEGATE, z), z);
 }
 
 static struct value *squared_difference(struct translator *t, UNUSED int variant)
@@ -226,20 +259,18 @@ static struct value *cast(struct translator *t, UNUSED int variant)
     if (dtype_is_float(out->dtype) || out->dtype == TOSA_BOOL)
         return tfl_cast(t, x, out->dtype);
     if (dtype_is_float(x->dtype)) {
-        size_t sizes = 0;
-        for (struct size size; sizes <= TOSA_MAX_RANK && tfl_trace(t, x, (int64_t)sizes, &size);)
-            sizes++;
-        if (sizes != value_count(x))
+        if (!tfl_holds_sizes(t, x))
             x = tfl_select(t, tfl_is_negative(t, x), UNARY(t, CEIL, x), UNARY(t, FLOOR, x));
         x = tfl_cast(t, x, out->dtype == TOSA_INT64 ? TOSA_INT64 : TOSA_INT32);
     }
     return narrow(t, x);
 }
 
+/* Either side may be INT32. */
 static struct value *quantize(struct translator *t, UNUSED int variant)
 {
     const struct tensor *in = tfl_in(t, 0), *out = tfl_out(t, 0);
-    if (!is_quantized(in) || !is_quantized(out))
+    if (in->scale == 0 || out->scale == 0)
         return tfl_real(t, 0);
     struct rescaling how = rescaling_to(out);
     how.input_zero = in->zero_point;
@@ -269,8 +300,9 @@ const struct builtin tfl_arithmetic_ops[] = {
     {"ADD_N", add_n},
     {"MUL", multiply, "activation"},
     {"DIV", divide, "activation"},
-    {"FLOOR_DIV", floor_divide, .variant = OP_DIV_FLOOR_SHAPE},
-    {"FLOOR_MOD", floor_divide, .variant = OP_MOD_SHAPE},
+    {"FLOOR_DIV", floor_divide, .variant = false},
+    {"FLOOR_MOD", floor_divide, .variant = true},
+    {"ATAN2", angle},
     {"SQUARED_DIFFERENCE", squared_difference},
     {"POW", power},
     {"MAXIMUM", on_stored, .variant = OP_MAXIMUM},

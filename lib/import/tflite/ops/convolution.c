@@ -51,7 +51,7 @@ static struct value *convolve(struct translator *t, enum op op, const struct lay
     return tfl_op(t, op, attr.acc_type, &attr, COUNT_OF(in), in);
 }
 
-static const struct attributes unit_steps = {.stride = {1, 1}, .dilation = {1, 1}};
+static const struct attributes unit_steps = {.stride = {1, 1, 1}, .dilation = {1, 1, 1}};
 
 struct value *tfl_pointwise(struct translator *t, struct value *x, int32_t zero_point,
                             struct value *weights, struct value *bias)
@@ -88,8 +88,7 @@ static struct value *finish(struct translator *t, const struct layer *layer, str
         return tfl_fail(t, TOSA_INVALID, "its weights lack a scale for each output channel");
     struct ratio *ratios = emit_alloc(t->b, count, sizeof *ratios);
     for (size_t i = 0; ratios && i < count; i++) {
-        float input = layer->input->scale, weight = channel_scale(filter, first + i);
-        double product = out->is_unsigned && !once ? input * weight : (double)input * weight;
+        double product = (double)layer->input->scale * channel_scale(filter, first + i);
         ratios[i] = tfl_ratio(t, product / out->scale);
         /* With a power of two, ties are common, and they go away from zero. */
         ratios[i].multiplier += once && ratios[i].multiplier == 1 << 30 && ratios[i].shift > 30;
@@ -177,30 +176,55 @@ static struct value *conv_3d(struct translator *t, UNUSED int variant)
     return finish(t, &layer, convolve(t, OP_CONV3D, &layer, attr), 0, false);
 }
 
-/* The padding is that of the convolution which this one undoes. For an open image, the result must
- * have the size that Keras gives it. */
+/* What a transposed convolution adds at the two ends of an axis; or cuts, if it is negative. That
+ * undoes the padding of a convolution. For an open image, the result must have the size that Keras
+ * gives it. */
+static void find_margins(struct translator *t, const struct layer *layer, int axis, int64_t stride,
+                         int32_t margins[2])
+{
+    bool same = tfl_byte(t, "padding") == SAME;
+    struct size in = tfl_size(t, layer->x, 1 + axis), out = tfl_entry(t, 0, 1 + axis);
+    int64_t kernel = tfl_fixed(t, tfl_size(t, layer->weights, 1 + axis));
+    if (stride < 1) {
+        tfl_fail(t, TOSA_INVALID, "its strides must be positive");
+        return;
+    }
+    struct size beyond = SIZE(t, SUB, out, SIZE(t, MUL, in, KNOWN(stride)));
+    int64_t extra = !beyond.open ? tfl_fixed(t, beyond) : same ? 0 : max_int(kernel - stride, 0);
+    tfl_require_equal(t, beyond, KNOWN(extra));
+    int64_t unused = ((extra - 1) % stride + stride) % stride;
+    int64_t before = same ? max_int(kernel - 1 - unused, 0) / 2 : 0;
+    margins[0] = (int32_t)-before;
+    margins[1] = (int32_t)tfl_fixed(t, KNOWN(extra + stride - kernel + before));
+}
+
 static struct value *transpose_conv(struct translator *t, UNUSED int variant)
 {
     struct layer layer = read_layer(t, 2, 3);
     struct attributes attr = {.stride = {tfl_int(t, "stride_h"), tfl_int(t, "stride_w")}};
-    bool same = tfl_byte(t, "padding") == SAME;
-    if (attr.stride[0] < 1 || attr.stride[1] < 1)
-        return tfl_fail(t, TOSA_INVALID, "its strides must be positive");
-    for (int axis = 0; axis < 2; axis++) {
-        struct size in = tfl_size(t, layer.x, 1 + axis), out = tfl_entry(t, 0, 1 + axis);
-        int64_t kernel = tfl_fixed(t, tfl_size(t, layer.weights, 1 + axis)),
-                stride = attr.stride[axis];
-        struct size beyond = SIZE(t, SUB, out, SIZE(t, MUL, in, KNOWN(stride)));
-        int64_t extra = !beyond.open ? tfl_fixed(t, beyond)
-                        : same       ? 0
-                                     : max_int(kernel - stride, 0);
-        tfl_require_equal(t, beyond, KNOWN(extra));
-        int64_t unused = ((extra - 1) % stride + stride) % stride;
-        int64_t before = same ? max_int(kernel - 1 - unused, 0) / 2 : 0;
-        attr.pad[2 * axis] = (int32_t)-before;
-        attr.pad[2 * axis + 1] = (int32_t)tfl_fixed(t, KNOWN(extra + stride - kernel + before));
-    }
+    for (int axis = 0; axis < 2; axis++)
+        find_margins(t, &layer, axis, attr.stride[axis], &attr.pad[2 * axis]);
     return finish(t, &layer, convolve(t, OP_TRANSPOSE_CONV2D, &layer, attr), 0, false);
+}
+
+/* TOSA lacks it. It is a convolution of the input, spread out, with the kernel reversed. */
+static struct value *transpose_conv_3d(struct translator *t, UNUSED int variant)
+{
+    static const char *const strides[] = {"stride_d", "stride_h", "stride_w"};
+    static const char *const dilations[] = {"dilation_d", "dilation_h", "dilation_w"};
+    struct layer layer = read_layer(t, 2, 3);
+    struct value *zero = tfl_number(t, layer.x->dtype, 1, 0);
+    layer.weights = TRANSPOSE(t, layer.weights, 3, 0, 1, 2, 4);
+    for (int axis = 0; axis < 3; axis++) {
+        int32_t stride = tfl_int(t, strides[axis]), margins[2] = {0};
+        int64_t reach = tfl_fixed(t, tfl_size(t, layer.weights, 1 + axis)) - 1;
+        if (get_integer_or(t->frame.options, dilations[axis], TOSA_INT32, 1) != 1)
+            return tfl_fail(t, TOSA_UNSUPPORTED, "tosad lacks it with a dilation");
+        find_margins(t, &layer, axis, stride, margins);
+        layer.x = tfl_spread(t, layer.x, 1 + axis, stride, reach + margins[0], reach + margins[1], zero);
+        layer.weights = tfl_reverse(t, layer.weights, 1 + axis);
+    }
+    return finish(t, &layer, convolve(t, OP_CONV3D, &layer, unit_steps), 0, false);
 }
 
 static struct value *fully_connected(struct translator *t, UNUSED int variant)
@@ -248,26 +272,24 @@ static struct value *batch_matmul(struct translator *t, UNUSED int variant)
         layer.x = tfl_transpose(t, layer.x, rank, perms);
     }
     match_batches(t, &layer);
-    const struct tensor *out = tfl_out(t, 0);
     struct value *in[] = {
-        layer.x, layer.weights,
+        layer.x, tfl_cast(t, layer.weights, layer.x->dtype),
         tfl_number(t, layer.x->dtype, 1, layer.quantized ? layer.input->zero_point : 0),
-        tfl_number(t, layer.weights->dtype, 1, layer.quantized ? layer.filter->zero_point : 0)};
+        tfl_number(t, layer.x->dtype, 1, layer.quantized ? layer.filter->zero_point : 0)};
     struct value *sums =
         tfl_op(t, tfl_byte(t, "transposes_right") ? OP_MATMUL_T : OP_MATMUL, sum_type(layer.x),
                &(struct attributes){.allow_broadcast = true}, COUNT_OF(in), in);
-    if (!layer.quantized || layer.filter->scales.count > 1)
-        return finish(t, &layer, sums, 0, false);
-    return tfl_requantize(t, sums, (double)(layer.input->scale * layer.filter->scale) / out->scale,
-                          out);
+    return finish(t, &layer, sums, 0, false);
 }
+
+#define OPTIONS_3D "padding stride_d stride_w stride_h activation dilation_d dilation_w dilation_h"
 
 const struct builtin tfl_convolution_ops[] = {
     {"CONV_2D", conv_2d, "padding stride_w stride_h activation dilation_w dilation_h"},
     {"DEPTHWISE_CONV_2D", depthwise_conv_2d,
      "padding stride_w stride_h _ activation dilation_w dilation_h"},
-    {"CONV_3D", conv_3d,
-     "padding stride_d stride_w stride_h activation dilation_d dilation_w dilation_h"},
+    {"CONV_3D", conv_3d, OPTIONS_3D},
+    {"CONV_3D_TRANSPOSE", transpose_conv_3d, OPTIONS_3D},
     {"TRANSPOSE_CONV", transpose_conv, "padding stride_w stride_h activation"},
     {"FULLY_CONNECTED", fully_connected, "activation shuffled keeps_rank"},
     {"BATCH_MATMUL", batch_matmul, "transposes_left transposes_right"},

@@ -1,4 +1,4 @@
-/* The custom operator that ends most detectors. It has a node of its own. */
+/* The operators that end detectors. Each has a node of its own. */
 #include "graph/ops/detection.h"
 
 #include "import/tflite/quantize.h"
@@ -42,10 +42,35 @@ static struct value *post_process(struct translator *t, UNUSED int variant)
     tfl_node(t, OP_DETECTION_POSTPROCESS, NULL, COUNT_OF(in), in, COUNT_OF(out), out);
     for (size_t i = 0; i < COUNT_OF(out) && !b->failed; i++)
         tfl_give(t, i, out[i]);
+    tfl_out(t, 1)->holds_classes = true;
     return NULL;
+}
+
+/* Only the soft one has a sigma, and gives scores. */
+static struct value *suppress(struct translator *t, int soft)
+{
+    enum { MOST = 2, REALS };
+    struct value *reals[SUPPRESSION_REALS];
+    for (size_t i = 0; i < SUPPRESSION_REALS; i++)
+        reals[i] = soft || i != SUPPRESSION_SIGMA ? RESHAPE(t, tfl_real(t, REALS + i), KNOWN(1))
+                                                  : tfl_number(t, TOSA_FP32, 1, 0);
+    struct size most = tfl_entry(t, MOST, 0);
+    struct value *in[] = {tfl_real(t, 0), tfl_real(t, 1),
+                          tfl_concat(t, 0, SUPPRESSION_REALS, reals), tfl_shape(t, 1, &most)};
+    struct value *out[3];
+    for (size_t i = 0; i < COUNT_OF(out); i++)
+        out[i] = emit_result(t->b, "", i == 1 ? TOSA_FP32 : TOSA_INT32, -1, NULL);
+    if (!tfl_node(t, OP_NON_MAX_SUPPRESSION, NULL, COUNT_OF(in), in, COUNT_OF(out), out))
+        return NULL;
+    if (soft)
+        tfl_give(t, 1, out[1]);
+    tfl_give(t, soft ? 2 : 1, out[2]);
+    return out[0];
 }
 
 const struct builtin tfl_detection_ops[] = {
     {"TFLite_Detection_PostProcess", post_process},
+    {"NON_MAX_SUPPRESSION_V4", suppress, .variant = false},
+    {"NON_MAX_SUPPRESSION_V5", suppress, .variant = true},
     {0},
 };

@@ -23,7 +23,7 @@ void tfl_write_state(struct translator *t, size_t input, struct value *state)
 static bool is_time_major(struct translator *t)
 {
     /* Only the bidirectional LSTM has it as its default. */
-    bool fallback = table_defines(t->frame.options, "merges");
+    bool fallback = table_defines(t->frame.options, "merges") && table_defines(t->frame.options, "cell_clip");
     return get_integer_or(t->frame.options, "time_major", TOSA_BOOL, fallback);
 }
 
@@ -54,38 +54,61 @@ static struct value *lstm(struct translator *t, UNUSED int variant)
     return as_result(t, tfl_lstm(t, (struct lstm){1, 18, 20}, read_sequence(t, 0), false));
 }
 
-/* In a stack of them, the second direction has an input of its own. */
-static struct value *bidirectional_lstm(struct translator *t, UNUSED int variant)
+/* In a stack of bidirectional layers, the second direction has an input of its own. */
+static struct value *second_sequence(struct translator *t, size_t input, size_t weights)
 {
-    enum { SECOND_INPUT = 39 };
-    if (tfl_has(t, SECOND_INPUT + 1 + FORGET_GATE))
+    if (tfl_has(t, weights))
         return tfl_fail(t, TOSA_UNSUPPORTED,
                         "tosad lacks its auxiliary weights; convert each direction alone");
-    struct value *forwards = tfl_lstm(t, (struct lstm){1, 35}, read_sequence(t, 0), false);
-    struct value *backwards =
-        tfl_lstm(t, (struct lstm){18, 37},
-                 read_sequence(t, tfl_has(t, SECOND_INPUT) ? SECOND_INPUT : 0), true);
+    return read_sequence(t, tfl_has(t, input) ? input : 0);
+}
+
+static struct value *give_directions(struct translator *t, struct value *forwards,
+                                     struct value *backwards)
+{
     if (tfl_byte(t, "merges"))
         return as_result(t, tfl_concat(t, 3, LIST_OF(struct value *, forwards, backwards)));
     tfl_give(t, 1, as_result(t, backwards));
     return as_result(t, forwards);
 }
 
-static struct value *rnn(struct translator *t, UNUSED int variant)
+static struct value *bidirectional_lstm(struct translator *t, UNUSED int variant)
 {
-    enum { WEIGHTS = 1, RECURRENT, BIAS, STATE };
-    struct value *x =
-        tfl_pointwise(t, read_sequence(t, 0), 0, tfl_matrix(t, WEIGHTS), tfl_real(t, BIAS));
-    struct value *recurrent = tfl_matrix(t, RECURRENT), *state = tfl_read_state(t, STATE);
+    struct value *second = second_sequence(t, 39, 40 + FORGET_GATE);
+    struct value *forwards = tfl_lstm(t, (struct lstm){1, 35}, read_sequence(t, 0), false);
+    return give_directions(t, forwards, tfl_lstm(t, (struct lstm){18, 37}, second, true));
+}
+
+/* A direction has four operands, from `first` on. */
+static struct value *rnn_direction(struct translator *t, struct value *x, size_t first,
+                                   bool backwards)
+{
+    enum { WEIGHTS, RECURRENT, BIAS, STATE };
+    x = tfl_pointwise(t, x, 0, tfl_matrix(t, first + WEIGHTS), tfl_real(t, first + BIAS));
+    struct value *recurrent = tfl_matrix(t, first + RECURRENT);
+    struct value *state = tfl_read_state(t, first + STATE);
     int64_t steps = tfl_fixed(t, tfl_size(t, x, 0));
     struct value **outputs = emit_alloc(t->b, steps, sizeof *outputs);
     for (int64_t i = 0; i < steps && !t->b->failed; i++) {
+        int64_t step = backwards ? steps - 1 - i : i;
         state = MAP(t, ADD, tfl_pointwise(t, state, 0, recurrent, NULL),
-                    tfl_slice_along(t, x, 0, KNOWN(i), KNOWN(1)));
-        outputs[i] = state = tfl_fused(t, state);
+                    tfl_slice_along(t, x, 0, KNOWN(step), KNOWN(1)));
+        outputs[step] = state = tfl_fused(t, state);
     }
-    tfl_write_state(t, STATE, state);
-    return as_result(t, tfl_concat(t, 0, steps, outputs));
+    tfl_write_state(t, first + STATE, state);
+    return tfl_concat(t, 0, steps, outputs);
+}
+
+static struct value *rnn(struct translator *t, UNUSED int variant)
+{
+    return as_result(t, rnn_direction(t, read_sequence(t, 0), 1, false));
+}
+
+static struct value *bidirectional_rnn(struct translator *t, UNUSED int variant)
+{
+    struct value *second = second_sequence(t, 9, 10);
+    struct value *forwards = rnn_direction(t, read_sequence(t, 0), 1, false);
+    return give_directions(t, forwards, rnn_direction(t, second, 5, true));
 }
 
 /* Each filter remembers its last results, and weighs them by their age. A unit sums some filters.
@@ -126,6 +149,7 @@ const struct builtin tfl_recurrent_ops[] = {
      "activation cell_clip projection_clip merges time_major"},
     {"RNN", rnn, "activation"},
     {"UNIDIRECTIONAL_SEQUENCE_RNN", rnn, "time_major activation"},
+    {"BIDIRECTIONAL_SEQUENCE_RNN", bidirectional_rnn, "time_major activation merges"},
     {"SVDF", svdf, "rank activation"},
     {0},
 };

@@ -1,6 +1,4 @@
 /* Reductions, searches and running sums. */
-#include <float.h>
-
 #include "import/tflite/quantize.h"
 
 /* Neighbouring axes that are reduced become one. */
@@ -62,24 +60,37 @@ static struct value *reduce(struct translator *t, int op)
                 merged(t, &r, op == OP_REDUCE_PRODUCT ? tfl_real(t, 0) : tfl_operand(t, 0)));
 }
 
-/* LiteRT divides the multiplier, once it has made room for that. */
-static struct ratio divided(struct ratio ratio, int64_t count)
+/* LiteRT divides the multiplier by the count, once it has made room for that. The count may be
+ * open, so operators do this, and they are folded. */
+static struct value *averaged(struct translator *t, struct value *sums, struct ratio ratio,
+                              struct size size)
 {
-    int left = (int)min_int(63 - __builtin_clzll((uint64_t)count), min_int(32, 62 - ratio.shift));
-    return (struct ratio){(int32_t)(((int64_t)ratio.multiplier << left) / count),
-                          ratio.shift + left};
+    const struct tensor *out = tfl_out(t, 0);
+    struct value *count = tfl_size_tensor(t, size);
+    struct value *left = MAP(t, SUB, tfl_number(t, TOSA_INT32, 1, 31), UNARY(t, CLZ, count));
+    left = WITH(t, MINIMUM, left, 62 - ratio.shift);
+    struct value *multiplier =
+        MAP(t, LOGICAL_LEFT_SHIFT, tfl_number(t, TOSA_INT64, 1, ratio.multiplier),
+            tfl_cast(t, left, TOSA_INT64));
+    multiplier = MAP(t, INTDIV, multiplier, tfl_cast(t, count, TOSA_INT64));
+    return OP(t, RESCALE, out->dtype,
+              (&(struct attributes){.scale32 = true, .rounding = DOUBLE_ROUND}), sums,
+              tfl_cast(t, multiplier, TOSA_INT32),
+              tfl_cast(t, WITH(t, ADD, left, ratio.shift), TOSA_INT8),
+              tfl_number(t, TOSA_INT32, 1, 0), tfl_number(t, out->dtype, 1, out->zero_point));
 }
 
 static struct value *sum(struct translator *t, int averages)
 {
     const struct tensor *in = tfl_in(t, 0), *out = tfl_out(t, 0);
     struct reduction r = read_reduction(t);
-    if (is_quantized(in) && is_quantized(out) && !(averages && r.count.open)) {
+    if (is_quantized(in) && is_quantized(out)) {
         struct value *x = tfl_rescale(t, merged(t, &r, tfl_operand(t, 0)), tfl_ratio(t, 1),
                                       (struct rescaling){TOSA_INT32, in->zero_point});
         struct ratio ratio = tfl_ratio(t, (double)in->scale / out->scale);
-        return tfl_rescale(t, fold(t, &r, OP_REDUCE_SUM, x),
-                           averages ? divided(ratio, r.count.known) : ratio, rescaling_to(out));
+        x = fold(t, &r, OP_REDUCE_SUM, x);
+        return averages ? averaged(t, x, ratio, r.count)
+                        : tfl_rescale(t, x, ratio, rescaling_to(out));
     }
     struct value *x = fold(t, &r, OP_REDUCE_SUM, merged(t, &r, tfl_real(t, 0)));
     return averages ? tfl_divide(t, x,
@@ -89,43 +100,30 @@ static struct value *sum(struct translator *t, int averages)
 }
 
 /* TOSA searches INT32 only for INT64 indices. */
-static struct value *search_along(struct translator *t, enum op op, struct value *x, int axis,
-                                  tosa_dtype dtype)
-{
-    bool wide = x->dtype == TOSA_INT32 || x->dtype == TOSA_INT64;
-    x = x->dtype == TOSA_BOOL ? tfl_cast(t, x, TOSA_INT8) : x;
-    return tfl_cast(
-        t, tfl_op(t, op, wide ? TOSA_INT64 : dtype, &(struct attributes){.axis = axis}, 1, &x),
-        dtype);
-}
-
 static struct value *search(struct translator *t, int op)
 {
+    struct tensor *out = tfl_out(t, 0);
     struct value *x = tfl_operand(t, 0);
-    return search_along(t, op, x, tfl_axis(t, tfl_known(t, 1, 0), x->rank), tfl_out(t, 0)->dtype);
+    struct attributes attr = {.axis = tfl_axis(t, tfl_known(t, 1, 0), x->rank)};
+    bool wide = x->dtype == TOSA_INT32 || x->dtype == TOSA_INT64;
+    x = x->dtype == TOSA_BOOL ? tfl_cast(t, x, TOSA_INT8) : x;
+    out->holds_classes = true;
+    return tfl_cast(t, tfl_op(t, op, wide ? TOSA_INT64 : out->dtype, &attr, 1, &x), out->dtype);
 }
 
-/* Takes the greatest K times, and each time puts it below all others. Those are first raised above
- * that mark. */
 static struct value *top_k(struct translator *t, UNUSED int variant)
 {
     struct value *x = tfl_operand(t, 0);
     int last = tfl_axis(t, -1, x->rank);
-    struct size width = tfl_size(t, x, last), k = KNOWN(tfl_known(t, 1, 0));
-    tfl_require_equal(t, SIZE(t, MIN, SIZE(t, MAX, k, KNOWN(1)), width), k);
-    struct value *keys = tosa_dtype_size(x->dtype) <= 2 ? tfl_cast(t, x, TOSA_FP32) : x;
-    bool real = dtype_is_float(keys->dtype);
-    keys = real ? tfl_clamp(t, keys, -FLT_MAX, INFINITY) : tfl_cast(t, keys, TOSA_INT64);
-    struct value *mark = tfl_number(t, keys->dtype, 0, real ? -INFINITY : -0x1p63);
-    struct value *columns = tfl_range(t, width), **found = emit_alloc(t->b, k.known, sizeof *found);
-    for (int64_t i = 0; i < k.known && !t->b->failed; i++) {
-        found[i] = tfl_expand(t, search_along(t, OP_ARGMAX, keys, last, TOSA_INT32), last);
-        keys = tfl_select(t, MAP(t, EQUAL, columns, found[i]), mark, keys);
-    }
-    struct value *indices = tfl_concat(t, last, k.known, found);
-    tfl_give(t, 0, tfl_gather(t, x, last, indices, last));
+    struct sizes sizes = tfl_sizes(t, x);
+    struct value *rows = RESHAPE(t, x, tfl_product(t, x, 0, last), sizes.at[last]);
+    sizes.at[last] = tfl_entry(t, 1, 0);
+    struct value *indices =
+        tfl_reshape(t, OP(t, TOP_K, TOSA_INT32, NULL, rows, tfl_shape(t, 1, &sizes.at[last])),
+                    sizes.count, sizes.at);
     tfl_give(t, 1, tfl_cast(t, indices, tfl_out(t, 1)->dtype));
-    return NULL;
+    tfl_out(t, 1)->holds_classes = true;
+    return tfl_gather(t, x, last, indices, last);
 }
 
 static struct value *delayed(struct translator *t, struct value *x, int axis, int64_t steps)

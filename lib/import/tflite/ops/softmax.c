@@ -59,7 +59,7 @@ static struct value *interpolated(struct translator *t, struct value *x, const i
 }
 
 /* Two tables: the exponential from -10 to 0, and the reciprocal from 1 to 2. */
-static struct value *wide_softmax(struct translator *t, float scale)
+static struct value *wide_softmax(struct translator *t, double scale)
 {
     const float unit = 2. / UINT16_MAX;
     struct value *x = below_maximum(t, tfl_widen(t, tfl_operand(t, 0)));
@@ -77,9 +77,9 @@ static struct value *wide_softmax(struct translator *t, float scale)
 static struct value *softmax(struct translator *t, UNUSED int variant)
 {
     const struct tensor *in = tfl_in(t, 0);
-    float beta = tfl_float(t, "beta");
+    double beta = tfl_float(t, "beta");
     if (is_quantized(in) && is_quantized(tfl_out(t, 0)) && beta * in->scale > 0x1p-26)
-        return in->dtype == TOSA_INT8 ? byte_softmax(t, (double)beta * in->scale)
+        return in->dtype == TOSA_INT8 ? byte_softmax(t, beta * in->scale)
                                       : wide_softmax(t, in->scale * beta);
     struct value *x = below_maximum(t, tfl_real(t, 0));
     x = UNARY(t, EXP, beta == 1 ? x : WITH(t, MUL, x, beta));

@@ -1,0 +1,1 @@
+""".tflite files of our own, and what LiteRT's reference kernels make of them."""
