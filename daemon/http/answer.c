@@ -41,6 +41,17 @@ static char *profile_text(const struct service_result *result)
     return text;
 }
 
+/* A batch of one shows only in its outputs' extra axis. */
+static bool is_batch(const struct service_result *result, const tosa_tensor *output)
+{
+    const tosa_signature *signature = &result->model->signature;
+    for (size_t i = 0; i < signature->n_outputs; i++)
+        if (!strcmp(signature->outputs[i].name, output->name) &&
+            signature->outputs[i].rank < output->rank)
+            return true;
+    return result->samples > 1;
+}
+
 /* With the classes if there is a `ranking`, and else with the outputs. */
 static bool write_document(const struct service_result *result, const tosa_ranking *ranking,
                            const char *profile, struct rest_answer *answer,
@@ -57,7 +68,8 @@ static bool write_document(const struct service_result *result, const tosa_ranki
     char *end = stpcpy(stpcpy(answer->bytes, "{\"model\": \""), result->model->id);
     if (ranking)
         end = tosa_json_write_ranking(stpcpy(end, "\", \"classes\": "), ranking,
-                                      answer->batch || result->samples > 1);
+                                      answer->batch ||
+                                          is_batch(result, &result->outputs[ranking->output]));
     else
         end = tosa_encode(stpcpy(end, "\", \"outputs\": "), TOSA_JSON_TENSORS, result->n_outputs,
                           result->outputs, guard);

@@ -258,8 +258,10 @@ bool rest_read_inputs(const struct rest_body *body, const struct service_reading
     if (is_picture(body))
         return read_pictures(reading, NULL, 1, &(struct picture_file){body->bytes, body->size},
                              error);
-    if (body->size == 0 && card->signature.n_inputs == card->n_states)
-        return true;
+    if (body->size == 0)
+        return card->signature.n_inputs == card->n_states ||
+               service_fail(error, SERVICE_BAD_REQUEST, "malformed",
+                            "the body is empty, but the model takes inputs");
     return tosa_inputs_read_json(reading->inputs, body->bytes, body->size, &cause) ||
            service_fail_tosa(error, &cause);
 }

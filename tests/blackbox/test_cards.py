@@ -151,7 +151,8 @@ def test_bad_pictures(daemon, serve):
         daemon.post(run, picture(RED, kind).translate(None, b"\0\r\n"), CURL).expect(400, "curl -d")
     for kind in ["GIF", "BMP", "TIFF", "WebP"]:
         daemon.post(run, picture(RED, kind), CURL).expect(400, kind, "JPEG or PNG")
-    daemon.post(run, b"", {"Content-Type": "image/jpeg"}).expect(400, "empty")
+    for headers in CURL, {"Content-Type": "image/jpeg"}:
+        daemon.post(run, b"", headers).expect(400, "is empty")
     small = serve("--max-pixels", "1000")
     small.upload(brightest_channels(), "colours")
     small.post(run, picture(RED, size=(4, 4))).expect(400, "card")
@@ -165,6 +166,20 @@ def test_options_that_go_with_top(daemon):
     assert daemon.post(f"{run}&profile=1", x).json.keys() == {"model", "classes", "profile"}
     daemon.post(run, x, {"Accept": "application/x-npy"}).expect(400, "classes")
     daemon.post("/models/colours/run?top=0", x).expect(400, "top")
+
+
+def test_a_batch_of_one_keeps_its_axis(daemon):
+    model = daemon.upload(graphs.identity("INT8", (3,)))
+    best = {"index": 1, "label": None, "score": 7}
+    for shape, classes in ([3], [best]), ([1, 3], [[best]]):
+        x = np.int8([1, 7, 2]).reshape(shape)
+        assert daemon.post(f"/models/{model}/run?top=1", npy(x)).json["classes"] == classes
+        request = {
+            "inputs": [{"name": "x", "datatype": "INT8", "shape": shape, "data": x.tolist()}],
+            "outputs": [{"name": "y", "parameters": {"classification": 2}}],
+        }
+        (y,) = daemon.post(f"/v2/models/{model}/infer", request).expect(200).json["outputs"]
+        assert (y["shape"], y["data"]) == ([*shape[:-1], 2], ["7:1", "2:2"])
 
 
 def test_real_numbers(daemon):
