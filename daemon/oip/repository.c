@@ -128,8 +128,14 @@ static void reply_loaded(void *context, const struct service_reply *reply)
         INFERENCE__REPOSITORY_MODEL_LOAD_RESPONSE__INIT;
     response.model_name = (char *)call->reference;
     response.isloaded = true;
-    if (!oip_failed(call, reply))
-        oip_reply(call, &response.base);
+    if (oip_failed(call, reply))
+        return;
+    if ((response.previous = (char *)reply->previous_id))
+        response.has_previous_case =
+            INFERENCE__REPOSITORY_MODEL_LOAD_RESPONSE__HAS_PREVIOUS_PREVIOUS;
+    if ((response.warning = (char *)reply->signature_change))
+        response.has_warning_case = INFERENCE__REPOSITORY_MODEL_LOAD_RESPONSE__HAS_WARNING_WARNING;
+    oip_reply(call, &response.base);
 }
 
 bool oip_is_file(const char *key)

@@ -1,5 +1,6 @@
 """What an operator sees of a model through the protocols: its file, names, metrics and log lines."""
 
+import base64
 import datetime
 import json
 import re
@@ -44,6 +45,30 @@ def test_a_name_tells_its_history_and_of_another_signature(serve):
     assert abs(age) < datetime.timedelta(minutes=10)
     assert daemon.get("/names").json == [daemon.get("/names/other").json, prod]
     daemon.get("/names/none").expect(404)
+
+
+def test_a_load_tells_of_another_signature(daemon):
+    def load(graph):
+        file = {"file:g": base64.b64encode(graph).decode()}
+        return daemon.post("/v2/repository/models/moved/load", {"parameters": file}).expect(200)
+
+    assert load(graphs.add_constant(1)).json == {"model_name": "moved", "isLoaded": True}
+    first = daemon.get("/models/moved").json["id"]
+    moved = load(graphs.add_constant(1, (1, 5))).json
+    assert moved["previous"] == first and "5" in moved["warning"]
+    file = {"file:g": {"bytes_param": graphs.add_constant(1, (1, 6))}}
+    with Client(daemon.grpc) as client:
+        request = rpc.pb.RepositoryModelLoadRequest(model_name="moved", parameters=file)
+        assert "6" in client.RepositoryModelLoad(request).warning
+
+
+def test_statistics_outlive_a_models_memory(daemon):
+    daemon.upload(graphs.add_constant(77), "counted")
+    daemon.run("counted", [X.tolist()])
+    daemon.post("/v2/repository/models/counted/unload").expect(200)
+    rows = daemon.get("/v2/models/stats").json["model_stats"]
+    rows += daemon.get("/v2/models/counted/stats").json["model_stats"]
+    assert [row["inference_count"] for row in rows if row["name"] == "counted"] == [1, 1]
 
 
 def test_each_run_is_counted_and_logged_by_its_model(serve):
