@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tensor/element.h"
+#include "base/element.h"
 
 static int64_t find_index(const struct names *names, const tosa_tensor tensors[], const char *name)
 {

@@ -3,9 +3,9 @@
 
 #include <tosa/card.h>
 
+#include "base/element.h"
 #include "base/names.h"
 #include "card/resize.h"
-#include "tensor/element.h"
 
 enum { CARD_MAX_SIZE = 16 << 20, PICTURE_MAX_SIDE = 1000000, MAX_CHANNELS = 4 };
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/element.h"
 #include "base/pool.h"
-#include "tensor/element.h"
 
 enum { MAX_NESTING = 32 }; /* of COND_IF and WHILE_LOOP */
 

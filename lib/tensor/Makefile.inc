@@ -3,7 +3,6 @@ libtosa_core_la_SOURCES += \
     lib/tensor/array.c \
     lib/tensor/convert.c lib/tensor/convert.h \
     lib/tensor/decimal.c lib/tensor/decimal.h \
-    lib/tensor/element.c lib/tensor/element.h \
     lib/tensor/encode.c lib/tensor/encode.h \
     lib/tensor/gathering.h \
     lib/tensor/guard.h \

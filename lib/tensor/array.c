@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/element.h"
 #include "base/error.h"
 #include "tensor/convert.h"
-#include "tensor/element.h"
 #include "tensor/text.h"
 
 static const struct {

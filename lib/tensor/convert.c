@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/element.h"
 #include "tensor/decimal.h"
-#include "tensor/element.h"
 #include "tensor/guard.h"
 
 struct conversion conversion_to(tosa_dtype dtype, bool signless)

@@ -5,7 +5,7 @@
 
 #include <tosa/codec.h>
 
-#include "tensor/element.h"
+#include "base/element.h"
 
 enum misfit { MISFIT_NONE, MISFIT_RANGE, MISFIT_FRACTION, MISFIT_BOOLEAN, MISFIT_SCALED };
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/element.h"
 #include "base/error.h"
-#include "tensor/element.h"
 #include "tensor/gathering.h"
 #include "tensor/guard.h"
 

@@ -1,6 +1,6 @@
 /* Inputs from their own bytes. */
 #include "base/arith.h"
-#include "tensor/element.h"
+#include "base/element.h"
 #include "tensor/gathering.h"
 
 bool tosa_inputs_add_raw(tosa_inputs *inputs, const char *name, const void *bytes, size_t size,

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/arith.h"
-#include "tensor/element.h"
+#include "base/element.h"
 #include "tensor/gathering.h"
 
 size_t fixed_count(const tosa_tensor *tensor, int *n_open)

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/element.h"
 #include "kernels/tensor/digits.h"
 #include "tensor/decimal.h"
-#include "tensor/element.h"
 #include "tensor/guard.h"
 
 /* Makes room for `wanted` elements, or for as many as the text and the limit can hold. */

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/element.h"
 #include "tensor/decimal.h"
-#include "tensor/element.h"
 #include "tensor/guard.h"
 #include "tensor/json_numbers.h"
 #include "tensor/text.h"

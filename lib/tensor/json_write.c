@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/element.h"
 #include "tensor/decimal.h"
-#include "tensor/element.h"
 #include "tensor/encode.h"
 #include "tensor/guard.h"
 #include "tensor/json.h"

@@ -2,10 +2,10 @@
 #include <stdio.h>
 
 #include "base/arith.h"
+#include "base/element.h"
 #include "card/support.h"
 #include "kernels/picture/resample.h"
 #include "support/random.h"
-#include "tensor/element.h"
 
 /* `want` is the shape and the data, or a part of the error's message. */
 static void expect(tosa_tensor input, const char *settings, tosa_pixels pixels, size_t count,

@@ -7,8 +7,8 @@
 
 #include <tosa/codec.h>
 
+#include "base/element.h"
 #include "support/random.h"
-#include "tensor/element.h"
 
 enum { COUNT = 150000 };
 

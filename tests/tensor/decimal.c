@@ -5,10 +5,10 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "base/element.h"
 #include "support/random.h"
 #include "support/unit.h"
 #include "tensor/decimal.h"
-#include "tensor/element.h"
 
 static struct decimal scan(const char *text)
 {

@@ -7,9 +7,9 @@
 #include <tosa/codec.h>
 
 #include "base/arith.h"
+#include "base/element.h"
 #include "support/random.h"
 #include "support/unit.h"
-#include "tensor/element.h"
 #include "tensor/tally.h"
 
 #define X(type, rank, ...)                                                                         \

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/element.h"
 #include "import/flatbuffer/outline.h"
-#include "tensor/element.h"
 #include "tensor/text.h"
 
 static struct entry *entry_at(const struct source *source, size_t place)

@@ -1,7 +1,7 @@
 /* Lays out in vectors what an epilogue has for each channel. */
 #include "base/arith.h"
+#include "base/element.h"
 #include "kernels/layer/finish.h"
-#include "tensor/element.h"
 
 struct table_key {
     struct lane_map map;

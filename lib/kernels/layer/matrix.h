@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "base/element.h"
 #include "kernels/layer/product.h"
-#include "tensor/element.h"
 
 #define plan_matrix LEVELED(plan_matrix)
 #define pack_panel LEVELED(pack_panel)

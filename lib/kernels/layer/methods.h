@@ -1,8 +1,8 @@
 /* The ways to compute a layer. Each prepares a step as layer_kernels.prepare does. */
 #pragma once
 
+#include "base/element.h"
 #include "kernels/layer/product.h"
-#include "tensor/element.h"
 
 #define prepare_conv LEVELED(prepare_conv)
 #define prepare_depthwise LEVELED(prepare_depthwise)

@@ -1,4 +1,4 @@
-#include "tensor/element.h"
+#include "base/element.h"
 
 #include <inttypes.h>
 #include <math.h>
