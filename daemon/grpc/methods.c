@@ -3,11 +3,11 @@
 
 #include <string.h>
 
+#include "lib/base/arith.h"
 #include "oip/methods.h"
 #include "proto/health.pb-c.h"
 #include "proto/reflection.pb-c.h"
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define NOT_FOUND 5 /* gRPC's status */
 
 static const uint8_t inference_set[] =

@@ -198,9 +198,9 @@ static size_t raw_size(const struct rest_body *body, const tosa_card_info *card)
                 return SIZE_MAX;
         if (body->real && card->quantization[i].scale)
             input.dtype = TOSA_FP32;
-        size = add_sizes(size, tosa_tensor_size(&input));
+        size = size_add(size, tosa_tensor_size(&input));
     }
-    return scale_size(size, MAX(body->batch, 1));
+    return size_multiply(size, MAX(body->batch, 1));
 }
 
 /* As a network for text or for any bytes does. */

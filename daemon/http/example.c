@@ -102,7 +102,7 @@ static void start_example(void *context, const struct service_reply *reply)
         return;
     }
     /* The values take less room than their text's bound. */
-    size_t size = scale_size(text_bound(example), 2);
+    size_t size = size_multiply(text_bound(example), 2);
     struct service_error error;
     if (service_reserve(request->service, size, &error)) {
         example->reserved = size;

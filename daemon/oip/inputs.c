@@ -97,7 +97,7 @@ static bool add_pictures(struct oip_call *call, size_t index, const struct servi
     const input_tensor *given = ((Inference__ModelInferRequest *)call->request)->inputs[index];
     size_t count = 1;
     for (size_t i = 0; i < given->n_shape; i++)
-        count = scale_size(count, given->shape[i]);
+        count = size_multiply(count, given->shape[i]);
     if (!count || count > call->body_size)
         return OIP_BAD_REQUEST(
             error, "the shape of input '%s' must count its pictures, as [1] does", given->name);

@@ -45,7 +45,7 @@ size_t budget_headroom(const struct budget *budget, size_t size)
 
 size_t budget_room(const struct budget *budget, size_t headroom)
 {
-    return subtract_sizes(budget->limit, budget->held + headroom);
+    return size_subtract(budget->limit, budget->held + headroom);
 }
 
 static void note_use(struct budget *budget, enum memory_use use, size_t size)
@@ -60,7 +60,7 @@ bool budget_reserve(struct budget *budget, enum memory_use use, size_t size, siz
 {
     size_t held = budget->held;
     do {
-        if (size > subtract_sizes(budget->limit, held + headroom))
+        if (size > size_subtract(budget->limit, held + headroom))
             return false;
     } while (!atomic_compare_exchange_weak(&budget->held, &held, held + size));
     note_use(budget, use, size);
@@ -117,7 +117,7 @@ bool claim_raise(struct claim *claim, size_t size, size_t headroom)
 
 bool claim_use(struct claim *claim, size_t size)
 {
-    size_t total = add_sizes(claim->used, size);
+    size_t total = size_add(claim->used, size);
     if (!claim_raise(claim, total, budget_headroom(claim->budget, total))) {
         claim->wanted = total;
         return false;

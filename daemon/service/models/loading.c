@@ -223,7 +223,7 @@ static bool has_room(struct service *service, const char *name)
         return true;
     const struct budget *budget = &service->cache.budget;
     size_t size = model->graph && model->graph->compiled ? 0 : model->file.size;
-    bool fits = !size || add_sizes(budget->held + budget->idle, size) <= budget->target / 4 * 3;
+    bool fits = !size || size_add(budget->held + budget->idle, size) <= budget->target / 4 * 3;
     model_release(model);
     return fits;
 }

@@ -40,9 +40,9 @@ static bool check_runnable(const struct cached_plan *plan, uint64_t memory,
                            struct service_error *error)
 {
     const tosa_signature *signature = &plan->info->signature;
-    size_t size = add_sizes(total_size(signature->n_inputs, signature->inputs),
-                            total_size(signature->n_outputs, signature->outputs));
-    size = add_sizes(size, plan->loaded_size + plan->info->size + plan->info->arena_size);
+    size_t size = size_add(total_size(signature->n_inputs, signature->inputs),
+                           total_size(signature->n_outputs, signature->outputs));
+    size = size_add(size, plan->loaded_size + plan->info->size + plan->info->arena_size);
     return size < memory || service_fail(error, SERVICE_TOO_LARGE, "too_large",
                                          "one run of this graph needs %zu bytes, but the server "
                                          "has %" PRIu64 " (--memory)",
@@ -85,7 +85,7 @@ static void note_compiled(struct cache_entry *entry)
 {
     const struct cached_plan *plan = (struct cached_plan *)entry;
     struct cached_graph *graph = graph_of(plan);
-    size_t growth = subtract_sizes(plan->loaded_size, graph->loaded_size);
+    size_t growth = size_subtract(plan->loaded_size, graph->loaded_size);
     graph->loaded_size += growth;
     cache_grow(&graph->entry, growth);
     graph->interrupted = entry->build->error.status == SERVICE_CANCELLED;

@@ -119,7 +119,7 @@ bool run_prepare(struct run_job *run)
     size_t n_steps = job->plan->info->n_steps;
     run->in_place = session && session->variables && run->samples == 1;
     bool allocated =
-        claim_use(&job->claim, add_sizes(run_output_size(run), variables_size(run))) &&
+        claim_use(&job->claim, size_add(run_output_size(run), variables_size(run))) &&
         run_allocate_outputs(run) && copy_variables(run) &&
         (!run->request.profile || (run->step_ms = calloc(n_steps + 1, sizeof *run->step_ms)));
     return settle(run, (allocated || service_fail_no_memory(&job->error)) && new_batch(run));

@@ -51,7 +51,7 @@ static bool check_fits(struct service_job *job, const char *what, size_t size)
     uint64_t limit = job->service->config.memory;
     size_t base = job->body_size + (job->graph ? job->graph->entry.size : 0) +
                   (job->card ? job->card->entry.size : 0) + (job->plan ? job->plan->entry.size : 0);
-    if (add_sizes(size, base) < limit)
+    if (size_add(size, base) < limit)
         return true;
     job_end(job, service_fail(&job->error, SERVICE_TOO_LARGE, "too_large",
                               "%s need more than fits: at least %zu bytes, besides %zu for the "
@@ -90,7 +90,7 @@ static bool claim_for_build(struct service_job *job, size_t guess, struct claim 
 {
     const struct cache *cache = &job->service->cache;
     size_t wanted = job->build_wanted, own = job->graph ? job->graph->entry.size : 0;
-    size_t most = subtract_sizes(cache->budget.limit, job->body_size + own) / 4 * 3;
+    size_t most = size_subtract(cache->budget.limit, job->body_size + own) / 4 * 3;
     size_t size = MAX(wanted, MIN(guess + LEAST_BUILD, most)), spare = headroom(job, size);
     if (wanted ? cache->n_retrying : guess && yields_to_earlier_build(job))
         return false;
@@ -104,7 +104,7 @@ static struct cache_build *need_build(struct service_job *job, size_t guess)
     struct claim claim = {.budget = job->claim.budget, .use = MEMORY_PLANS};
     size_t wanted = job->build_wanted;
     if (wanted && !check_fits(job, "the model's weights and plans",
-                              add_sizes(wanted, budget_headroom(claim.budget, wanted))))
+                              size_add(wanted, budget_headroom(claim.budget, wanted))))
         return NULL;
     if (!claim_for_build(job, guess, &claim)) {
         starve(job, true);
@@ -147,7 +147,7 @@ static enum readiness await_entry(struct service_job *job, struct cache_entry *e
 static bool start_graph(struct service_job *job)
 {
     /* The guess covers the first plan too, which most likely follows. */
-    struct cache_build *build = need_build(job, scale_size(job->model->file.size, 2));
+    struct cache_build *build = need_build(job, size_multiply(job->model->file.size, 2));
     if (!build)
         return false;
     bool trusted = job->fd >= 0;

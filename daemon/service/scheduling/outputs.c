@@ -90,15 +90,15 @@ size_t run_output_size(const struct run_job *run)
     size_t size = 0;
     for (size_t i = 0; i < signature->n_outputs; i++) {
         tosa_tensor output = tosa_inputs_stack(run->inputs, &signature->outputs[i]);
-        size = add_sizes(size, add_sizes(tosa_tensor_size(&output), 4 * sizeof output));
+        size = size_add(size, size_add(tosa_tensor_size(&output), 4 * sizeof output));
         if (!is_shown(run, i))
             continue;
         if (find_scale(run, &output)) {
             output.dtype = TOSA_FP32;
-            size = add_sizes(size, tosa_tensor_size(&output));
+            size = size_add(size, tosa_tensor_size(&output));
         }
-        size = add_sizes(size, run->request.text_answer ? tosa_json_data_bound(&output)
-                                                        : tosa_tensor_size(&output));
+        size = size_add(size, run->request.text_answer ? tosa_json_data_bound(&output)
+                                                       : tosa_tensor_size(&output));
     }
     return size;
 }

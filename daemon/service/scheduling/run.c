@@ -148,7 +148,7 @@ static bool need_room(struct run_job *run)
         return true;
     size_t own = MAX(run->wanted, job->claim.used);
     size_t arena_size = job->plan && !job->plan->entry.build ? job->plan->info->arena_size : 0;
-    if (!job_need_memory(job, add_sizes(own, arena_size)))
+    if (!job_need_memory(job, size_add(own, arena_size)))
         return false;
     claim_lower(&job->claim, own);
     if (arena_size)
@@ -180,7 +180,7 @@ static bool commit_session(struct run_job *run)
     struct session *session = run->session;
     bool lasts = !run->request.session_end;
     size_t fed_size = run->fed ? run->fed->size : 0, size = job->card->model.state_size + fed_size;
-    claim_lower(&job->claim, subtract_sizes(job->claim.used, run->in_place ? fed_size : size));
+    claim_lower(&job->claim, size_subtract(job->claim.used, run->in_place ? fed_size : size));
     if (!sessions_resize(&job->service->sessions, session, lasts ? size : 0, &job->error))
         return false;
     job->reply.created = !session->started;

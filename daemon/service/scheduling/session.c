@@ -95,19 +95,19 @@ bool sessions_resize(struct sessions *sessions, struct session *session, size_t 
                      struct service_error *error)
 {
     struct budget *budget = sessions->budget;
-    size = add_sizes(size, sizeof *session);
+    size = size_add(size, sizeof *session);
     /* Sessions cannot be evicted, so they leave half of the budget for running them. */
     if (size > budget->limit / 2)
         return service_fail(error, SERVICE_TOO_LARGE, "too_large",
                             "a session takes %zu bytes, more than half of --memory (%zu)", size,
                             budget->limit);
-    size_t growth = subtract_sizes(size, session->size);
+    size_t growth = size_subtract(size, session->size);
     if (budget->uses[MEMORY_SESSIONS] + growth > budget->limit / 2 ||
         !budget_reserve(budget, MEMORY_SESSIONS, growth, 0))
         return service_fail(error, SERVICE_BUSY, "memory_full",
                             "there is no room for this session in --memory (%zu bytes)",
                             budget->limit);
-    budget_refund(budget, MEMORY_SESSIONS, subtract_sizes(session->size, size));
+    budget_refund(budget, MEMORY_SESSIONS, size_subtract(session->size, size));
     session->size = size;
     return true;
 }
