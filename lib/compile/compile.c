@@ -161,6 +161,15 @@ static bool finish(const struct compiler *c)
                 needed, limit);
 }
 
+/* A long run gains from helpers anyway, and trying it without them would hold up a request. */
+static bool plan_trials(struct compiler *c)
+{
+    enum { LONGEST_TRIAL = 5000000 };
+    if (c->plan->threads > 1 && !c->plan->info.branches && c->plan->main->cost < LONGEST_TRIAL)
+        c->plan->trials = lasting(c, 1, sizeof *c->plan->trials);
+    return !c->failed;
+}
+
 static bool build_plan(struct compiler *c)
 {
     c->plan->threads = clamp_int(c->options->threads, 1, MAX_THREADS);
@@ -169,7 +178,7 @@ static bool build_plan(struct compiler *c)
     if (c->failed || !choose_signature(c))
         return false;
     c->plan->main = compile_block(c, c->graph->blocks[0]);
-    return c->plan->main && finish(c);
+    return c->plan->main && plan_trials(c) && finish(c);
 }
 
 static void bound_pools(const struct compiler *c, size_t limit, const tosa_guard *guard)

@@ -119,8 +119,8 @@ static void place_scratch(const struct placer *p, struct program *program)
     for (size_t i = 0; i < program->n_steps; i++) {
         size_t size = size_aligned(p->c->drafts[i].scratch_size);
         most = size > most ? size : most;
-        if (step_is_shared(&program->steps[i]) && p->c->plan->threads > 1) {
-            info->shareable = true;
+        if (step_is_shared(&program->steps[i], FINEST_GRAIN) && p->c->plan->threads > 1) {
+            info->shareable |= step_is_shared(&program->steps[i], USUAL_GRAIN);
             info->scratch_size = size > info->scratch_size ? size : info->scratch_size;
         }
     }

@@ -1,6 +1,8 @@
 /* A compiled graph: immutable, and all that a run needs. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/cache.h"
 #include "graph/graph.h"
 #include "kernels/kernel.h"
@@ -89,11 +91,24 @@ struct control {
     const struct tiling *tiling;
 };
 
+enum { N_GRAINS = 4 };
+
+/* What runs have shown of each way to share steps; see runtime/grain.h. It starts as zeros. */
+struct grain_trials {
+    atomic_bool busy; /* one run has the rest to itself */
+    atomic_int best;
+    int current, runs; /* of this round */
+    double fastest;
+    size_t rounds, due[N_GRAINS];
+    double ms[N_GRAINS];
+};
+
 struct tosa_plan {
     struct pool pool;
     struct cache cache; /* of the constants that no other plan can use */
     const struct program *main;
     int threads;
+    struct grain_trials *trials; /* all that runs change; NULL if the usual grain will do */
     size_t n_variables;
     struct stored *variables;
     size_t state_size; /* a run has that much room for a journal, behind the main program's arena */
@@ -106,13 +121,13 @@ tosa_plan *compile_plan(const tosa_graph *graph, struct cache *cache,
                         const tosa_compile_options *options, const tosa_guard *guard,
                         tosa_error *error);
 
-/* A step cheaper than this stays on one thread: moving its data between caches, which may be on
- * different dies, would cost more than a second thread saves. */
-enum { SHARED_COST = 15000 };
+/* A step cheaper than the grain stays on one thread: moving its data between caches, which may be
+ * on different dies, would cost more than a second thread saves. */
+enum { FINEST_GRAIN = 3000, USUAL_GRAIN = 15000 };
 
 enum { POLL_COST = 200000 }; /* nanoseconds of work between two questions whether to go on */
 
-static inline bool step_is_shared(const struct step *step)
+static inline bool step_is_shared(const struct step *step, double grain)
 {
-    return step->units > 1 && step->cost >= SHARED_COST;
+    return step->units > 1 && step->cost >= grain;
 }

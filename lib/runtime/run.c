@@ -8,6 +8,7 @@
 #include "base/arith.h"
 #include "compile/plan.h"
 #include "graph/op.h"
+#include "runtime/grain.h"
 #include "runtime/state.h"
 #include "runtime/team.h"
 
@@ -20,6 +21,7 @@ struct run {
     const tosa_plan *plan;
     const tosa_run_options *options;
     struct state state;
+    double grain;
     double unpolled;       /* cost since the last poll */
     atomic_bool cancelled; /* helpers read it */
     tosa_error *error;
@@ -101,11 +103,12 @@ static bool run_kernel(struct call *call)
 {
     struct run *run = call->run;
     const struct step *step = call->step;
-    if (!step_is_shared(step))
+    if (!step_is_shared(step, USUAL_GRAIN) && !step_is_shared(step, run->grain))
         return may_go_on(run, step->cost) && call->kernel(step->params, &call->work);
 
     tosa_team *team = run->options->team;
-    int threads = team ? team_lead(team, run->plan->threads) : 1;
+    int threads =
+        team && step_is_shared(step, run->grain) ? team_lead(team, run->plan->threads) : 1;
     call->chunks = count_chunks(step, threads);
     if (threads > 1) {
         call->work.error = NULL;
@@ -168,7 +171,7 @@ static bool run_tiles(const void *params, const struct work *work)
     const struct control *control = params;
     const struct tiling *tiling = control->tiling;
     tosa_run_options options = {.cancelled = work->cancelled, .context = work->context};
-    struct run run = {.options = &options, .error = work->error};
+    struct run run = {.options = &options, .grain = INFINITY, .error = work->error};
     for (size_t tile = work->begin; tile < work->end; tile++) {
         const void *inputs[MAX_TILE_INPUTS];
         for (size_t i = 0; i < tiling->n_inputs; i++)
@@ -216,10 +219,10 @@ static bool run_step(struct run *run, const struct program *program, const struc
                         run->error,
                         poll,
                         run};
-    const struct control *control = step->kernel ? NULL : step->params;
-    if (control && control->action != RUN_TILES)
+    const struct control *control = step->params;
+    if (!step->kernel && control->action != RUN_TILES)
         return run_control(run, control, &work);
-    return run_kernel(&(struct call){run, step, control ? run_tiles : step->kernel, work});
+    return run_kernel(&(struct call){run, step, step->kernel ? step->kernel : run_tiles, work});
 }
 
 static double now_ms(void)
@@ -242,6 +245,19 @@ static bool run_program(struct run *run, const struct program *program, const st
     return true;
 }
 
+static bool run_main(struct run *run, const struct frame *frame)
+{
+    const tosa_plan *plan = run->plan;
+    bool timed = false;
+    if (run->options->team)
+        run->grain = plan->trials ? grain_choose(plan->trials, &timed) : USUAL_GRAIN;
+    double start = timed ? now_ms() : 0;
+    bool done = run_program(run, plan->main, frame, run->options->step_ms);
+    if (timed)
+        grain_record(plan->trials, done ? now_ms() - start : INFINITY);
+    return done;
+}
+
 bool tosa_run(const tosa_plan *plan, const void *const inputs[], void *const outputs[],
               const tosa_run_options *options, tosa_error *error)
 {
@@ -253,8 +269,8 @@ bool tosa_run(const tosa_plan *plan, const void *const inputs[], void *const out
         return FAIL_NO_MEMORY(error);
 
     struct state state = state_open(plan, options->state, frame.arena + plan->main->arena_size);
-    struct run run = {plan, options, state, .error = error};
-    bool done = run_program(&run, plan->main, &frame, options->step_ms);
+    struct run run = {plan, options, state, INFINITY, .error = error};
+    bool done = run_main(&run, &frame);
     if (!done)
         state_roll_back(&state);
     free(own);

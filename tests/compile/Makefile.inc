@@ -3,6 +3,7 @@ TESTS += tests/compile/check
 tests_compile_check_SOURCES = \
     lib/compile/compile.c \
     tests/compile/batches.c \
+    tests/compile/grains.c \
     tests/compile/main.c \
     tests/compile/memory.c \
     tests/compile/models.c \

@@ -22,6 +22,6 @@ void assert_agree(const struct trial *actual, const struct trial *expected,
 int main(void)
 {
     return test_passes() + test_runs() + test_memory() + test_models() + test_batches() +
-               test_variables() >
+               test_variables() + test_grains() >
            0;
 }

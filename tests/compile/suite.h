@@ -14,4 +14,4 @@ void assert_agree(const struct trial *actual, const struct trial *expected,
                   struct tolerance tolerance);
 
 int test_passes(void), test_runs(void), test_memory(void), test_models(void), test_batches(void),
-    test_variables(void);
+    test_variables(void), test_grains(void);

@@ -56,7 +56,7 @@ static void run_in_pieces(struct trial *trial, int threads, uint64_t seed)
     const struct program *program = trial->plan->main;
     bool shared = false;
     for (size_t i = 0; i < program->n_steps; i++)
-        shared |= step_is_shared(&program->steps[i]);
+        shared |= step_is_shared(&program->steps[i], USUAL_GRAIN);
     bool team = shared && seed % 4 == 0;
     for (size_t i = 0; !team && i < program->n_steps; i++)
         program->steps[i].cost = 1e6 * (double)random_int(&seed, 4, 40);
