@@ -1,6 +1,7 @@
 /* From bytes to a verified graph. */
 #include "import/import.h"
 
+#include <locale.h>
 #include <stdlib.h>
 
 #include "base/arith.h"
@@ -61,9 +62,16 @@ static bool read_as(const struct front_end *front_end, struct file file, tosa_gr
 {
     if (!front_end)
         front_end = find_mlir_text(file) < file.size ? &mlir_front_end : &tosa_text_front_end;
-    return import_read(front_end, file, graph,
-                       size_add(size_multiply(file.size, EXPANSION_PER_BYTE), FREE_EXPANSION),
-                       error);
+    /* The caller's locale may have a decimal comma. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        return FAIL_NO_MEMORY(error);
+    locale_t callers = uselocale(plain);
+    size_t expansion = size_add(size_multiply(file.size, EXPANSION_PER_BYTE), FREE_EXPANSION);
+    bool read = import_read(front_end, file, graph, expansion, error);
+    uselocale(callers);
+    freelocale(plain);
+    return read;
 }
 
 /* As Windows PowerShell saves a command's output. The readers of text borrow nothing from it. */

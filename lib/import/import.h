@@ -4,8 +4,8 @@
 #include "graph/builder.h"
 
 struct file {
-    const uint8_t
-        *bytes; /* at any alignment. They outlive the graph, so constants may borrow them */
+    /* At any alignment. Those of a binary file outlive the graph, so constants may borrow them. */
+    const uint8_t *bytes;
     size_t size;
 };
 
@@ -26,7 +26,8 @@ struct front_end {
     const char *format; /* for tosa_graph_info */
     /* It may be given only the first TOSA_DETECT_SIZE bytes. A text comes as UTF-8. */
     bool (*detect)(struct file file);
-    /* Builds the blocks, the main one first, and sets `info.version`. The verifier comes after. */
+    /* Builds the blocks, the main one first, and sets `info.version`. The verifier comes after.
+     * It runs in the C locale. */
     bool (*read)(struct graph_builder *b, struct file file);
 };
 

@@ -23,6 +23,14 @@ static size_t skip_line(const struct source *source, size_t at)
     return at;
 }
 
+static size_t skip_comment(const struct source *source, size_t at)
+{
+    for (at += 2; at + 1 < source->size; at++)
+        if (source->bytes[at] == '*' && source->bytes[at + 1] == '/')
+            return at + 2;
+    return source->size;
+}
+
 size_t skip_space(const struct source *source, size_t at)
 {
     for (;;) {
@@ -32,8 +40,7 @@ size_t skip_space(const struct source *source, size_t at)
         } else if (c == '/' && peek(source, at + 1) == '/') {
             at = skip_line(source, at);
         } else if (c == '/' && peek(source, at + 1) == '*') {
-            const uint8_t *end = memmem(source->bytes + at + 2, source->size - at - 2, "*/", 2);
-            at = end ? (size_t)(end - source->bytes) + 2 : source->size;
+            at = skip_comment(source, at);
         } else {
             return at;
         }
@@ -105,7 +112,7 @@ static bool add_entry(struct source *source, size_t key, size_t at)
     struct outline *outline = source->outline;
     if (outline->count == outline->capacity) {
         size_t capacity = 2 * outline->capacity + 64;
-        struct entry *entries = reallocarray(outline->entries, capacity, sizeof *entries);
+        struct entry *entries = realloc(outline->entries, size_multiply(capacity, sizeof *entries));
         if (!source_allocated(source, entries))
             return false;
         outline->entries = entries;

@@ -18,7 +18,6 @@ struct entry {
 struct outline {
     struct entry *entries; /* from malloc; the first is unused, and the second is the root */
     size_t count, capacity;
-    char *converted; /* from malloc: the text, if the file was not UTF-8 */
 };
 
 /* Outlines the graph in `source`, which may follow a title. */

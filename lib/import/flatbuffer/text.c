@@ -1,5 +1,4 @@
 /* The text form. A place is the index of an entry of the outline. */
-#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -129,13 +128,10 @@ static float read_real(struct source *source, size_t place)
 {
     struct span token = token_at(source, offset_of(source, place));
     char *text = source_allocated(source, pool_string(source->pool, token.data, token.count));
-    /* The caller's locale may have a decimal comma. */
-    locale_t plain = text ? source_allocated(source, newlocale(LC_ALL_MASK, "C", NULL)) : NULL;
-    if (!plain)
+    if (!text)
         return 0;
     char *end;
-    float value = strtof_l(text, &end, plain);
-    freelocale(plain);
+    float value = strtof(text, &end);
     if (end == text || end != text + token.count)
         source_fail_at(source, offset_of(source, place), "expected a number");
     return value;
@@ -208,20 +204,6 @@ static struct span read_symbol(struct source *source, size_t place)
     return (struct span){start, (size_t)(end - start)};
 }
 
-/* Only UTF-16, as Windows PowerShell saves a command's output, needs a copy. */
-static bool decode(struct source *source)
-{
-    if (text_is_utf16(source->bytes, source->size)) {
-        source->outline->converted = tosa_text_decode(source->bytes, &source->size);
-        source->bytes = source_allocated(source, source->outline->converted);
-        return !source->failed;
-    }
-    size_t mark = text_mark_size(source->bytes, source->size);
-    source->bytes += mark;
-    source->size -= mark;
-    return true;
-}
-
 bool text_open(struct source *source)
 {
     static const struct view view = {
@@ -240,7 +222,7 @@ bool text_open(struct source *source)
     source->view = &view;
     source->root = 1;
     source->outline = source_allocated(source, calloc(1, sizeof *source->outline));
-    if (!source->outline || !decode(source))
+    if (!source->outline)
         return false;
     if (memchr(source->bytes, 0, (size_t)min_int((int64_t)source->size, 64)))
         return source_fail(source, TOSA_MALFORMED,
@@ -288,9 +270,7 @@ void text_check_unread(struct source *source)
 
 void text_close(struct source *source)
 {
-    if (source->outline) {
+    if (source->outline)
         free(source->outline->entries);
-        free(source->outline->converted);
-    }
     free(source->outline);
 }

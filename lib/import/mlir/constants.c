@@ -1,5 +1,6 @@
 /* The values of attributes: numbers, lists, and the elements of tensors. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/arith.h"
@@ -44,7 +45,6 @@ static int64_t parse_integer(struct scanner *s, struct token number, tosa_dtype 
     return wrap(dtype, digits > text ? -magnitude : magnitude);
 }
 
-/* The reader runs in the C locale. */
 static double parse_real(struct scanner *s, struct token number)
 {
     char *end;
@@ -52,6 +52,16 @@ static double parse_real(struct scanner *s, struct token number)
     double value = strtod(text, &end);
     if (end == text || *end)
         scan_fail(s, token_place(s, number), TOSA_MALFORMED, "expected a number");
+    return value;
+}
+
+static double parse_double(struct scanner *s, struct token number)
+{
+    if (!is_bits(number))
+        return parse_real(s, number);
+    int64_t bits = parse_integer(s, number, TOSA_INT64);
+    double value;
+    memcpy(&value, &bits, sizeof value);
     return value;
 }
 
@@ -68,10 +78,24 @@ union scalar mlir_number(struct scanner *s, tosa_dtype dtype)
     return (union scalar){.f = dtype == TOSA_FP32 ? wide : narrow_decode(dtype, bits)};
 }
 
-static void read_element(struct scanner *s, tosa_dtype dtype, void *data, size_t index)
+static size_t count_of(const struct mlir_type *type)
+{
+    return shape_count(type->rank, type->shape);
+}
+
+/* The bytes of an element as it is read: an f64 is narrowed afterwards. */
+static size_t size_each(const struct mlir_type *type)
+{
+    return type->is_double ? sizeof(double) : tosa_dtype_size(type->dtype);
+}
+
+static void read_element(struct scanner *s, const struct mlir_type *type, void *data, size_t index)
 {
     struct token number = scan_word(s);
-    if (!dtype_is_float(dtype))
+    tosa_dtype dtype = type->dtype;
+    if (type->is_double)
+        ((double *)data)[index] = parse_double(s, number);
+    else if (!dtype_is_float(dtype))
         store_int(dtype, data, index, parse_integer(s, number, dtype));
     else if (is_bits(number) || dtype == TOSA_MXINT8)
         store_int(bits_of(dtype), data, index, parse_integer(s, number, dtype));
@@ -80,11 +104,11 @@ static void read_element(struct scanner *s, tosa_dtype dtype, void *data, size_t
 }
 
 /* Returns the index after the last element of the list. */
-static size_t read_list(struct scanner *s, const struct value *type, int axis, void *data,
+static size_t read_list(struct scanner *s, const struct mlir_type *type, int axis, void *data,
                         size_t index)
 {
     if (axis == type->rank) {
-        read_element(s, type->dtype, data, index);
+        read_element(s, type, data, index);
         return index + 1;
     }
     scan_expect(s, "[");
@@ -130,10 +154,11 @@ static void widen(tosa_dtype dtype, uint8_t *data, size_t count, size_t bits)
 
 /* A string holds whole bytes for each element, or for one that stands for all. Up to LLVM 22, it
  * holds a bit for each of i1. */
-static void read_string(struct scanner *s, const struct value *type, uint8_t *data, size_t header)
+static void read_string(struct scanner *s, const struct mlir_type *type, uint8_t *data, size_t header)
 {
     struct token string = scan_string(s);
-    size_t count = value_count(type), each = ((size_t)dtype_width(type->dtype) + 7) / 8;
+    size_t count = count_of(type), width = type->is_double ? 64 : (size_t)dtype_width(type->dtype);
+    size_t each = (width + 7) / 8;
     size_t prefix = 2 + 2 * header, size = (string.length - prefix) / 2;
     bool bits = type->dtype == TOSA_BOOL && size != count && size == (count + 7) / 8;
     if (string.length < prefix || string.length % 2 || memcmp(string.text, "0x", 2) != 0) {
@@ -142,18 +167,18 @@ static void read_string(struct scanner *s, const struct value *type, uint8_t *da
     } else if (size != count * each && !bits && !(size == each && count)) {
         scan_fail(s, token_place(s, string), TOSA_INVALID,
                   "this is %zu bytes of data, but %s %s takes %zu", size,
-                  tosa_dtype_name(type->dtype), shape_text(type->rank, type->shape).text,
+                  type->is_double ? "f64" : tosa_dtype_name(type->dtype), shape_text(type->rank, type->shape).text,
                   count * each);
     } else if (count) {
         size_t given = bits ? count : size / each;
         decode_hex(s, string.text + prefix, data, size);
-        if ((size_t)dtype_width(type->dtype) != 8 * tosa_dtype_size(type->dtype))
+        if (width != 8 * size_each(type))
             widen(type->dtype, data, given, bits ? 1 : 8 * each);
-        repeat_bytes(data, given * tosa_dtype_size(type->dtype), value_size(type));
+        repeat_bytes(data, given * size_each(type), count * size_each(type));
     }
 }
 
-static void read_resource(struct mlir *mlir, const struct value *type, uint8_t *data)
+static void read_resource(struct mlir *mlir, const struct mlir_type *type, uint8_t *data)
 {
     struct scanner *s = &mlir->s;
     struct token name = scan_name(s);
@@ -168,45 +193,59 @@ static void read_resource(struct mlir *mlir, const struct value *type, uint8_t *
     s->at = back;
 }
 
-static void read_dense(struct scanner *s, const struct value *type, uint8_t *data)
+static void read_dense(struct scanner *s, const struct mlir_type *type, uint8_t *data)
 {
     int c = scan_peek(s);
     if (c == '"') {
         read_string(s, type, data, 0);
     } else if (c == '[') {
         read_list(s, type, 0, data, 0);
-    } else if (value_count(type)) {
-        read_element(s, type->dtype, data, 0);
-        repeat_bytes(data, tosa_dtype_size(type->dtype), value_size(type));
+    } else if (count_of(type)) {
+        read_element(s, type, data, 0);
+        repeat_bytes(data, size_each(type), count_of(type) * size_each(type));
     }
 }
 
-bool mlir_elements(struct mlir *mlir, size_t place, struct value *constant)
+static const float *narrow(struct scanner *s, size_t place, const double *wide, size_t count)
+{
+    float *data = emit_expanded(s->b, count * sizeof *data);
+    for (size_t i = 0; i < count && !s->b->failed; i++) {
+        store_float(TOSA_FP32, data, i, wide[i]);
+        if (isinf(data[i]) && !isinf(wide[i]))
+            scan_fail(s, place, TOSA_UNSUPPORTED,
+                      "f64 is computed as FP32, which cannot hold %g", wide[i]);
+    }
+    return data;
+}
+
+const void *mlir_elements(struct mlir *mlir, size_t place, struct mlir_type *type)
 {
     struct scanner *s = &mlir->s;
     size_t back = scan_visit(s, place);
     bool resource = scan_take_word(s, "dense_resource");
     if (!resource && !scan_take_word(s, "dense"))
-        return scan_expected(s, "dense<...> or dense_resource<...>");
+        scan_expected(s, "dense<...> or dense_resource<...>");
     size_t start = s->at;
     scan_skip_group(s);
-    if (!scan_expect(s, ":") || !mlir_type(mlir, s->at, constant))
-        return false;
-    bool open = constant->rank < 0;
-    for (int axis = 0; axis < constant->rank; axis++)
-        open |= constant->shape[axis] < 0;
-    if (open)
-        return scan_fail(s, s->at, TOSA_INVALID, "a constant has an open dimension");
-    uint8_t *data = emit_expanded(mlir->b, value_size(constant));
+    if (!scan_expect(s, ":") || !mlir_type(mlir, s->at, type))
+        return NULL;
+    bool open = type->rank < 0;
+    for (int axis = 0; axis < type->rank; axis++)
+        open |= type->shape[axis] < 0;
+    if (open) {
+        scan_fail(s, s->at, TOSA_INVALID, "a constant has an open dimension");
+        return NULL;
+    }
+    void *data = emit_expanded(mlir->b, size_multiply(count_of(type), size_each(type)));
     s->at = start;
     if (scan_expect(s, "<") && resource)
-        read_resource(mlir, constant, data);
+        read_resource(mlir, type, data);
     else if (!mlir->b->failed)
-        read_dense(s, constant, data);
-    scan_expect(s, ">");
-    constant->data = data;
+        read_dense(s, type, data);
+    const void *elements =
+        scan_expect(s, ">") && type->is_double ? narrow(s, place, data, count_of(type)) : data;
     s->at = back;
-    return !mlir->b->failed;
+    return mlir->b->failed ? NULL : elements;
 }
 
 static void read_integers(struct scanner *s, const char *close, struct literal *literal)
@@ -222,15 +261,20 @@ static void read_integers(struct scanner *s, const char *close, struct literal *
     }
 }
 
-/* The type after a number, which is how the bits of a float must be read. */
-static tosa_dtype type_after(struct mlir *mlir, struct token number, tosa_dtype dtype)
+/* The bits of a float are read by the type that follows them. */
+static void read_scalar(struct mlir *mlir, struct token word, tosa_dtype dtype,
+                        struct literal *literal)
 {
     struct scanner *s = &mlir->s;
-    struct value type = {.dtype = dtype};
-    if (is_bits(number) && scan_take(s, ":"))
+    struct mlir_type type = {.dtype = dtype};
+    if (is_bits(word) && scan_take(s, ":"))
         mlir_element_type(mlir, s->at, &type);
-    s->at = token_place(s, number);
-    return type.dtype;
+    s->at = token_place(s, word);
+    *literal = (struct literal){.count = 1, .is_real = dtype_is_float(type.dtype)};
+    if (literal->is_real)
+        literal->real = type.is_double ? parse_double(s, word) : mlir_number(s, type.dtype).f;
+    else
+        literal->numbers[0] = mlir_number(s, type.dtype).i;
 }
 
 bool mlir_literal(struct mlir *mlir, size_t place, tosa_dtype dtype, struct literal *literal)
@@ -247,11 +291,7 @@ bool mlir_literal(struct mlir *mlir, size_t place, tosa_dtype dtype, struct lite
         scan_take(s, ":");
         read_integers(s, ">", literal);
     } else if (c == '-' || hex_digit(c) < 10 || token_is(word, "true") || token_is(word, "false")) {
-        dtype = type_after(mlir, word, dtype);
-        union scalar number = mlir_number(s, dtype);
-        *literal = dtype_is_float(dtype)
-                       ? (struct literal){.count = 1, .is_real = true, .real = number.f}
-                       : (struct literal){.count = 1, .numbers = {number.i}};
+        read_scalar(mlir, word, dtype, literal);
     } else {
         /* `#tosa.nan_mode<IGNORE>` and `#tosa<nan_mode IGNORE>` end as the bare word does. */
         if (c == '#' && scan_expect(s, "<"))

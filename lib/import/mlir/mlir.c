@@ -1,8 +1,6 @@
 /* The file: its modules and their symbols, and the signature of its main function. */
 #include "import/mlir/mlir.h"
 
-#include <locale.h>
-
 #include "base/arith.h"
 #include "import/detect.h"
 #include "import/naming.h"
@@ -186,8 +184,8 @@ static void add_outputs(struct mlir *mlir, const struct statement *function,
     const char *listed =
         string_at(s, find_in(s, find_attribute(attributes, "tf.entry_function"), "outputs"));
     find_dictionaries(s, find_attribute(attributes, "res_attrs"), &types);
-    struct value type;
-    for (size_t i = 0; i < types.count && mlir_type(mlir, types.at[i].place, &type); i++)
+    struct mlir_type type;
+    for (size_t i = 0; i < types.count && mlir_edge_type(mlir, types.at[i].place, &type); i++)
         import_output(s->b, body->results[i], read_name(s, types.at[i].attributes, &listed),
                       type.annotation);
 }
@@ -200,7 +198,7 @@ static void read_main(struct mlir *mlir, const struct statement *function)
     region_read(&body, function->regions[0], &arguments);
     b->location = NULL;
     if (!emit_check_missing(
-            b, "lower the whole model to the tosa dialect, or do their work outside the graph"))
+            b, "lower the whole model to the tosa dialect or, if it came from a .tflite file, give tosad that file"))
         return;
     name_inputs(mlir, function, arguments.names);
     add_outputs(mlir, function, &body);
@@ -224,17 +222,10 @@ static bool read_mlir(struct graph_builder *b, struct file file)
 {
     struct mlir mlir = {.b = b};
     b->graph->info.version = "1.x";
-    /* The caller's locale may have a decimal comma. */
-    locale_t plain = emit_checked(b, newlocale(LC_ALL_MASK, "C", (locale_t)0));
-    if (!plain)
-        return false;
-    locale_t before = uselocale(plain);
     if (scan_open(&mlir.s, b, file.bytes, file.size)) {
         mlir.s.at = find_mlir_text(file);
         read_text(&mlir);
     }
-    uselocale(before);
-    freelocale(plain);
     return !b->failed;
 }
 

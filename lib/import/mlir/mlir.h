@@ -36,10 +36,25 @@ struct region {
     struct value **results;
 };
 
-/* types.c. Both give the type's `dtype` and sign, and an annotation if it has a scale. */
+/* types.c */
 
-bool mlir_type(struct mlir *mlir, size_t place, struct value *type);
-bool mlir_element_type(struct mlir *mlir, size_t place, struct value *type);
+struct mlir_type {
+    tosa_dtype dtype;
+    int rank;
+    int64_t shape[TOSA_MAX_RANK];
+    bool is_unsigned;
+    /* torch-mlir works out variances, and compares with scalars, in f64. That is read as FP32. */
+    bool is_double;
+    const tosa_annotation *annotation; /* if it has one scale */
+};
+
+bool mlir_type(struct mlir *mlir, size_t place, struct mlir_type *type);
+
+/* The same, for an input or output of the graph. */
+bool mlir_edge_type(struct mlir *mlir, size_t place, struct mlir_type *type);
+
+/* Leaves the rank and shape as they are. */
+bool mlir_element_type(struct mlir *mlir, size_t place, struct mlir_type *type);
 
 /* A value of the current block, of the type at `place`. */
 struct value *mlir_value(struct mlir *mlir, size_t place, const char *name);
@@ -49,8 +64,8 @@ struct value *mlir_value(struct mlir *mlir, size_t place, const char *name);
 /* Reads the number that comes next: a real one if `dtype` is, and else an integer of its range. */
 union scalar mlir_number(struct scanner *s, tosa_dtype dtype);
 
-/* Reads elements such as `dense<...> : type`, and gives `constant` their type and data. */
-bool mlir_elements(struct mlir *mlir, size_t place, struct value *constant);
+/* The data of elements such as `dense<...> : type`, and their type. NULL after a failure. */
+const void *mlir_elements(struct mlir *mlir, size_t place, struct mlir_type *type);
 
 /* `dtype` is that of a BOUND. */
 bool mlir_literal(struct mlir *mlir, size_t place, tosa_dtype dtype, struct literal *literal);

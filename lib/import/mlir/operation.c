@@ -43,11 +43,13 @@ static bool is_before_1_0(const struct statement *statement)
 static void read_constant(struct region *region, const struct statement *statement, size_t place)
 {
     struct mlir *mlir = region->mlir;
-    struct value elements, **out = region_results(region, statement);
+    struct value **out = region_results(region, statement);
     if (!place || statement->types.count != 1)
         scan_fail(&mlir->s, statement->place, TOSA_INVALID,
                   "a constant takes its values, and has one result");
-    if (mlir->b->failed || !mlir_elements(mlir, place, &elements))
+    struct mlir_type elements;
+    const void *data = mlir->b->failed ? NULL : mlir_elements(mlir, place, &elements);
+    if (!data)
         return;
     struct value *value = out[0];
     /* A shape of no entries may come with one all the same. */
@@ -60,41 +62,40 @@ static void read_constant(struct region *region, const struct statement *stateme
     if (!fits)
         scan_fail(&mlir->s, place, TOSA_INVALID, "these values are %s %s, unlike the constant",
                   tosa_dtype_name(elements.dtype), shape_text(elements.rank, elements.shape).text);
-    value->data = elements.data;
+    value->data = data;
 }
 
 /* The generic form gives a variable's type in two attributes. */
 static void read_variable_type(struct mlir *mlir, const struct statement *statement,
-                               struct value *type)
+                               struct mlir_type *type)
 {
     size_t shape = find_attribute(&statement->attributes, "var_shape");
     size_t element = find_attribute(&statement->attributes, "type");
-    struct value dims;
+    struct mlir_type list;
+    const void *dims = shape && element ? mlir_elements(mlir, shape, &list) : NULL;
     if (statement->types.count == 1) {
         mlir_type(mlir, statement->types.at[0].place, type);
-    } else if (!shape || !element || !mlir_elements(mlir, shape, &dims) ||
-               dims.dtype != TOSA_SHAPE || value_count(&dims) > TOSA_MAX_RANK) {
+    } else if (!dims || list.dtype != TOSA_SHAPE || list.rank != 1 || list.shape[0] > TOSA_MAX_RANK) {
         scan_fail(&mlir->s, statement->place, TOSA_INVALID,
                   "a variable needs a type, of rank %d at most", TOSA_MAX_RANK);
     } else {
         mlir_element_type(mlir, element, type);
-        type->rank = (int)value_count(&dims);
-        memcpy(type->shape, dims.data, value_size(&dims));
+        type->rank = (int)list.shape[0];
+        memcpy(type->shape, dims, (size_t)type->rank * sizeof *type->shape);
     }
 }
 
 static void declare_variable(struct mlir *mlir, struct symbol *symbol, size_t name)
 {
     struct scanner *s = &mlir->s;
-    struct value type = {0};
+    struct mlir_type type = {0};
     size_t initial = find_attribute(&symbol->statement.attributes, "initial_value");
-    if (initial)
-        mlir_elements(mlir, initial, &type);
-    else
+    const void *data = initial ? mlir_elements(mlir, initial, &type) : NULL;
+    if (!initial)
         read_variable_type(mlir, &symbol->statement, &type);
     size_t back = scan_visit(s, name);
     symbol->index = emit_variable(mlir->b, scan_unescape(s, scan_name(s)), type.dtype, type.rank,
-                                  type.shape, type.data);
+                                  type.shape, data);
     symbol->declared = true;
     s->at = back;
 }
@@ -173,6 +174,11 @@ static void read_operator(struct region *region, const struct statement *stateme
     if (form->op == OP_VARIABLE_READ || form->op == OP_VARIABLE_WRITE)
         name_variable(mlir, statement, node);
     check_signs(mlir->b, node);
+    /* MLIR allows a cast that changes nothing, and f64 makes more of them. */
+    if (node->op == OP_CAST && node->n_in == 1 && n_out == 1 && in[0]->dtype == out[0]->dtype) {
+        node->op = OP_IDENTITY;
+        node->spelling = op_name(OP_CAST);
+    }
 }
 
 static const struct operator_form *find_form(struct scanner *s, const struct statement *statement)

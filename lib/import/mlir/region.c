@@ -117,17 +117,22 @@ struct value **region_results(struct region *region, const struct statement *sta
     return mlir->b->failed ? NULL : values;
 }
 
+/* `given` is what is passed for it, or NULL for an input of the graph. */
 static struct value *add_input(struct region *region, const struct item *argument,
-                               const struct value *like)
+                               const struct value *given)
 {
-    struct value type = like ? *like : (struct value){0};
-    if (argument->place)
-        mlir_type(region->mlir, argument->place, &type);
+    struct mlir_type type = {0};
+    if (argument->place) {
+        (given ? mlir_type : mlir_edge_type)(region->mlir, argument->place, &type);
+    } else if (given) {
+        type = (struct mlir_type){given->dtype, given->rank, .is_unsigned = given->declared_unsigned};
+        memcpy(type.shape, given->shape, sizeof type.shape);
+    }
     struct value *input = emit_input(region->mlir->b, name_of(region, argument->name), type.dtype,
                                      type.rank, type.shape);
     if (input) {
-        input->declared_unsigned = type.declared_unsigned;
-        input->annotation = like ? NULL : type.annotation;
+        input->declared_unsigned = type.is_unsigned;
+        input->annotation = given ? NULL : type.annotation;
     }
     return input;
 }

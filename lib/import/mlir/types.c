@@ -1,7 +1,7 @@
 #include "base/arith.h"
 #include "import/mlir/mlir.h"
 
-static bool read_plain(struct scanner *s, struct value *type)
+static bool read_plain(struct scanner *s, struct mlir_type *type)
 {
     static const struct {
         const char *name;
@@ -27,6 +27,7 @@ static bool read_plain(struct scanner *s, struct value *type)
         {"f16", TOSA_FP16},
         {"bf16", TOSA_BF16},
         {"f32", TOSA_FP32},
+        {"f64", TOSA_FP32},
         {"f8E4M3FN", TOSA_FP8E4M3},
         {"f8E5M2", TOSA_FP8E5M2},
         {"f6E2M3FN", TOSA_FP6E2M3},
@@ -40,7 +41,8 @@ static bool read_plain(struct scanner *s, struct value *type)
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (token_is(name, types[i].name)) {
             type->dtype = dtype_signless(types[i].dtype);
-            type->declared_unsigned = type->dtype != types[i].dtype;
+            type->is_unsigned = type->dtype != types[i].dtype;
+            type->is_double = token_is(name, "f64");
             return true;
         }
     if (!name.length)
@@ -54,7 +56,7 @@ static bool read_plain(struct scanner *s, struct value *type)
 }
 
 /* `<i8<-127:127>:f32, 0.5:3>`. One with a scale for each channel has an axis before the comma. */
-static void read_quantized(struct scanner *s, struct value *type)
+static void read_quantized(struct scanner *s, struct mlir_type *type)
 {
     if (!scan_expect(s, "<") || !read_plain(s, type))
         return;
@@ -71,7 +73,7 @@ static void read_quantized(struct scanner *s, struct value *type)
     type->annotation = annotation;
 }
 
-bool mlir_element_type(struct mlir *mlir, size_t place, struct value *type)
+bool mlir_element_type(struct mlir *mlir, size_t place, struct mlir_type *type)
 {
     struct scanner *s = &mlir->s;
     size_t back = scan_visit(s, place);
@@ -84,7 +86,7 @@ bool mlir_element_type(struct mlir *mlir, size_t place, struct value *type)
 }
 
 /* `1x?x3x` or `*x`, which no word ends. */
-static void read_dimensions(struct scanner *s, struct value *type)
+static void read_dimensions(struct scanner *s, struct mlir_type *type)
 {
     type->rank = scan_take(s, "*") && scan_expect(s, "x") ? -1 : 0;
     for (int c; type->rank >= 0 && ((c = scan_peek(s)) == '?' || hex_digit(c) < 10);) {
@@ -104,11 +106,11 @@ static void read_dimensions(struct scanner *s, struct value *type)
     }
 }
 
-bool mlir_type(struct mlir *mlir, size_t place, struct value *type)
+bool mlir_type(struct mlir *mlir, size_t place, struct mlir_type *type)
 {
     struct scanner *s = &mlir->s;
     size_t back = scan_visit(s, place);
-    *type = (struct value){.name = ""};
+    *type = (struct mlir_type){0};
     struct token kind = scan_word(s);
     if (token_is(kind, "tensor") && scan_expect(s, "<")) {
         read_dimensions(s, type);
@@ -128,10 +130,18 @@ bool mlir_type(struct mlir *mlir, size_t place, struct value *type)
 
 struct value *mlir_value(struct mlir *mlir, size_t place, const char *name)
 {
-    struct value type;
+    struct mlir_type type;
     mlir_type(mlir, place, &type);
     struct value *value = emit_result(mlir->b, name, type.dtype, type.rank, type.shape);
     if (value)
-        value->declared_unsigned = type.declared_unsigned;
+        value->declared_unsigned = type.is_unsigned;
     return value;
+}
+
+bool mlir_edge_type(struct mlir *mlir, size_t place, struct mlir_type *type)
+{
+    return mlir_type(mlir, place, type) &&
+           (!type->is_double ||
+            scan_fail(&mlir->s, place, TOSA_UNSUPPORTED,
+                      "an input or output is f64, which TOSA lacks; export the model in float32"));
 }

@@ -7,6 +7,9 @@
 
 enum { IN_SEGMENT = 1 };
 
+/* How an input is named whose quantizing the program has dropped. */
+#define QUANTIZER "quantized_decomposed_"
+
 static const struct front_end *front_end_of(const char *backend)
 {
     return strcmp(backend, "TOSABackend") == 0  ? &tosa_binary_front_end
@@ -75,7 +78,8 @@ static struct value *pass_input(struct pte *pte, const struct value *input, int3
          axis++)
         if (input->shape[axis] == OPEN)
             tensor->input->shape[tensor->order[axis]] = OPEN;
-    if (has_names && tensor->value == tensor->input && !*tensor->input->name)
+    if (has_names && tensor->value == tensor->input && !*tensor->input->name &&
+        strncmp(input->name, QUANTIZER, strlen(QUANTIZER)) != 0)
         tensor->input->name = input->name;
     int64_t shape[TOSA_MAX_RANK];
     pte_memory_shape(tensor, shape);

@@ -29,14 +29,52 @@ static struct value *combine(struct pte *pte, enum op op, struct value *value, d
     return pte_emit(pte, op, value->dtype, value->rank, NULL, op == OP_MUL ? 3 : 2, in);
 }
 
+static struct value *convert(struct pte *pte, struct value *value, tosa_dtype dtype)
+{
+    return value && value->dtype != dtype
+               ? pte_emit(pte, OP_CAST, dtype, value->rank, NULL, 1, &value)
+               : value;
+}
+
+static struct value *join(struct pte *pte, enum op op, struct value *left, struct value *right)
+{
+    struct value *in[] = {left, right};
+    return left ? pte_emit(pte, op, left->dtype, left->rank, NULL, 2, in) : NULL;
+}
+
+/* TOSA has no such cast. An INT64 is its low 32 bits, signed, and a whole multiple of 2^32. */
+static struct value *int64_to_fp32(struct pte *pte, struct value *value)
+{
+    struct value *low = convert(pte, value, TOSA_INT32);
+    struct value *rest = join(pte, OP_SUB, value, convert(pte, low, TOSA_INT64));
+    struct value *high = convert(pte, combine(pte, OP_INTDIV, rest, 0x1p32), TOSA_INT32);
+    return join(pte, OP_ADD, combine(pte, OP_MUL, convert(pte, high, TOSA_FP32), 0x1p32),
+                convert(pte, low, TOSA_FP32));
+}
+
+/* TOSA's CAST lacks many pairs of types, so those go through FP32 or INT32. */
+static struct value *cast(struct pte *pte, struct value *value, tosa_dtype dtype)
+{
+    if (!value || value->dtype == dtype)
+        return value;
+    tosa_dtype from = value->dtype;
+    if (dtype_is_float(from))
+        value = convert(pte, value, TOSA_FP32);
+    else if (from == TOSA_INT64 && dtype_is_float(dtype))
+        value = int64_to_fp32(pte, value);
+    else if (dtype != TOSA_BOOL && (from == TOSA_BOOL || from == TOSA_INT64 || dtype == TOSA_INT64))
+        value = convert(pte, value, TOSA_INT32);
+    return convert(pte, value, dtype);
+}
+
 /* The operand as `dtype`, by its value. Before TOSA 1.1, CAST knows no unsigned type. */
 static struct value *cast_operand(const struct kernel_call *call, tosa_dtype dtype)
 {
     struct value *value = call->in->value;
     if (call->in->type.declared_unsigned && dtype != value->dtype)
-        value = combine(call->pte, OP_BITWISE_AND, pte_cast(call->pte, value, TOSA_INT32),
+        value = combine(call->pte, OP_BITWISE_AND, cast(call->pte, value, TOSA_INT32),
                         (double)dtype_max(dtype_unsigned(value->dtype)));
-    return pte_cast(call->pte, value, dtype);
+    return cast(call->pte, value, dtype);
 }
 
 /* The scale and the zero point follow the tensor. */
@@ -74,8 +112,8 @@ static struct value *quantize(const struct kernel_call *call)
     struct value *value = combine(pte, OP_MUL, cast_operand(call, TOSA_FP32), 1 / q->scale);
     value = pte_emit(pte, OP_CLAMP, TOSA_FP32, call->in->type.rank, &bounds, 1, &value);
     if (q->zero_point || call->out->type.declared_unsigned)
-        value = combine(pte, OP_ADD, pte_cast(pte, value, TOSA_INT32), zero_point);
-    return pte_cast(pte, value, call->out->type.dtype);
+        value = combine(pte, OP_ADD, cast(pte, value, TOSA_INT32), zero_point);
+    return cast(pte, value, call->out->type.dtype);
 }
 
 static struct value *dequantize(const struct kernel_call *call)
@@ -87,7 +125,7 @@ static struct value *dequantize(const struct kernel_call *call)
     struct value *value = cast_operand(call, TOSA_FP32);
     if (q->zero_point)
         value = combine(pte, OP_SUB, value, (double)q->zero_point);
-    return pte_cast(pte, combine(pte, OP_MUL, value, q->scale), call->out->type.dtype);
+    return cast(pte, combine(pte, OP_MUL, value, q->scale), call->out->type.dtype);
 }
 
 /* It may change the type, and the order in memory, which `value` knows nothing of. */

@@ -77,8 +77,8 @@ static bool read_instructions(struct pte *pte, bool only_looks)
     return emit_check_missing(
         pte->b, callees.for_npu ? "an Ethos-U delegate holds commands for the NPU and no TOSA, so "
                                   "lower the model with TOSAPartitioner instead"
-                                : "lower the whole model with TOSAPartitioner or VgfPartitioner, "
-                                  "and move what they leave over out of its forward");
+                                : "lower the whole model with TOSAPartitioner or VgfPartitioner, with "
+                                  "int32 in place of int64, and move what they leave over out of its forward");
 }
 
 /* The result of a constant method, such as "input0_scale" or "forward_input0_scale". */
@@ -118,13 +118,16 @@ static const tosa_annotation *find_scale(struct pte *pte, const struct names *me
 struct edges {
     struct span indices;
     const char **names;
+    size_t first; /* of forward's own. Before its results come the inputs that it has changed */
 };
 
 static struct edges open_edges(struct pte *pte, const char *field)
 {
     struct span indices = get_integers(pte->method, field, TOSA_INT32);
     const char *tree = get_remark(get_table(pte->method, "trees", "inputs outputs"), field);
-    return (struct edges){indices, pte_leaf_names(pte->b, tree, indices.count)};
+    const char **names = emit_scratch(pte->b, indices.count, sizeof *names);
+    size_t n_leaves = names ? pte_name_leaves(pte->b, tree, indices.count, names) : 0;
+    return (struct edges){indices, names, indices.count - n_leaves};
 }
 
 static struct pte_tensor *edge_at(struct pte *pte, struct edges edges, size_t position,
@@ -162,10 +165,12 @@ static void annotate_inputs(struct pte *pte, const struct names *methods, struct
 static void add_outputs(struct pte *pte, const struct names *methods, struct edges outputs)
 {
     for (size_t i = 0; i < outputs.indices.count && !pte->b->failed; i++) {
-        const struct pte_tensor *tensor = edge_at(pte, outputs, i, pte_operand);
-        struct value *output = tensor ? import_output(pte->b, tensor->value, outputs.names[i],
-                                                      find_scale(pte, methods, tensor, "output", i))
-                                      : NULL;
+        size_t position = (outputs.first + i) % outputs.indices.count;
+        const struct pte_tensor *tensor = edge_at(pte, outputs, position, pte_operand);
+        if (!tensor)
+            continue;
+        struct value *output = import_output(pte->b, tensor->value, outputs.names[i],
+                                             find_scale(pte, methods, tensor, "output", position));
         if (output)
             output->declared_unsigned = tensor->type.declared_unsigned;
     }

@@ -52,7 +52,6 @@ struct span pte_segment(struct pte *pte, int64_t index, uint64_t offset);
 struct value *pte_emit(struct pte *pte, enum op op, tosa_dtype dtype, int rank,
                        const struct attributes *attr, size_t n_in, struct value *const in[]);
 struct value *pte_reshape(struct pte *pte, struct value *value, int rank, const int64_t shape[]);
-struct value *pte_cast(struct pte *pte, struct value *value, tosa_dtype dtype);
 
 /* Between the order of a tensor's axes in PyTorch and in memory. */
 struct value *pte_to_memory(struct pte *pte, const struct pte_tensor *tensor, struct value *value);
@@ -71,6 +70,6 @@ void pte_call_delegate(struct pte *pte, struct table delegate, struct span argum
 
 /* tree.c */
 
-/* Names the `count` leaves of a serialized pytree after the keys of its dictionaries. A leaf
- * without one gets "". Returns NULL after a failure. */
-const char **pte_leaf_names(struct graph_builder *b, const char *tree, size_t count);
+/* Fills `count` names, first with those of a serialized pytree's leaves, after the keys of its
+ * dictionaries, and else with "". Returns how many are leaves. */
+size_t pte_name_leaves(struct graph_builder *b, const char *tree, size_t count, const char *names[]);

@@ -193,19 +193,6 @@ struct value *pte_reshape(struct pte *pte, struct value *value, int rank, const 
     return value ? pte_emit(pte, OP_RESHAPE, value->dtype, rank, NULL, 2, in) : NULL;
 }
 
-/* TOSA casts INT64 only to and from INT32, and one 16-bit float to the other only through FP32. */
-struct value *pte_cast(struct pte *pte, struct value *value, tosa_dtype dtype)
-{
-    if (!value || value->dtype == dtype)
-        return value;
-    bool floats = dtype_is_float(value->dtype) && dtype_is_float(dtype);
-    bool wide = value->dtype == TOSA_INT64 || dtype == TOSA_INT64 || value->dtype == TOSA_BOOL;
-    tosa_dtype between = floats ? TOSA_FP32 : wide ? TOSA_INT32 : dtype;
-    if (between != dtype && between != value->dtype)
-        value = pte_emit(pte, OP_CAST, between, value->rank, NULL, 1, &value);
-    return value ? pte_emit(pte, OP_CAST, dtype, value->rank, NULL, 1, &value) : NULL;
-}
-
 static struct value *permute(struct pte *pte, const struct pte_tensor *tensor, struct value *value,
                              bool inverse)
 {

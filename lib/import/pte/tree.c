@@ -43,21 +43,21 @@ static void name_leaves(struct leaves *leaves, struct table node, const char *na
     text_close(&source);
 }
 
-const char **pte_leaf_names(struct graph_builder *b, const char *tree, size_t count)
+size_t pte_name_leaves(struct graph_builder *b, const char *tree, size_t count, const char *names[])
 {
-    struct leaves leaves = {b, emit_scratch(b, count, sizeof(const char *)), count, 0};
-    const char *start = strchr(tree, '{'),
-               *end = strrchr(tree, '}'); /* after the format's version */
-    if (leaves.names && start && end > start) {
+    struct leaves leaves = {b, names, count, 0};
+    /* The format's version comes before the root. */
+    const char *start = strchr(tree, '{'), *end = strrchr(tree, '}');
+    if (start && end > start) {
         struct source source;
         struct table root = open_json(b, &source, start, (size_t)(end - start) + 1, NODE_FIELDS);
         name_leaves(&leaves, root, "");
-        leaves.found = source.failed ? 0 : leaves.found;
+        leaves.found = source.failed || leaves.found > count ? 0 : leaves.found;
         text_close(&source);
     }
     if (b->scratch.refusal)
         emit_checked(b, NULL);
-    for (size_t i = 0; leaves.names && leaves.found != count && i < count; i++)
-        leaves.names[i] = "";
-    return b->failed ? NULL : leaves.names;
+    for (size_t i = leaves.found; i < count; i++)
+        names[i] = "";
+    return leaves.found ? leaves.found : count;
 }
