@@ -178,9 +178,13 @@ static bool refuse_types(struct check *check, bool accumulates)
 
 static bool check_signature(struct check *check, const struct op_row *row, const unsigned types[])
 {
+    static const struct signature any = {{I1 | INTS | I64 | FLOATS, I1 | INTS | I64 | FLOATS}, 0};
     const struct signature *signature = row->signatures;
     while (signature->sets[0] && !signature_admits(signature, check->node, types))
         signature++;
+    if (!signature->sets[0] && check->node->attr.any_types &&
+        signature_admits(&any, check->node, types))
+        signature = &any;
     if (!signature->sets[0])
         return refuse_types(check, row->signatures->sets[3] && !types[3]);
     unsigned needs = 0;

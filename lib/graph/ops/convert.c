@@ -41,7 +41,7 @@ static bool cast_floats(const struct op_call *call)
         else if (isnan(value))
             return unpredictable(call, out, at, "a NaN has no integer value");
         else
-            result_int(call, at, llrint(value < min ? min : value > max ? max : value));
+            result_int(call, at, value >= max ? dtype_max(out->dtype) : llrint(fmax(value, min)));
     }
     return true;
 }

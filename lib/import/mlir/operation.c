@@ -155,6 +155,19 @@ static void check_signs(struct graph_builder *b, struct node *node)
                 "TOSA does not define it for an unsigned type; use RESCALE to change the sign");
 }
 
+/* MLIR does not hold an operator to the types that TOSA lists, and torch-mlir counts on that. */
+static void allow_types(struct node *node)
+{
+    bool copies = (node->op == OP_CAST || node->op == OP_IDENTITY) && node->n_in == 1 &&
+                  node->n_out == 1 && node->in[0]->dtype == node->out[0]->dtype;
+    /* What an IDENTITY gives would be shown with the sign of what it takes. */
+    if (copies)
+        node->op = node->in[0]->declared_unsigned && !node->out[0]->declared_unsigned ? OP_CAST
+                                                                                      : OP_IDENTITY;
+    bool indexes = (node->op == OP_GATHER || node->op == OP_SCATTER) && node->n_in > 1;
+    node->attr.any_types = node->op == OP_CAST || (indexes && node->in[1]->dtype == TOSA_INT32);
+}
+
 static void read_operator(struct region *region, const struct statement *statement,
                           const struct operator_form *form)
 {
@@ -174,11 +187,7 @@ static void read_operator(struct region *region, const struct statement *stateme
     if (form->op == OP_VARIABLE_READ || form->op == OP_VARIABLE_WRITE)
         name_variable(mlir, statement, node);
     check_signs(mlir->b, node);
-    /* MLIR allows a cast that changes nothing, and f64 makes more of them. */
-    if (node->op == OP_CAST && node->n_in == 1 && n_out == 1 && in[0]->dtype == out[0]->dtype) {
-        node->op = OP_IDENTITY;
-        node->spelling = op_name(OP_CAST);
-    }
+    allow_types(node);
 }
 
 static const struct operator_form *find_form(struct scanner *s, const struct statement *statement)

@@ -29,42 +29,12 @@ static struct value *combine(struct pte *pte, enum op op, struct value *value, d
     return pte_emit(pte, op, value->dtype, value->rank, NULL, op == OP_MUL ? 3 : 2, in);
 }
 
-static struct value *convert(struct pte *pte, struct value *value, tosa_dtype dtype)
-{
-    return value && value->dtype != dtype
-               ? pte_emit(pte, OP_CAST, dtype, value->rank, NULL, 1, &value)
-               : value;
-}
-
-static struct value *join(struct pte *pte, enum op op, struct value *left, struct value *right)
-{
-    struct value *in[] = {left, right};
-    return left ? pte_emit(pte, op, left->dtype, left->rank, NULL, 2, in) : NULL;
-}
-
-/* TOSA has no such cast. An INT64 is its low 32 bits, signed, and a whole multiple of 2^32. */
-static struct value *int64_to_fp32(struct pte *pte, struct value *value)
-{
-    struct value *low = convert(pte, value, TOSA_INT32);
-    struct value *rest = join(pte, OP_SUB, value, convert(pte, low, TOSA_INT64));
-    struct value *high = convert(pte, combine(pte, OP_INTDIV, rest, 0x1p32), TOSA_INT32);
-    return join(pte, OP_ADD, combine(pte, OP_MUL, convert(pte, high, TOSA_FP32), 0x1p32),
-                convert(pte, low, TOSA_FP32));
-}
-
-/* TOSA's CAST lacks many pairs of types, so those go through FP32 or INT32. */
 static struct value *cast(struct pte *pte, struct value *value, tosa_dtype dtype)
 {
-    if (!value || value->dtype == dtype)
-        return value;
-    tosa_dtype from = value->dtype;
-    if (dtype_is_float(from))
-        value = convert(pte, value, TOSA_FP32);
-    else if (from == TOSA_INT64 && dtype_is_float(dtype))
-        value = int64_to_fp32(pte, value);
-    else if (dtype != TOSA_BOOL && (from == TOSA_BOOL || from == TOSA_INT64 || dtype == TOSA_INT64))
-        value = convert(pte, value, TOSA_INT32);
-    return convert(pte, value, dtype);
+    struct attributes attr = {.any_types = true};
+    return value && value->dtype != dtype
+               ? pte_emit(pte, OP_CAST, dtype, value->rank, &attr, 1, &value)
+               : value;
 }
 
 /* The operand as `dtype`, by its value. Before TOSA 1.1, CAST knows no unsigned type. */

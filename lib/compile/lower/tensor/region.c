@@ -60,6 +60,8 @@ static bool has_usual_parameters(const struct compiler *c, const struct node *no
     const struct value *in = node->in[0];
     switch (node->op) {
     case OP_CAST:
+        if (dtype_is_float(in->dtype))
+            return node->out[0]->dtype != TOSA_INT64;
         return in->dtype != TOSA_INT32 ||
                (!node->attr.input_unsigned && node->out[0]->dtype != TOSA_BF16);
     case OP_GATHER:
