@@ -32,11 +32,30 @@ struct outcome {
 };
 struct outcome outcome_of(const void *bytes, size_t size, const char *inputs);
 
+/* The same, from an optimised plan. */
+struct outcome optimised_outcome_of(const void *bytes, size_t size, const char *inputs);
+
 void assert_gives(const char *graph, const char *inputs, const char *outputs);
 void assert_bytes_refused(const void *bytes, size_t size, tosa_status status, const char *cause);
 void assert_refused(const char *graph, tosa_status status, const char *cause);
 
+/* These take a seed of the fuzzers by its name, such as "pte/pair.pte". */
+struct bytes read_graph_seed(const char *name);
+void assert_seed_gives(const char *name, const char *inputs, const char *outputs);
+void assert_seed_refused(const char *name, tosa_status status, const char *cause);
+
+/* Such as "x INT8 [2] 0.5:-1 -> y FP32 [2]", where 0.5:-1 is a scale and a zero point. */
+void assert_seed_signature(const char *name, const char *signature);
+
+/* Each part from its start is refused, and each change of a byte is read or refused. The last
+ * `spare_tail` bytes may be missing. */
+void assert_seed_survives_damage(const char *name, size_t spare_tail);
+
 int test_binary(void);
 int test_blocks(void);
+int test_detect(void);
+int test_mlir(void);
+int test_pte(void);
 int test_text(void);
 int test_upgrade(void);
+int test_vgf(void);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "support.h"
+#include "import/support.h"
 #include "support/random.h"
 
 static const struct {
@@ -18,9 +18,9 @@ static const struct {
 static struct bytes read_seed(const char *name, bool text)
 {
     char path[128];
-    snprintf(path, sizeof path, "tests/fuzz/seeds/graph-%s/%s.%s", text ? "text" : "binary", name,
+    snprintf(path, sizeof path, "%s/%s.%s", text ? "text" : "binary", name,
              text ? "json" : "tosa");
-    return read_file(path);
+    return read_graph_seed(path);
 }
 
 static void both_forms_give_one_result(void **state)

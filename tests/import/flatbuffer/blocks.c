@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "support.h"
+#include "import/support.h"
 
 static const char *constant(const char *header, const char *tensor)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "support.h"
+#include "import/support.h"
 
 static const char absolute[] =
     HEADER(1, 0) REGIONS(UNARY("type: INT32, shape: [2]", "type: INT32, shape: [2]", "op: ABS"));
@@ -95,7 +95,6 @@ static void other_files_are_not_graphs(void **state)
         {"cat\ndog\n", "this is not a TOSA graph"},
         {"{\"version\": 3, \"inputs\": {}}", "this is not a TOSA graph: it has no regions"},
         {"names = {1: one()}", "this is not a TOSA graph"},
-        {"module {\n  func.func @main(%x: tensor<1xf32>) {", "MLIR"},
     };
     for (size_t i = 0; i < COUNT_OF(files); i++)
         assert_refused(files[i][0], TOSA_MALFORMED, files[i][1]);

@@ -2,7 +2,7 @@
  */
 #include <stdio.h>
 
-#include "support.h"
+#include "import/support.h"
 
 #define UNVERSIONED "{version: {}, "
 
