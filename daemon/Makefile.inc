@@ -12,6 +12,7 @@ tosad_CPPFLAGS = $(DAEMON_CPPFLAGS)
 tosad_SOURCES = daemon/main.c
 tosad_LDADD = libtosad.la
 
+include daemon/util/Makefile.inc
 include daemon/service/Makefile.inc
 include daemon/net/Makefile.inc
 include daemon/picture/Makefile.inc

@@ -1,8 +1,8 @@
 /* gRPC's messages on their way in and out. Their bytes count in the service's memory. */
 #pragma once
 
-#include "service/list.h"
 #include "service/service.h"
+#include "util/list.h"
 
 #define GRPC_PREFIX_SIZE 5 /* a flag for compression, and a big-endian length */
 

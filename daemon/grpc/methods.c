@@ -7,6 +7,7 @@
 #include "oip/methods.h"
 #include "proto/health.pb-c.h"
 #include "proto/reflection.pb-c.h"
+#include "util/size.h"
 
 #define NOT_FOUND 5 /* gRPC's status */
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "service/size.h"
+#include "util/size.h"
 
 static bool allocate(struct rest_answer *answer, size_t size, struct service_error *error)
 {

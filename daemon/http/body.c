@@ -7,7 +7,7 @@
 
 #include "http/multipart.h"
 #include "picture/picture.h"
-#include "service/size.h"
+#include "util/size.h"
 
 #define FORM_TYPE "application/x-www-form-urlencoded" /* what curl sends by default */
 #define DROPS "curl -d @FILE drops newlines and NULs: use --data-binary @FILE"

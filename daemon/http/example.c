@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "service/size.h"
+#include "util/size.h"
 
 #define OPENING "{\"inputs\": "
 #define CLOSING "}\n"

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "net/status.h"
-#include "service/log.h"
+#include "util/log.h"
 
 void http_add_header(struct http_request *request, const char *name, const char *value)
 {

@@ -8,7 +8,7 @@
 
 #include "http/connection.h"
 #include "net/tls.h"
-#include "service/log.h"
+#include "util/log.h"
 
 static void run(struct http_server *server)
 {

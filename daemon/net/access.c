@@ -10,7 +10,7 @@
 
 #include "net/status.h"
 #include "net/text_file.h"
-#include "service/log.h"
+#include "util/log.h"
 
 #define MAX_TOKENS 64
 

@@ -8,7 +8,7 @@
 
 #include <jansson.h>
 
-#include "service/log.h"
+#include "util/log.h"
 
 static bool is_plain(const char *id)
 {

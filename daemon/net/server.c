@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "service/log.h"
+#include "util/log.h"
 
 enum { ACCEPTS_PER_TURN = 16 };
 

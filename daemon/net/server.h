@@ -5,8 +5,8 @@
 #pragma once
 
 #include "net/endpoint.h"
-#include "service/list.h"
 #include "service/service.h"
+#include "util/list.h"
 
 #define NET_TICK_MS 100  /* between two checks of a connection */
 #define NET_GRACE_MS 500 /* for bytes that are already on their way */

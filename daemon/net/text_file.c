@@ -7,7 +7,7 @@
 
 #include <tosa/codec.h>
 
-#include "service/log.h"
+#include "util/log.h"
 
 #define MAX_SIZE (1 << 20)
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "service/log.h"
+#include "util/log.h"
 
 struct tls_identity {
     gnutls_certificate_credentials_t credentials;

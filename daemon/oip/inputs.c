@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "oip/tensor.h"
-#include "service/size.h"
+#include "util/size.h"
 
 typedef Inference__ModelInferRequest__InferInputTensor input_tensor;
 

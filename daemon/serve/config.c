@@ -7,7 +7,7 @@
 #include <ini.h>
 
 #include "net/text_file.h"
-#include "service/log.h"
+#include "util/log.h"
 
 struct config {
     struct options *options;

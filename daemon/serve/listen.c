@@ -12,7 +12,7 @@
 
 #include <systemd/sd-daemon.h>
 
-#include "service/log.h"
+#include "util/log.h"
 
 #define UNIX_PREFIX "unix:"
 #define SOCKET_TYPE (SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC)

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "serve/setting.h"
-#include "service/log.h"
+#include "util/log.h"
 
 /* Flags */
 

@@ -13,7 +13,7 @@
 #include "net/tls.h"
 #include "serve/listen.h"
 #include "serve/options.h"
-#include "service/log.h"
+#include "util/log.h"
 
 enum { HTTP, GRPC, PROTOCOLS };
 enum state { STARTING, SERVING, DRAINING, STOPPING };

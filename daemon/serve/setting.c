@@ -7,7 +7,7 @@
 
 #include "serve/listen.h"
 #include "serve/value.h"
-#include "service/log.h"
+#include "util/log.h"
 
 #define AT(field) .offset = offsetof(struct options, field)
 #define DAY_MS (24 * 3600 * 1000)

@@ -3,11 +3,6 @@ libtosad_la_SOURCES += \
 	daemon/service/error.h \
 	daemon/service/file.c \
 	daemon/service/file.h \
-	daemon/service/list.h \
-	daemon/service/log.c \
-	daemon/service/log.h \
-	daemon/service/machine.c \
-	daemon/service/machine.h \
 	daemon/service/memory/arenas.c \
 	daemon/service/memory/arenas.h \
 	daemon/service/memory/budget.c \
@@ -30,6 +25,8 @@ libtosad_la_SOURCES += \
 	daemon/service/models/model.h \
 	daemon/service/models/plan.c \
 	daemon/service/models/plan.h \
+	daemon/service/name.c \
+	daemon/service/name.h \
 	daemon/service/parts.h \
 	daemon/service/scheduling/compute.c \
 	daemon/service/scheduling/job.c \
@@ -52,15 +49,10 @@ libtosad_la_SOURCES += \
 	daemon/service/served/snapshot.c \
 	daemon/service/service.c \
 	daemon/service/service.h \
-	daemon/service/size.h \
 	daemon/service/store/graphs.c \
 	daemon/service/store/index.c \
 	daemon/service/store/index.h \
 	daemon/service/store/layout.c \
 	daemon/service/store/layout.h \
 	daemon/service/store/names.c \
-	daemon/service/store/store.h \
-	daemon/service/text.c \
-	daemon/service/text.h \
-	daemon/service/tree.c \
-	daemon/service/tree.h
+	daemon/service/store/store.h

@@ -1,8 +1,9 @@
 #include "service/error.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 
-#include "service/text.h"
+#include "util/text.h"
 
 bool service_fail(struct service_error *error, int status, const char *code, const char *format,
                   ...)

@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "service/machine.h"
+#include "service/name.h"
 #include "service/parts.h"
-#include "service/text.h"
-#include "service/tree.h"
+#include "util/machine.h"
+#include "util/tree.h"
 
 static const uint64_t bounds_us[HISTOGRAM_BOUNDS] = {
     10,     30,     100,     300,     1000,     3000,     10000,     30000,
@@ -74,7 +74,7 @@ static struct model_series *add_series(struct service *service,
         return NULL;
     }
     /* It may have gone while it ran. */
-    if (!*service_identify(service, text_is_hash(subject->name) ? subject->id : subject->name).id)
+    if (!*service_identify(service, name_is_hash(subject->name) ? subject->id : subject->name).id)
         return NULL;
     struct model_series *series = malloc(sizeof *series);
     if (!series)

@@ -3,8 +3,8 @@
 #include <sys/param.h>
 
 #include "picture/picture.h"
-#include "service/machine.h"
 #include "service/scheduling/job.h"
+#include "util/machine.h"
 
 enum { MAX_WORKERS = 1000 }; /* libuv's pool holds 1024, the spare threads included */
 

@@ -10,8 +10,8 @@
 #include "grpc/connection.h"
 #include "grpc/server.h"
 #include "net/access.h"
-#include "service/log.h"
 #include "service/service.h"
+#include "util/log.h"
 
 #define MAX_FRAME 16384
 #define INFERENCE "/inference.GRPCInferenceService/"

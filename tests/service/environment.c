@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "rig.h"
-#include "service/log.h"
-#include "service/machine.h"
+#include "util/log.h"
+#include "util/machine.h"
 
 static struct allowance allowance_under(struct rig *rig, const char *membership)
 {

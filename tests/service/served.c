@@ -69,8 +69,8 @@ static void a_bad_file_in_a_folder_is_passed_over(void **state)
 {
     struct rig *rig = *state;
     serve_folder(rig);
-    rig_write_adder(rig, "a.json", 1);
-    rig_write_adder(rig, "a.tosa", 2);
+    rig_write_adder(rig, "a.tosa", 1);
+    rig_write_adder(rig, "a.json", 2);
     rig_write(rig, "b.tflite", "broken");
     rig_write_adder(rig, "c.json", 3);
     rig_start(rig);
@@ -78,7 +78,7 @@ static void a_bad_file_in_a_folder_is_passed_over(void **state)
     assert_true(rig_metric(rig, PASSED_OVER) == 2);
 
     struct call old = rig_describe(rig, "a");
-    unlink(rig_path(rig, "a.json"));
+    unlink(rig_path(rig, "a.tosa"));
     rig_write(rig, "c.json", "{regions: [");
     rig_write_adder(rig, "b.tflite", 4);
     EXPECT_PLAIN(rig, 400, "c.json", service_reload);

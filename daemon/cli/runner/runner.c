@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "service/machine.h"
+#include "util/machine.h"
 
 enum { THREADS = 0x300, URL };
 

@@ -2,8 +2,8 @@
  * model, so there are never more of them than threads. Any thread may call these. */
 #pragma once
 
-#include "service/list.h"
 #include "service/memory/budget.h"
+#include "util/list.h"
 
 struct arena {
     struct list link;

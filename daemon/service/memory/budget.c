@@ -3,8 +3,8 @@
 #include <malloc.h>
 #include <sys/param.h>
 
-#include "service/machine.h"
-#include "service/size.h"
+#include "util/machine.h"
+#include "util/size.h"
 
 enum { SMALL_CLAIM = 256 << 10 };
 

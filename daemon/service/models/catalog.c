@@ -5,8 +5,8 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "service/text.h"
-#include "service/tree.h"
+#include "service/name.h"
+#include "util/tree.h"
 
 enum { MEMO_MS = 250 };
 
@@ -43,7 +43,7 @@ static bool find_by_prefix(const struct catalog *catalog, const char *prefix, co
 static bool find_by_name(const struct catalog *catalog, const char *name, struct graph_file *file,
                          struct service_error *error)
 {
-    if (!text_check_model_name(name, error))
+    if (!name_check_model(name, error))
         return store_fail_missing(name, error);
     const struct served_graph *served = served_by_name(&catalog->served, name);
     if (served) {
@@ -64,7 +64,7 @@ static bool find_by_name(const struct catalog *catalog, const char *name, struct
 bool catalog_read_prefix(const char *reference, char prefix[SERVICE_ID_LENGTH + 1])
 {
     size_t length = strlen(reference);
-    if (!text_is_hash(reference) || length > SERVICE_ID_LENGTH)
+    if (!name_is_hash(reference) || length > SERVICE_ID_LENGTH)
         return false;
     for (size_t i = 0; i <= length; i++)
         prefix[i] = tolower((unsigned char)reference[i]);
@@ -158,7 +158,7 @@ struct service_subject catalog_subject(const char *reference, const struct known
 {
     struct service_subject subject = {0};
     memcpy(subject.id, model->file.id, sizeof subject.id);
-    if (*reference && !text_is_hash(reference))
+    if (*reference && !name_is_hash(reference))
         memcpy(subject.name, reference, strnlen(reference, SERVICE_MAX_NAME));
     else
         memcpy(subject.name, subject.id, ID_MIN_PREFIX);
@@ -184,7 +184,7 @@ bool catalog_check_movable(const struct catalog *catalog, const char *name,
     if (served_by_name(&catalog->served, name))
         return service_fail(error, SERVICE_CONFLICT, "name_fixed",
                             "the name '%s' is fixed by the server's command line", name);
-    return text_check_model_name(name, error);
+    return name_check_model(name, error);
 }
 
 /* Unloading */
@@ -249,7 +249,7 @@ void catalog_check_name(struct catalog *catalog, const char *name)
 {
     struct graph_file file;
     struct service_error error;
-    if (text_is_hash(name) || find_by_name(catalog, name, &file, &error) ||
+    if (name_is_hash(name) || find_by_name(catalog, name, &file, &error) ||
         error.status != SERVICE_NOT_FOUND)
         return;
     metrics_forget_model(catalog->models->metrics, name);

@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "service/log.h"
 #include "service/models/manage.h"
-#include "service/text.h"
+#include "service/name.h"
+#include "util/log.h"
+#include "util/text.h"
 
 enum { SIGNATURE_SHOWN = 400 }; /* bytes of one in a sentence */
 
@@ -252,7 +253,7 @@ static void start_delete(struct service_job *job)
     struct known_model *model = job->model;
     const struct catalog *catalog = &job->service->catalog;
     const struct served_graph *served = served_by_id(&catalog->served, model->file.id);
-    if (!text_is_hash(job->reference) && !take_name(job, job->reference)) {
+    if (!name_is_hash(job->reference) && !take_name(job, job->reference)) {
         job_end(job, false);
     } else if (served) {
         job_end(job, catalog_check_movable(catalog, served->name.name, &job->error));

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "service/log.h"
+#include "util/log.h"
 
 enum {
     SMALL_FILE = 1 << 20,    /* most likely, it is built in milliseconds */

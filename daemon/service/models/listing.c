@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "service/name.h"
 #include "service/scheduling/job.h"
-#include "service/text.h"
 
 struct listing_job {
     struct service_job job;
@@ -210,7 +210,7 @@ struct service_job *service_list_names(struct service *service, const char *name
     if (!job)
         return NULL;
     ((struct listing_job *)job)->one_name = name;
-    bool ok = job_admit_management(job) && (!name || (text_check_model_name(name, &job->error)
+    bool ok = job_admit_management(job) && (!name || (name_check_model(name, &job->error)
                                                           ? job_set_reference(job, name)
                                                           : store_fail_missing(name, &job->error)));
     return job_start(job, ok, list_names);

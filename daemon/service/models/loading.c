@@ -1,10 +1,10 @@
 /* The jobs that bring models into memory and take them out. */
 #include <string.h>
 
-#include "service/log.h"
 #include "service/models/manage.h"
-#include "service/size.h"
-#include "service/text.h"
+#include "service/name.h"
+#include "util/log.h"
+#include "util/size.h"
 
 static void describe(struct service_job *job)
 {
@@ -100,7 +100,7 @@ static void unload(struct service_job *job)
 {
     const char *id = job->model->file.id;
     if (!catalog_mark_unloaded(&job->service->catalog,
-                               text_is_hash(job->reference) ? id : job->reference)) {
+                               name_is_hash(job->reference) ? id : job->reference)) {
         job_end(job, service_fail_no_memory(&job->error));
         return;
     }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "service/models/graph.h"
-#include "service/tree.h"
+#include "util/tree.h"
 
 struct model_counts {
     char id[SERVICE_ID_LENGTH + 1];

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "service/size.h"
-#include "service/text.h"
+#include "util/size.h"
+#include "util/text.h"
 
 static struct cached_graph *graph_of(const struct cached_plan *plan)
 {

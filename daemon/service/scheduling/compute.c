@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "service/scheduling/run.h"
-#include "service/size.h"
+#include "util/size.h"
 
 enum { SLICE_NS = 2 * 1000 * 1000 }; /* of a batch, after which it lets other requests go first */
 

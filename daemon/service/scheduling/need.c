@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "service/scheduling/job.h"
-#include "service/size.h"
+#include "util/size.h"
 
 enum {
     STARVING_MS = 5000, /* how long a job waits for memory before it is refused */

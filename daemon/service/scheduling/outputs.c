@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "service/scheduling/run.h"
-#include "service/size.h"
+#include "util/size.h"
 
 /* Choosing */
 

@@ -6,9 +6,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "service/machine.h"
-#include "service/size.h"
-#include "service/text.h"
+#include "util/machine.h"
+#include "util/size.h"
+#include "util/text.h"
 
 enum {
     /* A run stays on the loop only if reading and writing it are cheap too. */

@@ -13,7 +13,7 @@
 #include <stdatomic.h>
 #include <uv.h>
 
-#include "service/list.h"
+#include "util/list.h"
 
 enum lane_kind {
     LANE_PARALLEL,

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "service/name.h"
 #include "service/scheduling/job.h"
-#include "service/size.h"
-#include "service/text.h"
-#include "service/tree.h"
+#include "util/size.h"
+#include "util/tree.h"
 
 void sessions_init(struct sessions *sessions, const struct service_config *config,
                    struct budget *budget, uv_loop_t *loop)
@@ -123,7 +123,7 @@ static bool check_count(const struct sessions *sessions, struct service_error *e
 struct session *sessions_add(struct sessions *sessions, struct known_model *model, const char *name,
                              struct service_error *error)
 {
-    if (!text_check_session_name(name, error) || !check_count(sessions, error))
+    if (!name_check_session(name, error) || !check_count(sessions, error))
         return NULL;
     struct session *session = calloc(1, sizeof *session);
     if (!session || !tree_add(&model->sessions, memcpy(session->name, name, strlen(name) + 1))) {

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "service/log.h"
-#include "service/machine.h"
 #include "service/models/manage.h"
-#include "service/text.h"
+#include "service/name.h"
+#include "util/log.h"
+#include "util/machine.h"
 
 enum {
     POLL_MS = 500,
@@ -310,7 +310,7 @@ static bool take_snapshot(struct task *task)
     struct service_error cause;
     tosa_guard guard = {.cancelled = is_stopping, .context = follower->service};
     follower->ok =
-        text_check_model_name(follower->trying->name, &cause)
+        name_check_model(follower->trying->name, &cause)
             ? snapshot_take(&follower->service->catalog.store, follower->trying, follower->check,
                             &guard, &follower->snapshot, &follower->error)
             : service_fail(&follower->error, cause.status, cause.code, "%s; serve it as NAME=FILE",

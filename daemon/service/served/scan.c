@@ -8,6 +8,39 @@
 
 #define CARD_SUFFIX_BESIDE ".card.json"
 
+/* Paths */
+
+static size_t stem_length(const char *file)
+{
+    const char *dot = strrchr(file, '.');
+    return dot && dot > file ? (size_t)(dot - file) : strlen(file);
+}
+
+struct card_path card_path_of(const char *path)
+{
+    struct card_path card;
+    const char *file = basename(path);
+    snprintf(card.text, sizeof card.text, "%.*s" CARD_SUFFIX_BESIDE,
+             (int)(file - path + stem_length(file)), path);
+    return card;
+}
+
+static bool has_suffix(const char *path, const char *suffix)
+{
+    size_t length = strlen(path), suffix_length = strlen(suffix);
+    return length > suffix_length && strcasecmp(path + length - suffix_length, suffix) == 0;
+}
+
+/* Such a file is meant as a graph, so it is reported if it is none. */
+static bool has_graph_suffix(const char *path)
+{
+    static const char *const suffixes[] = {".tosa", ".tflite", ".pte", ".vgf", ".mlir"};
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++)
+        if (has_suffix(path, suffixes[i]))
+            return true;
+    return false;
+}
+
 /* Candidates */
 
 void candidate_clear_problem(struct candidate *candidate)
@@ -47,7 +80,8 @@ static int compare_candidates(const void *first, const void *second)
         return a->argument < b->argument ? -1 : 1;
     if (a->version != b->version)
         return a->version > b->version ? -1 : 1;
-    return strcmp(a->path, b->path);
+    order = has_graph_suffix(b->path) - has_graph_suffix(a->path); /* x.tosa before x.bak */
+    return order ? order : strcmp(a->path, b->path);
 }
 
 static int compare_name(const void *name, const void *candidate)
@@ -66,39 +100,6 @@ struct candidate *candidates_find(const struct candidates *candidates, const cha
     while (first && *end < items + candidates->count && compare_name(name, *end) == 0)
         ++*end;
     return first;
-}
-
-/* Paths */
-
-static size_t stem_length(const char *file)
-{
-    const char *dot = strrchr(file, '.');
-    return dot && dot > file ? (size_t)(dot - file) : strlen(file);
-}
-
-struct card_path card_path_of(const char *path)
-{
-    struct card_path card;
-    const char *file = basename(path);
-    snprintf(card.text, sizeof card.text, "%.*s" CARD_SUFFIX_BESIDE,
-             (int)(file - path + stem_length(file)), path);
-    return card;
-}
-
-static bool has_suffix(const char *path, const char *suffix)
-{
-    size_t length = strlen(path), suffix_length = strlen(suffix);
-    return length > suffix_length && strcasecmp(path + length - suffix_length, suffix) == 0;
-}
-
-/* Such a file is meant as a graph, so it is reported if it is none. */
-static bool has_graph_suffix(const char *path)
-{
-    static const char *const suffixes[] = {".tosa", ".tflite", ".pte", ".vgf", ".mlir"};
-    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++)
-        if (has_suffix(path, suffixes[i]))
-            return true;
-    return false;
 }
 
 static bool is_meant_as_graph(const struct candidate *candidate)

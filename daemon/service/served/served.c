@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "service/machine.h"
-#include "service/tree.h"
+#include "util/machine.h"
+#include "util/tree.h"
 
 static struct served_graph *named(char *name)
 {

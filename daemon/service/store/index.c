@@ -7,9 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "service/name.h"
 #include "service/store/layout.h"
-#include "service/text.h"
-#include "service/tree.h"
+#include "util/tree.h"
 
 enum { JOURNAL_RECORDS = 256, NAME_AT = SERVICE_ID_LENGTH + 1 };
 
@@ -88,7 +88,7 @@ static bool note_name(struct store *store, const char *name)
         index->n_names--;
     }
     struct service_error error;
-    if (!text_check_model_name(name, &error))
+    if (!name_check_model(name, &error))
         return true;
     if (!store_read_name(store, name, id, &error))
         return error.status == SERVICE_NOT_FOUND || strcmp(error.code, "corrupt") == 0;

@@ -10,7 +10,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "service/log.h"
+#include "util/log.h"
 
 #define FORMAT "tosad store 1\n"
 #define DRAFT_PREFIX "tosad-"

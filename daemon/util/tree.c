@@ -1,9 +1,7 @@
-#include "service/tree.h"
+#include "util/tree.h"
 
 #include <search.h>
 #include <string.h>
-
-#include "service/service.h"
 
 static int compare_keys(const void *a, const void *b)
 {
@@ -65,10 +63,10 @@ char *tree_find_prefix(void *const *tree, const char *prefix)
 
 bool tree_has_other_id(void *const *tree, const char *prefix, const char *id)
 {
-    char past[SERVICE_ID_LENGTH + 2];
-    snprintf(past, sizeof past, "%s\xff", id);
-    char *first = tree_find_prefix(tree, prefix);
-    return first && (!if_prefixed(first, id) || if_prefixed(tree_after(tree, past), prefix));
+    char *key = tree_find_prefix(tree, prefix);
+    while (if_prefixed(key, id))
+        key = tree_after(tree, key);
+    return if_prefixed(key, prefix);
 }
 
 bool tree_add(void **tree, char *key)

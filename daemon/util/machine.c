@@ -1,4 +1,4 @@
-#include "service/machine.h"
+#include "util/machine.h"
 
 #include <limits.h>
 #include <sched.h>

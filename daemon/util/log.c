@@ -1,12 +1,15 @@
-#include "service/log.h"
+#include "util/log.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "service/text.h"
+#include "util/text.h"
 
 static int level = LOG_INFO;
 
