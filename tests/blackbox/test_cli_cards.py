@@ -59,8 +59,8 @@ TIMM = HALVES | {"input_size": [3, 224, 224], "interpolation": "bicubic", "crop_
 SQUARE = {"height": 224, "width": 224}
 
 
-def preprocess(folder, config, **options):
-    graph = put(folder / "g.json", graphs.identity("FP32", (1, 3, 224, 224)))
+def preprocess(folder, config, side=224, **options):
+    graph = put(folder / "g.json", graphs.identity("FP32", (1, 3, side, side)))
     return make_card(graph, "--preprocessor", put(folder / "c.json", json.dumps(config)), **options)
 
 
@@ -91,6 +91,12 @@ def preprocess(folder, config, **options):
 def test_card_reads_a_preprocessor(tmp_path, config, want):
     card = preprocess(tmp_path, config)
     assert card == {"inputs": {"x": {"picture": HALVES | {"filter": "bicubic"} | want}}}
+
+
+def test_an_open_input_takes_the_preprocessors_shorter_side(tmp_path):
+    config = HUGGING_FACE | {"size": {"shortest_edge": 800, "longest_edge": 1333}}
+    card = preprocess(tmp_path, config, -1, says=["longer side"])
+    assert card["inputs"]["x"]["picture"]["resize"] == 800
 
 
 @pytest.mark.parametrize(

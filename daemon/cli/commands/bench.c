@@ -176,6 +176,8 @@ int bench_main(int argc, char **argv)
     double ready_ms = -now_ms();
     model_load(model);
     ready_ms += now_ms();
+    if (model->info->dynamic && !model->n_arguments)
+        note("each open dimension is taken as 1; INPUT files give other sizes");
     struct input_set set = samples_read_one(&model->info->signature, model->card, model->arguments,
                                             model->n_arguments);
     ready_ms -= now_ms();

@@ -128,10 +128,14 @@ static double read_resize(const struct config *config)
         return floor(shorter / share);
     }
     if (!is_on(config, "do_center_crop", crop)) {
-        if (json_object_get(size, "shortest_edge"))
+        bool keeps_shape = resizes && json_object_get(size, "shortest_edge");
+        bool is_open = config->height < 0 && config->width < 0;
+        if (keeps_shape && !is_open)
             note("%s keeps a picture's proportions, but the card stretches it to the input's size",
                  config->path);
-        return 0;
+        else if (keeps_shape && json_object_get(size, "longest_edge"))
+            note("%s limits a picture's longer side, but the card does not", config->path);
+        return keeps_shape && is_open ? shorter : 0;
     }
     double height = side_of(crop, "height"), width = side_of(crop, "width");
     check_crop(config, height, width);

@@ -8,6 +8,7 @@ import mmap
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 from typing import IO, Callable, Union
 
@@ -20,6 +21,7 @@ from ._threads import guarded
 Contents = Union[bytes, mmap.mmap]
 
 LEAST_MAPPED = 16 << 20
+MOST_UNINTERRUPTED_SECONDS = 0.05
 
 
 def _map_copy(write: Callable[[IO[bytes]], object]) -> mmap.mmap | None:
@@ -58,11 +60,14 @@ class Graph:
         signature = self.info.signature
         self.inputs: list[lib.Tensor] = signature.inputs[: signature.n_inputs]
         self.outputs: list[lib.Tensor] = signature.outputs[: signature.n_outputs]
+        self.longest_compile: float | None = None  # in seconds
 
 
 class Plan:
     def __init__(self, graph: Graph, options: lib.CompileOptions, guard: lib.Guard | None) -> None:
+        start = time.process_time()
         self.handle = lib.model_compile(graph.handle, options, guard)
+        graph.longest_compile = max(graph.longest_compile or 0, time.process_time() - start)
         lib.own(self, lib.plan_free, self.handle, graph)
         self.info: lib.PlanInfo = lib.plan_describe(self.handle).contents
         signature = self.info.signature
@@ -82,4 +87,7 @@ def compile_plan(
         options.inputs = (lib.Tensor * len(inputs))(*inputs)
     options.n_outputs = len(outputs)
     options.outputs = (ctypes.c_char_p * len(outputs))(*map(encode_name, outputs))
+    # The first plan packs the weights. If even that was quick, the rest are not worth a thread.
+    if graph.longest_compile is not None and graph.longest_compile < MOST_UNINTERRUPTED_SECONDS:
+        return Plan(graph, options, None)
     return guarded(functools.partial(Plan, graph, options))
