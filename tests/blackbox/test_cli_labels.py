@@ -131,6 +131,7 @@ def read_truth(run, folder, samples, saved, labels=None, **options):
         ("set", "label,filename\ndog,b.jpg\ntabby cat,a.jpg\nred fox,c.jpg\ndog,d.jpg\n"),
         ("set", "filename,label,Remarks\na.jpg,0,2\nb.jpg,1,2\nc.jpg,2,2\nd.jpg,1,\n"),
         ("set", 'file,note,label\na.jpg,"x\nd.jpg,""y"",2",0\nb.jpg,5",1\nc.jpg,,2\nd.jpg,,1\n'),
+        ("set", "file,prediction,actual\nd.jpg,0,1\nb.jpg,0,1\nc.jpg,0,2\na.jpg,1,0\n"),
         ("set", "Set 1\n;Class;Image ID\n0;1;d\n1;2;c\n2;1;b\n3;0;a\n"),
         ("set", '"tabby, tabby cat"\nn002\nRED FOX\ndog\n'),
         ("set", "1 d.jpg\n0 a.jpg\n1 b.jpg\n2 c.jpg\n"),
@@ -159,6 +160,7 @@ def test_truth_counts_as_the_labels_do_where_that_shows(run, tmp_path):
         ("bird\ncrane\nbird\nbird\n", '"crane" could mean two'),
         ("file,label\na.jpg,0\nb.jpg,0\nc.jpg,0\n", "no line for d.npy"),
         ("file,label\nw.jpg,0\nx.jpg,0\ny.jpg,0\nz.jpg,0\n", "no line for a.npy"),
+        ("file,breed,age\na.jpg,0,1\nb.jpg,0,1\nc.jpg,0,1\nd.jpg,0,1\n", "which column"),
         ("a.jpg 0\nb.jpg 0\nc.jpg 0\nd.jpg 0\nd.png 1\n", "second class"),
     ],
 )

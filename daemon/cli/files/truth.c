@@ -11,11 +11,11 @@
 
 /* The titles of columns, best first. */
 #define CLASS_TITLES                                                                               \
-    "|truth|ground truth|true label|true class|label|labels|class|class id|classid|label id|"      \
-    "target|class name|label name|category|category id|y|"
+    "|truth|ground truth|true label|true class|y true|actual|gt|label|labels|class|"               \
+    "class id|classid|label id|target|class name|label name|category|category id|y|"
 #define SAMPLE_TITLES                                                                              \
     "|filename|file name|file|filepath|file path|path|image path|image name|image|images|img|"     \
-    "picture|image id|imageid|sample|name|id|index|idx||"
+    "picture|photo|image id|imageid|sample|name|id|index|idx||"
 
 /* What a file says, line by line. `samples` is empty if it names none. */
 struct pairs {
@@ -75,11 +75,23 @@ static bool from_literal(struct pairs *pairs, const char *path, const char *text
     return found;
 }
 
-static bool from_table(struct pairs *pairs, const struct strings *lines)
+/* For a table with no title of classes: beside the files, one column alone is plainly theirs. */
+static void check_columns(const char *path, const struct strings *lines)
+{
+    struct table table = table_find(lines, SAMPLE_TITLES);
+    for (size_t i = 0; table.header.count > 2 && i < table.header.count; i++)
+        if (is_sample_file(table.rows[0].items[i]) && !is_sample_file(table.header.items[i]))
+            fail("%s: it is not clear which column has the true classes; call it \"label\"", path);
+    table_free(&table);
+}
+
+static bool from_table(struct pairs *pairs, const char *path, const struct strings *lines)
 {
     struct table table = table_find(lines, CLASS_TITLES);
-    if (!table.n_rows)
+    if (!table.n_rows) {
+        check_columns(path, lines);
         return false;
+    }
     int class = table_column(&table, CLASS_TITLES, -1);
     int sample = table_column(&table, SAMPLE_TITLES, class);
     for (int i = (int)table.header.count - 1; i >= 0; i--)
@@ -246,7 +258,7 @@ static struct strings read_texts(const char *path, const struct data_set *set)
     char *text = text_read(path, NULL);
     struct strings lines = split_lines(path, text), fields = lines_to_fields(&lines), texts = {0};
     struct pairs pairs = {0};
-    bool structured = from_literal(&pairs, path, text) || from_table(&pairs, &lines);
+    bool structured = from_literal(&pairs, path, text) || from_table(&pairs, path, &lines);
     if (!structured)
         from_named_lines(&pairs, &fields);
     if (set->entries->count == set->samples)
