@@ -79,6 +79,14 @@ INLINE vi32 load_splat(const void *from)
     return splat(value);
 }
 
+/* Eight, in every two lanes. */
+INLINE vi32 load_pair(const void *from)
+{
+    int64_t value;
+    memcpy(&value, from, sizeof value);
+    return (vi32)(value - (vi64){0});
+}
+
 /* Per lane, what multiply_high multiplies by and adds, laid out as the level likes it. */
 struct factor;
 

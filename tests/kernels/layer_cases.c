@@ -111,6 +111,11 @@ static struct value *rolling_i8(struct builder *b)
     return build_rolling(b, TOSA_INT8);
 }
 
+static struct value *rolling_i16(struct builder *b)
+{
+    return build_rolling(b, TOSA_INT16);
+}
+
 static struct value *rolling_f32(struct builder *b)
 {
     return build_rolling(b, TOSA_FP32);
@@ -201,6 +206,118 @@ static struct value *long_rows(struct builder *b)
     return build_epilogue(b, build_conv(b, conv));
 }
 
+static struct value *few_columns(struct builder *b)
+{
+    b->whole = true;
+    tosa_dtype dtype =
+        PICK_FROM(b, TOSA_INT8, TOSA_INT8, TOSA_INT16, TOSA_FP16, TOSA_BF16, TOSA_FP32);
+    struct conv_shape conv = pick_conv(b, OP_CONV2D, b->typical ? TOSA_INT8 : dtype);
+    conv.channels = pick_size(b, 1, 12, 16);
+    conv.out_channels =
+        pick_size(b, 0, 1, 1) ? pick_size(b, 1, 8, 4) : PICK_FROM(b, 11, 12, 23, 24);
+    conv.out[0] = pick_size(b, 2, 12, 96);
+    conv.out[1] = pick_size(b, 16, 40, 128);
+    return build_epilogue(b, build_conv(b, conv));
+}
+
+/* Any window over an image that exists. */
+static struct value *build_link(struct builder *b, struct value *image, enum op op,
+                                int64_t channels, int64_t side, int64_t stride)
+{
+    struct conv_shape conv =
+        plain_conv(op, image->dtype, SHAPE(image->shape[0], 1, 1, channels), image->shape[3], side);
+    for (int axis = 0; axis < 2; axis++) {
+        conv.stride[axis] = stride;
+        conv.pad[2 * axis] = side > 1 ? pick(b, 0, 2) : 0;
+        int64_t length =
+            conv.pad[2 * axis] + image->shape[1 + axis] + conv.pad[2 * axis + 1] - side;
+        conv.out[axis] = divide_up(length, stride) + 1;
+        conv.pad[2 * axis + 1] += round_up(length, stride) - length;
+    }
+    conv.input = image;
+    conv.zero = pick_zero(b, image->dtype);
+    struct value *sums = build_conv(b, conv);
+    if (dtype_is_float(image->dtype))
+        return pick(b, 0, 1) ? build_epilogue(b, sums) : sums;
+    return build_rescale(b, sums, image->dtype, (struct rescaling){0x1p-8, .per_channel = true});
+}
+
+/* MobileNet's block, or a dense layer in the middle, with tensors too large for the cache. */
+static struct value *chain(struct builder *b)
+{
+    tosa_dtype dtype = pick(b, 0, 5) ? TOSA_FP32 : TOSA_INT8;
+    int64_t batch = pick(b, 1, 2), channels = PICK_FROM(b, 16, 19), width = pick(b, 17, 40);
+    int64_t height = (640 << 10) / (batch * width * channels * (int64_t)tosa_dtype_size(dtype));
+    struct value *v = build_input(b, dtype, SHAPE(batch, height, width, 2));
+    v = build_link(b, v, OP_CONV2D, channels, PICK_FROM(b, 1, 1, 2), 1);
+    if (pick(b, 0, 7))
+        v = build_link(b, v, OP_DEPTHWISE_CONV2D, channels, PICK_FROM(b, 2, 3), pick(b, 1, 2));
+    return build_link(b, v, OP_CONV2D, pick(b, 1, 3), 1, PICK_FROM(b, 1, 1, 3));
+}
+
+/* Codes that are finite, and scales near 1. */
+static void build_blocks(struct builder *b, tosa_dtype dtype, struct shape shape, bool constant,
+                         struct value *parts[2])
+{
+    struct shape blocks = shape;
+    blocks.dims[shape.rank - 1] /= MX_BLOCK;
+    double most = dtype == TOSA_MXINT8 ? 1.9 : 6;
+    parts[0] = (constant ? build_constant : build_input_in)(b, dtype, shape, -most, most);
+    parts[1] = (constant ? build_constant : build_input_in)(b, TOSA_FP8UE8M0, blocks, 0.1, 2);
+}
+
+/* As a file has them. */
+static void pack_bits(struct builder *b, struct value *codes)
+{
+    uint8_t *bits = pool_alloc(&b->graph->pool, value_size(codes), 1);
+    bits_pack(codes->dtype, codes->data, bits, value_count(codes));
+    codes->data = bits;
+    codes->packed = true;
+}
+
+static struct value *block_scaled(struct builder *b)
+{
+    tosa_dtype dtype = b->typical
+                           ? TOSA_FP4E2M1
+                           : PICK_FROM(b, TOSA_FP4E2M1, TOSA_FP4E2M1, TOSA_FP6E2M3, TOSA_FP6E3M2,
+                                       TOSA_FP8E4M3, TOSA_FP8E5M2, TOSA_MXINT8);
+    bool convolves = dtype != TOSA_MXINT8 && pick_size(b, 0, 3, 1) == 0;
+    bool constant = pick_size(b, 0, 3, 1);
+    int64_t batch = b->typical ? 1 : PICK_FROM(b, 1, 1, 2), depth = 32 * pick_size(b, 1, 6, 18);
+    int64_t rows = pick(b, 0, 1) ? 1 : pick_size(b, 2, 9, 64),
+            columns = pick_size(b, 60, 130, 1536);
+    struct value *x[2], *w[2], *out;
+    build_blocks(b, dtype, convolves ? SHAPE(batch, 1, rows, depth) : SHAPE(batch, rows, depth),
+                 false, x);
+    build_blocks(b, dtype, convolves ? SHAPE(columns, 1, 3, depth) : SHAPE(1, columns, depth),
+                 constant, w);
+    if (constant && dtype_width(dtype) < 8 && pick(b, 0, 1))
+        pack_bits(b, w[0]);
+    if (convolves)
+        out = BUILD(b, OP_CONV2D_BLOCK_SCALED, TOSA_FP32, SHAPE(batch, 1, rows, columns), x[0],
+                    x[1], w[0], w[1], build_constant(b, TOSA_FP32, SHAPE(columns), -1, 1),
+                    build_shape(b, SHAPE(0, 0, 1, 1)), build_shape(b, SHAPE(1, 1)),
+                    build_shape(b, SHAPE(1, 1)));
+    else
+        out = BUILD(b, OP_MATMUL_T_BLOCK_SCALED, TOSA_FP32, SHAPE(batch, rows, columns), x[0], x[1],
+                    w[0], w[1]);
+    out->producer->attr.block_size = MX_BLOCK;
+    return build_epilogue(b, out);
+}
+
+/* Results that saturate INT32, of sums that may need more than 32 bits, or have two readers. */
+static struct value *large_scale(struct builder *b)
+{
+    struct shape out = SHAPE(1, 3, pick(b, 1, 14), pick(b, 1, 70));
+    struct value *sums =
+        build_conv(b, plain_conv(OP_CONV2D, TOSA_INT16, out, PICK_FROM(b, 20, 1200), 1));
+    if (pick(b, 0, 1))
+        build_output(b, build_requantize(b, sums));
+    return build_rescale(b, sums, PICK_FROM(b, TOSA_INT32, TOSA_INT32, TOSA_INT16, TOSA_INT8),
+                         (struct rescaling){exp2((double)pick(b, -20, 9)), .scale16 = true,
+                                            .per_channel = pick(b, 0, 1)});
+}
+
 static void plant(struct builder *b, const struct value *value, const void *data, double number)
 {
     store_float(value->dtype, (void *)data, pick(b, 0, (int64_t)value_count(value) - 1), number);
@@ -222,10 +339,24 @@ static struct value *infinite_weight(struct builder *b)
     return sums;
 }
 
+/* What lies beside a window leaves no trace either. */
+static struct value *infinite_input(struct builder *b)
+{
+    b->whole = true;
+    struct shape shape = SHAPE(1, 6, pick(b, 6, 12), PICK_FROM(b, 1, 3, 5));
+    struct conv_shape conv = plain_conv(OP_CONV2D, PICK_FROM(b, TOSA_FP32, TOSA_BF16),
+                                        SHAPE(1, 6, shape.dims[2], PICK_FROM(b, 1, 4, 8, 32)),
+                                        shape.dims[3], PICK_FROM(b, 1, 3));
+    conv.input = build_input(b, conv.dtype, shape);
+    for (int i = 0; i < 4; i++)
+        plant(b, conv.input, b->inputs[0], INFINITY);
+    return build_conv(b, conv);
+}
+
 /* Winograd's transforms would overflow on these inputs, or spread one that is not finite. */
 static struct value *huge_inputs(struct builder *b)
 {
-    struct shape shape = SHAPE(1, pick(b, 8, 14), pick(b, 8, 14), 16);
+    struct shape shape = SHAPE(1, pick(b, 11, 16), pick(b, 11, 16), 16);
     struct conv_shape conv = plain_conv(OP_CONV2D, TOSA_FP32, shape, 16, 3);
     conv.input = build_input_in(b, TOSA_FP32, shape, -1e38, 1e38);
     conv.largest_weight = 0.01;
@@ -258,6 +389,7 @@ const struct kernel_case layer_cases[] = {
     {"depthwise_i16", "depthwise_i16", depthwise_i16},
     {"depthwise_f32", "depthwise_f32", depthwise_f32, SUMMED},
     {"depthwise_3x3_i8", "depthwise_i8", rolling_i8},
+    {"depthwise_3x3_i16", "depthwise_i16", rolling_i16},
     {"depthwise_3x3_f32", "depthwise_f32", rolling_f32, SUMMED},
     {"transposed_or_3d_i8", "conv_i8", rare_i8},
     {"transposed_or_3d_i16", "conv_i16", rare_i16},
@@ -274,6 +406,11 @@ const struct kernel_case layer_cases[] = {
     {"conv_i4", "conv_i8", conv_i4, .may_miss = true},
     {"long_rows", "", long_rows, SUMMED},
     {"infinite_weight", "conv_", infinite_weight, .may_miss = true},
+    {"few_columns", "conv_", few_columns},
+    {"chain", "layer_chain", chain, SUMMED, .may_miss = true},
+    {"block_scaled", "conv_", block_scaled, {1e-5, 2e-3}},
+    {"large_scale", "conv_i16", large_scale},
+    {"infinite_input", "conv_", infinite_input},
     {"huge_inputs", "conv_f32_winograd", huge_inputs, {0, 1e33}},
     {0},
 };

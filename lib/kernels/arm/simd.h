@@ -81,6 +81,17 @@ INLINE vi16 zip_i16(vi16 a, vi16 b, bool high)
     return (vi16)(high ? vzip2q_s16(x, y) : vzip1q_s16(x, y));
 }
 
+INLINE vi32 unzip_i32(vi32 a, vi32 b, bool odd)
+{
+    int32x4_t x = (int32x4_t)a, y = (int32x4_t)b;
+    return (vi32)(odd ? vuzp2q_s32(x, y) : vuzp1q_s32(x, y));
+}
+
+INLINE vi32 load_block(const void *from)
+{
+    return load(from);
+}
+
 INLINE vi8 transpose_blocks(vi8 v)
 {
     return __builtin_shufflevector(v, v, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);

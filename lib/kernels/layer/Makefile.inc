@@ -1,3 +1,5 @@
+libtosa_core_la_SOURCES += lib/kernels/layer/chain.c lib/kernels/layer/chain.h
+
 layer_sources = \
     lib/kernels/layer/band.c lib/kernels/layer/band.h \
     lib/kernels/layer/conv.c lib/kernels/layer/conv.h \
@@ -7,9 +9,11 @@ layer_sources = \
     lib/kernels/layer/depthwise_plan.c \
     lib/kernels/layer/finish.c lib/kernels/layer/finish.h \
     lib/kernels/layer/finish_plan.c \
+    lib/kernels/layer/folded.c lib/kernels/layer/folded.h \
     lib/kernels/layer/layer.c lib/kernels/layer/layer.h \
     lib/kernels/layer/matrix.c lib/kernels/layer/matrix.h \
     lib/kernels/layer/methods.h \
+    lib/kernels/layer/mx.c lib/kernels/layer/mx.h \
     lib/kernels/layer/narrow.c \
     lib/kernels/layer/product.c lib/kernels/layer/product.h \
     lib/kernels/layer/weigh.c \

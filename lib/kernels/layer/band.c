@@ -84,12 +84,12 @@ INLINE vi32 convert_vector(enum conversion conversion, const void *from)
     }
 }
 
-/* Converts `size` bytes, of the `readable` that follow `from`. */
+/* Converts `size` bytes, of the `readable` that follow `from`: SIZE_MAX if surely enough do. */
 INLINE char *convert(enum conversion conversion, char *to, const char *from, size_t size,
                      size_t readable)
 {
     size_t growth = conversion_growth(conversion), step = VECTOR_BYTES / growth;
-    size_t whole = size + step <= readable ? size : size / step * step;
+    size_t whole = readable == SIZE_MAX || size + step <= readable ? size : size / step * step;
     for (size_t i = 0; i < whole; i += step)
         store(to + i * growth, convert_vector(conversion, from + i));
     if (whole < size) {
@@ -121,6 +121,9 @@ INLINE char *stage_plane(enum conversion conversion, const struct stage *stage, 
     to = fill(to, inside.first * stage->pixel, stage->padding);
     if (phases == 1 && count)
         to = convert(conversion, to, input + at, count * pixel, in_size - at);
+    else if (at + count * phases * pixel + VECTOR_BYTES <= in_size)
+        for (; count--; at += phases * pixel)
+            to = convert(conversion, to, input + at, pixel, SIZE_MAX);
     else
         for (; count--; at += phases * pixel)
             to = convert(conversion, to, input + at, pixel, in_size - at);

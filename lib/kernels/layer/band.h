@@ -60,6 +60,11 @@ typedef void band_fn(const void *params, const struct work *work, struct band ba
 INLINE void for_each_band(const struct bands *bands, size_t panels, band_fn *run,
                           const void *params, const struct work *work)
 {
+    if (bands->count == 1) { /* the smallest layers would feel the divisions */
+        run(params, work, (struct band){.rows = bands->extent[0], bands->extent[1]}, work->begin,
+            work->end);
+        return;
+    }
     for (size_t band = work->begin / panels, unit = band * panels; unit < work->end;
          band++, unit += panels)
         run(params, work, band_at(bands, band), max_int(work->begin, unit) - unit,

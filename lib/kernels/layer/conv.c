@@ -22,17 +22,16 @@ static struct segment segment_at(const struct conv *conv, struct band band, size
                             band.columns * (conv->bands.across > 1 ? 1 : band.rows)};
 }
 
-/* Up to `count` of a product's rows, from `first` on. */
-static struct product some_rows(const struct product *whole, size_t first, size_t count)
+/* Moves a product on past the rows that it has, to the next `count`. */
+INLINE void advance(struct product *p, size_t count)
 {
-    struct product part = *whole;
-    part.rows += first;
-    part.row_terms = part.row_terms ? part.row_terms + first : NULL;
-    part.patch.out += first * part.patch.pitch;
-    if (part.patch.residual)
-        part.patch.residual += first * part.patch.residual_pitch;
-    part.patch.rows = min_int(whole->patch.rows - first, count);
-    return part;
+    size_t done = p->patch.rows;
+    p->rows += done;
+    p->row_terms = p->row_terms ? p->row_terms + done : NULL;
+    p->patch.out += done * p->patch.pitch;
+    if (p->patch.residual)
+        p->patch.residual += done * p->patch.residual_pitch;
+    p->patch.rows = count;
 }
 
 static void multiply_to_memory(struct product product, vi32 *sums)
@@ -46,15 +45,14 @@ static void multiply_to_memory(struct product product, vi32 *sums)
  * as its low bytes and its high ones. */
 static void multiply_long(const struct conv *conv, const struct product *whole, vi32 *sums)
 {
-    typedef int64_t longs __attribute__((vector_size(2 * VECTOR_BYTES)));
     const struct patch *patch = &whole->patch;
-    const struct series *bias = &conv->long_bias;
     size_t vectors = whole->vectors, count = patch->rows * vectors;
-    longs totals[SUM_ROWS * PANEL_VECTORS];
-    memset(totals, 0, count * sizeof *totals);
-    for (size_t i = 0; bias->count && i < count * LANES; i++) {
-        size_t channel = patch->first_vector * LANES + i % (vectors * LANES);
-        totals[i / LANES][i % LANES] = ((const int64_t *)bias->data)[channel % bias->count];
+    struct wide totals[SUM_ROWS * PANEL_VECTORS];
+    for (size_t v = 0; v < vectors; v++) {
+        struct wide bias =
+            conv->long_bias ? conv->long_bias[patch->first_vector + v] : (struct wide){0};
+        for (size_t i = v; i < count; i += vectors)
+            totals[i] = bias;
     }
     struct product part = *whole;
     part.bias = NULL;
@@ -68,15 +66,49 @@ static void multiply_long(const struct conv *conv, const struct product *whole, 
                 part.weights =
                     whole->weights + (run * whole->run_groups + group) * vectors * VECTOR_BYTES;
                 multiply_to_memory(part, sums);
-                if (half)
-                    for (size_t i = 0; i < count; i++)
-                        totals[i] += __builtin_convertvector(sums[i], longs) * 256;
-                else
-                    for (size_t i = 0; i < count; i++)
-                        totals[i] += __builtin_convertvector(sums[i], longs);
+                for (size_t i = 0; i < count; i++)
+                    totals[i] = add_wide(totals[i], multiply_wide(sums[i], splat(half ? 256 : 1)));
             }
-    copy_rows(patch->out, patch->pitch, totals, vectors * sizeof *totals, patch->rows,
-              patch->columns * sizeof(int64_t));
+    finish_totals(&conv->finish, patch, totals, vectors);
+}
+
+/* Each `together` pixels become one row of whole vectors. */
+static void close_gaps(const struct conv *conv, const vi32 *sums, size_t pixels, vi32 *rows)
+{
+    size_t channels = conv->matrix.columns, padded = folded_columns(&conv->folding);
+    const int32_t *from = (const int32_t *)sums;
+    for (size_t i = 0; i < pixels; i += conv->together, rows += 4)
+        for (size_t k = 0; k < conv->together && i + k < pixels; k++, from += padded)
+            for (size_t at = 0; at < channels; at += LANES)
+                store((int32_t *)rows + k * channels + at, load(from + at));
+}
+
+static void run_folded(const struct conv *conv, const struct work *work, struct product product,
+                       struct segment segment)
+{
+    size_t channels = conv->matrix.columns, together = conv->together;
+    bool has_gaps = folded_columns(&conv->folding) > channels;
+    size_t vectors = has_gaps ? 4 : together * channels / LANES;
+    vi32 *sums = (vi32 *)((char *)work->scratch + conv->sums_offset);
+    vi32 *rows = has_gaps ? (vi32 *)((char *)work->scratch + conv->panel_offset) : sums;
+    for (size_t first = 0; first < segment.pixels; first += SUM_ROWS * together) {
+        size_t pixels = min_int(segment.pixels - first, SUM_ROWS * together);
+        product.rows = conv->rows + segment.first + first;
+        product.patch.rows = pixels;
+        multiply_folded(&conv->folding, &product, sums);
+        if (has_gaps)
+            close_gaps(conv, sums, pixels, rows);
+        for (size_t done = 0, count; done < pixels; done += count) {
+            size_t width = min_int(pixels - done, together);
+            count = (pixels - done) / width * width;
+            struct patch patch =
+                patch_at(&conv->finish, work, channels, segment.pixel + first + done, count / width,
+                         0, width * channels);
+            patch.pitch *= width;
+            patch.residual_pitch *= width;
+            finish_rows(&conv->finish, &patch, rows + done / together * vectors, vectors);
+        }
+    }
 }
 
 static bool are_finite(const vf32 *weights, size_t count)
@@ -88,12 +120,14 @@ static bool are_finite(const vf32 *weights, size_t count)
 }
 
 /* Leaves out the taps that meet padding, since zero times infinity would be NaN. */
-static void multiply_inside(const struct conv *conv, const struct product *whole, size_t pixel,
+static void multiply_inside(const struct conv *conv, struct product *whole, size_t pixel,
                             vi32 *sums)
 {
     const struct window *w = &conv->window;
-    for (size_t i = 0; i < whole->patch.rows; i++, pixel++) {
-        struct product part = some_rows(whole, i, 1);
+    size_t end = pixel + whole->patch.rows;
+    for (whole->patch.rows = 0; pixel < end; pixel++) {
+        advance(whole, 1);
+        struct product part = *whole;
         size_t top = pixel / w->out[1] % w->out[0] * w->stride[0] - w->pad[0];
         size_t left = pixel % w->out[1] * w->stride[1] - w->pad[1], run;
         for (size_t v = 0; v < part.vectors; v++)
@@ -113,25 +147,27 @@ static void multiply_inside(const struct conv *conv, const struct product *whole
     }
 }
 
-static void multiply_segment(const struct conv *conv, const struct product *product, bool streams,
-                             vi32 *sums)
+static void multiply_segment(const struct conv *conv, struct product *product, struct panel panel,
+                             bool streams, vi32 *sums)
 {
-    if (!streams && finishes_in_registers(product->kind, &conv->finish)) {
+    if (!streams && !conv->long_sums && finishes_in_registers(product->kind, &conv->finish)) {
         multiply_panel(product);
         return;
     }
-    size_t step = streams ? STREAM_ROWS : SUM_ROWS;
-    for (size_t first = 0; first < product->patch.rows; first += step) {
-        struct product part = some_rows(product, first, step);
+    size_t left = product->patch.rows;
+    for (product->patch.rows = 0; left; left -= product->patch.rows) {
+        advance(product, min_int(left, streams ? STREAM_ROWS : SUM_ROWS));
         if (conv->long_sums) {
-            multiply_long(conv, &part, sums);
+            multiply_long(conv, product, sums);
             continue;
         }
-        if (streams)
-            stream_panel(&conv->matrix, &part, sums);
+        if (streams && conv->mx.packed_codes)
+            stream_mx(&conv->mx, panel, product, sums);
+        else if (streams)
+            stream_panel(&conv->matrix, product, sums);
         else
-            multiply_to_memory(part, sums);
-        finish_rows(&conv->finish, &part.patch, sums, part.vectors);
+            multiply_to_memory(*product, sums);
+        finish_rows(&conv->finish, &product->patch, sums, product->vectors);
     }
 }
 
@@ -167,7 +203,7 @@ static void find_row_terms(const struct conv *conv, struct product product, stru
 }
 
 /* `product` has its input, and the bias and packed weights of the first panel. */
-static void run_panel(const struct conv *conv, const struct work *work, struct band band,
+INLINE void run_panel(const struct conv *conv, const struct work *work, struct band band,
                       struct product product, struct panel panel, bool spills)
 {
     const struct matrix *m = &conv->matrix;
@@ -176,11 +212,17 @@ static void run_panel(const struct conv *conv, const struct work *work, struct b
     vi32 *sums = (vi32 *)(scratch + conv->sums_offset);
     const vi32 *terms = (const vi32 *)(scratch + conv->terms_offset);
     bool streams = conv->streams && panel.vectors == PANEL_VECTORS;
-    product.weights += panel.offset;
-    product.ahead = product.weights + panel.size;
     product.vectors = panel.vectors;
     product.bias = product.bias ? product.bias + panel.first_vector : NULL;
     product.finish = &conv->finish;
+    if (conv->mx.packed_codes) {
+        if (!streams)
+            widen_mx(&conv->mx, panel, m->kind, wide);
+        product.weights = product.ahead = (const char *)wide;
+    } else {
+        product.weights += panel.offset;
+        product.ahead = product.weights + panel.size;
+    }
     if (is_narrow(m->kind, m->dtype) && !streams) {
         widen_panel(m, panel.vectors, product.weights, conv->weight_zeros ? 0 : conv->layout.zero,
                     wide);
@@ -199,7 +241,7 @@ static void run_panel(const struct conv *conv, const struct work *work, struct b
         if (careful)
             multiply_inside(conv, &product, segment.pixel, sums);
         else
-            multiply_segment(conv, &product, streams, sums);
+            multiply_segment(conv, &product, panel, streams, sums);
     }
 }
 
@@ -221,10 +263,12 @@ static void run_band(const void *params, const struct work *work, struct band ba
     }
     /* The last panel goes first if it may spill into the first one. */
     bool spills = end - first == m->panels && m->columns % LANES;
-    for (size_t i = first; i < end; i++)
+    for (size_t i = first; i < end && !conv->folding.lanes; i++)
         run_panel(conv, work, band, product, panel_at(m, spills ? (i ? i : end) - 1 : i), spills);
     for (size_t i = 0; i < count_segments(conv, band); i++) {
         struct segment segment = segment_at(conv, band, i);
+        if (conv->folding.lanes)
+            run_folded(conv, work, product, segment);
         finish_panels(&conv->finish, work, m, segment.pixel, segment.pixels, first, end);
     }
 }

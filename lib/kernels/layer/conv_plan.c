@@ -21,18 +21,96 @@ static bool checks_weights(const struct layer_spec *spec)
     return dtype_is_float(spec->input_dtype) && !spec->weights && window_is_padded(&spec->window);
 }
 
-enum product_kind conv_kind(const struct layer_spec *spec)
+static size_t count_pixels(const struct window *w)
+{
+    return w->batch * w->out[0] * w->out[1];
+}
+
+static enum product_kind quickest_kind(const struct layer_spec *spec)
 {
     if (!dtype_is_float(spec->input_dtype))
         return spec->input_dtype == TOSA_INT8 && HAS_DOT_I8 ? BYTES : SHORTS;
 #ifdef DOT_BF16_FEATURE
-    /* An odd run would be filled up with zero times its neighbour, which may be infinite. */
-    if (spec->input_dtype == TOSA_BF16 && spec->layout.dtype == TOSA_BF16 &&
-        cpu_features() & DOT_BF16_FEATURE && run_length(&spec->window) % 2 == 0 &&
+    /* One row by MX weights is quickest without the step that pairs them. */
+    if (spec->input_dtype == TOSA_BF16 && cpu_features() & DOT_BF16_FEATURE &&
+        (spec->weight_scales ? count_pixels(&spec->window) > 1 : spec->layout.dtype == TOSA_BF16) &&
         !checks_weights(spec))
         return BFLOATS;
 #endif
     return FLOATS;
+}
+
+/* An odd run of BFLOATS would be filled up with zero times its neighbour, which may be infinite. */
+static enum product_kind unfolded_kind(const struct layer_spec *spec)
+{
+    enum product_kind kind = quickest_kind(spec);
+    return kind == BFLOATS && run_length(&spec->window) % 2 ? FLOATS : kind;
+}
+
+/* In dot products, for a pixel. With a single vector of columns, each of them waits for a load. */
+static double work_of(const struct layer_spec *spec, struct folding f)
+{
+    size_t steps = f.runs * divide_up(f.run_length, max_int(f.lanes, 1) * group_length(f.kind));
+    double vectors = (double)f.vectors, finish = sums_floats(f.kind) ? 3 : 5;
+    double products = (double)steps * fmax(vectors, 1.2);
+    if (!f.lanes) /* a zero point of BYTES has a vector of its own */
+        return products + vectors * finish +
+               (f.kind == BYTES && spec->layout.zero ? 1.2 * (double)steps + 3 : 0);
+    size_t columns = spec->layout.channels;
+    return products + vectors * (f.lanes == 2 ? 1 : 1.5) + (finish + 3) * (double)columns / LANES +
+           (folded_columns(&f) > columns ? 3 : 0);
+}
+
+/* Folded weights are wide, so only a layer with many pixels has them. */
+static struct folding choose_folding(const struct layer_spec *spec)
+{
+    enum { LEAST_FOLDED_PIXELS = 32 };
+    size_t length = run_length(&spec->window), columns = spec->layout.channels;
+    struct folding best = {unfolded_kind(spec), 0, divide_up(columns, LANES),
+                           spec->layout.depth / length, length};
+    if (!spec->weights || spec->weight_scales || spec->long_sums ||
+        count_pixels(&spec->window) < LEAST_FOLDED_PIXELS)
+        return best;
+    for (uint32_t lanes = 2; lanes <= 4; lanes *= 2) {
+        struct folding f = {spec->layout.zero ? SHORTS : quickest_kind(spec), lanes,
+                            divide_up(columns * lanes, LANES), best.runs, length};
+        if (f.vectors <= MAX_FOLDED_VECTORS && work_of(spec, f) < work_of(spec, best))
+            best = f;
+    }
+    return best;
+}
+
+double conv_work(const struct layer_spec *spec)
+{
+    return work_of(spec, choose_folding(spec));
+}
+
+/* The type that the weights have when they are packed. INT4 that comes with the run has a byte for
+ * each element, and is not worth narrowing. */
+static tosa_dtype packed_dtype(const struct layer_spec *spec, struct folding f)
+{
+    static const tosa_dtype wide[] = {
+        [BYTES] = TOSA_INT8, [SHORTS] = TOSA_INT16, [FLOATS] = TOSA_FP32, [BFLOATS] = TOSA_BF16};
+    if (f.lanes || spec->weight_scales)
+        return wide[f.kind];
+    return spec->layout.dtype == TOSA_INT4 && !spec->weights ? TOSA_INT8 : spec->layout.dtype;
+}
+
+/* Returns which channel each lane of the epilogue has. */
+static struct lane_map plan_product(struct conv *conv, const struct layer_spec *spec)
+{
+    size_t columns = spec->layout.channels;
+    struct folding f = conv->folding = choose_folding(spec);
+    struct matrix *m = &conv->matrix;
+    *m = plan_matrix(f.kind, packed_dtype(spec, f), columns, f.runs, f.run_length);
+    conv->together = 1;
+    if (f.lanes) {
+        m->run_groups = round_up(m->run_groups, f.lanes);
+        m->groups = m->runs * m->run_groups;
+        conv->together =
+            folded_columns(&f) > columns ? 4 * LANES / columns : 4 / f.vectors * f.lanes;
+    }
+    return (struct lane_map){conv->together * columns, columns};
 }
 
 static enum conversion choose_conversion(const struct layer_spec *spec, enum product_kind kind)
@@ -65,9 +143,10 @@ static void plan_work(struct conv *conv, const struct layer_spec *spec)
 
     size_t pixels = w->out[0] * w->out[1];
     bool few = is_narrow(m->kind, m->dtype) ? pixels <= 2 * STREAM_ROWS
-                                            : pixels == 1 && sums_floats(m->kind);
-    conv->streams = few && m->runs == 1 && m->panel_vectors == PANEL_VECTORS && !spec->long_sums &&
-                    !conv->checks_weights;
+               : spec->weight_scales        ? count_pixels(w) == 1
+                                            : pixels == 1;
+    conv->streams = few && !conv->folding.lanes && m->runs == 1 &&
+                    m->panel_vectors == PANEL_VECTORS && !spec->long_sums && !conv->checks_weights;
 }
 
 static void plan_input(struct conv *conv, const struct layer_spec *spec)
@@ -128,7 +207,7 @@ static void derive_weight_zeros(void *to, const void *unused, const void *params
 static bool plan_weight_zeros(struct conv *conv, const struct layer_spec *spec)
 {
     const struct matrix *m = &conv->matrix;
-    if (!spec->layout.zero || (m->kind == SHORTS && !conv->streams))
+    if (!spec->layout.zero || conv->folding.lanes || (m->kind == SHORTS && !conv->streams))
         return true;
     struct zeros_key key = {m->runs, m->run_length, m->run_groups, m->kind, spec->layout.zero};
     conv->weight_zeros =
@@ -140,15 +219,24 @@ static bool plan_weights(struct conv *conv, const struct layer_spec *spec, struc
                          struct layer_step *step)
 {
     const struct matrix *m = &conv->matrix;
-    if (spec->long_sums) {
-        conv->long_bias = spec->bias;
-    } else if (spec->bias.count || (spec->weights && conv->input_zero)) {
-        conv->bias = plan_bias(spec, map, conv->input_zero);
-        if (!conv->bias)
+    const struct folding *f = &conv->folding;
+    if (f->lanes)
+        map = (struct lane_map){f->vectors * LANES, folded_columns(f)};
+    if (spec->bias.count || f->lanes || (spec->weights && conv->input_zero)) {
+        const void *bias = plan_bias(spec, map, conv->input_zero);
+        if (!bias)
             return false;
+        conv->long_bias = spec->long_sums ? bias : NULL;
+        conv->bias = spec->long_sums ? NULL : bias;
+    }
+    if (spec->weight_scales) {
+        bool packed = pack_mx(&conv->mx, spec);
+        conv->weights = conv->mx.packed_codes;
+        return packed;
     }
     if (spec->weights) {
-        conv->weights = pack_constant(m, spec);
+        conv->weights =
+            f->lanes ? fold_weights(f, spec) : pack_constant(m, spec->weights, &spec->layout);
         return conv->weights;
     }
     size_t images = spec->weights_per_image ? spec->window.batch : 1;
@@ -160,13 +248,20 @@ static bool plan_weights(struct conv *conv, const struct layer_spec *spec, struc
     return true;
 }
 
-static const char *name_of(const struct layer_spec *spec)
+static const char *name_of(const struct conv *conv, const struct layer_spec *spec)
 {
-    static const char *const names[] = {
-        [TOSA_INT8] = "conv_i8",   [TOSA_INT16] = "conv_i16", [TOSA_FP16] = "conv_f16",
-        [TOSA_BF16] = "conv_bf16", [TOSA_FP32] = "conv_f32",
+    static const char *const names[][2] = {
+        [TOSA_INT8] = {"conv_i8", "conv_i8_folded"},
+        [TOSA_INT16] = {"conv_i16", "conv_i16_folded"},
+        [TOSA_FP16] = {"conv_f16", "conv_f16_folded"},
+        [TOSA_BF16] = {"conv_bf16", "conv_bf16_folded"},
+        [TOSA_FP32] = {"conv_f32", "conv_f32_folded"},
     };
-    return conv_kind(spec) == BFLOATS ? "conv_bf16_dot" : names[spec->input_dtype];
+    if (spec->weight_scales)
+        return "conv_mx";
+    if (conv->matrix.kind == BFLOATS)
+        return conv->folding.lanes ? "conv_bf16_dot_folded" : "conv_bf16_dot";
+    return names[spec->input_dtype][conv->folding.lanes > 0];
 }
 
 static struct layer_step plan_step(struct conv *conv, const struct layer_spec *spec)
@@ -179,34 +274,38 @@ static struct layer_step plan_step(struct conv *conv, const struct layer_spec *s
     size_t terms = conv->weight_zeros ? bands->rows * bands->columns : 0;
     conv->terms_offset = halves * conv->staged_size;
     conv->panel_offset = size_aligned(conv->terms_offset + terms * VECTOR_BYTES);
-    conv->sums_offset =
-        conv->panel_offset + (is_narrow(m->kind, m->dtype) ? m->groups * row_size : 0);
+    size_t panel_size =
+        is_narrow(m->kind, m->dtype) || spec->weight_scales ? m->groups * row_size : 0;
+    size_t sums_size = SUM_ROWS * row_size;
+    if (conv->folding.lanes) { /* the panel's place has the sums without their gaps */
+        panel_size = (4 * SUM_ROWS + 2) * VECTOR_BYTES;
+        sums_size =
+            SUM_ROWS * conv->together * folded_columns(&conv->folding) * 4 + 2 * VECTOR_BYTES;
+    }
+    conv->sums_offset = conv->panel_offset + panel_size;
 
-    double cost =
-        (double)bands->count * product_cost(bands->rows * bands->columns, m->groups, m->vectors);
+    double cost = (double)bands->count * (double)(bands->rows * bands->columns + 1) *
+                  work_of(spec, conv->folding) * DOT_COST;
     if (conv->stages)
         cost += stage_cost(&conv->stage, bands, window_span(w, 0, bands->rows));
     return (struct layer_step){
-        .name = name_of(spec),
+        .name = name_of(conv, spec),
         .kernel = convolve,
         .params = conv,
         .units = bands->count * m->panels,
-        .scratch_size = conv->sums_offset + SUM_ROWS * row_size,
+        .scratch_size = conv->sums_offset + sums_size,
         .cost = (double)halves * cost,
+        .strip_rows = bands->rows,
     };
 }
 
 bool prepare_conv(const struct layer_spec *spec, struct pool *pool, struct layer_step *step)
 {
     const struct window *w = &spec->window;
-    struct lane_map map = {w->out_channels, w->out_channels};
     struct conv *conv = pool_alloc(pool, 1, sizeof *conv);
-    if (!conv || !plan_finish(&conv->finish, spec, map))
+    if (!conv)
         return false;
-    /* INT4 that comes with the run has a byte for each element, and is not worth narrowing. */
-    bool bytes = spec->layout.dtype == TOSA_INT4 && !spec->weights;
-    conv->matrix = plan_matrix(conv_kind(spec), bytes ? TOSA_INT8 : spec->layout.dtype,
-                               w->out_channels, spec->layout.depth / run_length(w), run_length(w));
+    struct lane_map map = plan_product(conv, spec);
     conv->window = *w;
     conv->layout = spec->layout;
     conv->long_sums = spec->long_sums;
@@ -214,7 +313,8 @@ bool prepare_conv(const struct layer_spec *spec, struct pool *pool, struct layer
     conv->checks_weights = checks_weights(spec);
     plan_work(conv, spec);
     plan_input(conv, spec);
-    if (!plan_offsets(conv, pool) || !plan_weight_zeros(conv, spec))
+    if (!plan_finish(&conv->finish, spec, map) || !plan_offsets(conv, pool) ||
+        !plan_weight_zeros(conv, spec))
         return false;
     *step = plan_step(conv, spec);
     return plan_weights(conv, spec, map, step);

@@ -134,7 +134,7 @@ bool convolve_depthwise(const void *params, const struct work *work)
         if (kind == FLOATS)
             run_band(FLOATS, d, work->scratch, patch);
         else if (d->taps.rolls)
-            roll_down_bytes(d, work->scratch, &patch);
+            roll_down_integers(d, work->scratch, &patch);
         else if (kind == BYTES && HAS_DOT_I8)
             run_band(BYTES, d, work->scratch, patch);
         else

@@ -12,7 +12,7 @@
 #include "kernels/layer/product.h"
 
 #define convolve_depthwise LEVELED(convolve_depthwise)
-#define roll_down_bytes LEVELED(roll_down_bytes)
+#define roll_down_integers LEVELED(roll_down_integers)
 #define roll_across_floats LEVELED(roll_across_floats)
 
 enum { TILE = 8 }; /* vectors of sums: a chunk of each of several rows */
@@ -42,7 +42,7 @@ struct depthwise {
 kernel_fn convolve_depthwise;
 
 /* Each does one band of a window that `rolls`. Floats are read where they are, unstaged. */
-void roll_down_bytes(const struct depthwise *d, const char *staged, const struct patch *patch);
+void roll_down_integers(const struct depthwise *d, const char *staged, const struct patch *patch);
 void roll_across_floats(const struct depthwise *d, const char *input, struct band band,
                         const struct patch *patch);
 

@@ -2,31 +2,67 @@
  * the three outputs along the way that read it. */
 #include "kernels/layer/depthwise.h"
 
-INLINE void copy_chunk(vi32 to[4], const vi32 from[4])
-{
-    unrolled_for (int v = 0; v < 4; v++)
-        to[v] = from[v];
-}
-
 /* What is constant in one specialisation. */
 struct roll {
+    enum product_kind kind;
     int stride;
     bool elaborate, weight_zero;
 };
 
-/* A weight less its zero point needs nine bits, so the zero point has a product of its own. */
+/* One load of bytes makes four vectors of sums, and one of int16 two. Either way a row of the
+ * window takes four dot products. */
+INLINE int count_sums(struct roll how)
+{
+    return how.kind == BYTES ? 4 : 2;
+}
+
+INLINE void copy_sums(struct roll how, vi32 to[4], const vi32 from[4])
+{
+    unrolled_for (int v = 0; v < count_sums(how); v++)
+        to[v] = from[v];
+}
+
+INLINE void zip_row(struct roll how, const char *in, const size_t taps[4], vi32 lanes[4])
+{
+    if (how.kind == BYTES)
+        zip_taps(BYTES, in, taps, lanes);
+    else
+        unrolled_for (int v = 0; v < 4; v++)
+            lanes[v] =
+                (vi32)zip_i16((vi16)load(in + taps[v & 2]), (vi16)load(in + taps[v | 1]), v & 1);
+}
+
+/* A byte less its zero point needs nine bits, so the zero point has a product of its own. */
 INLINE void add_row(struct roll how, vi32 sums[4], const vi32 lanes[4], const vi32 weights[4],
                     vi32 zeros)
 {
     unrolled_for (int v = 0; v < 4; v++) {
-        sums[v] = accumulate(BYTES, sums[v], lanes[v], weights[v]);
+        vi32 *sum = &sums[v % count_sums(how)];
+        *sum = accumulate(how.kind, *sum, lanes[v], weights[v]);
         if (how.weight_zero)
-            sums[v] = accumulate(BYTES, sums[v], lanes[v], zeros);
+            *sum = accumulate(how.kind, *sum, lanes[v], zeros);
     }
 }
 
-/* One chunk of `rows` rows that are a dilation apart. `sums` lacks only its window's last rows, and
- * `next` has just its first. */
+INLINE void store_sums(struct roll how, const struct finish *finish, const vi32 v[4], char *out,
+                       size_t size)
+{
+    if (how.kind == BYTES) {
+        store_in_chunk(out, 0, narrow_to_bytes(how.elaborate, finish, v), size);
+    } else if (finish->size == 2) {
+        store_in_chunk(out, 0, narrow_to_shorts(finish, v[0], v[1]), size);
+    } else {
+        vi32 bytes =
+            order_halves(narrow_to_bytes(how.elaborate, finish, (vi32[]){v[0], v[1], v[0], v[1]}));
+        if (size >= VECTOR_BYTES / 2)
+            store_piece(out, bytes, 0, VECTOR_BYTES / 2);
+        else
+            store_part(out, bytes, size);
+    }
+}
+
+/* One load's worth of `rows` rows that are a dilation apart. `w` has the bias, and then the weights
+ * of each row. `sums` lacks only its window's last rows, and `next` has just its first. */
 INLINE void roll_down(struct roll how, const struct depthwise *d, const vi32 w[16],
                       const struct scale_vector *scales, const char *in, char *out,
                       size_t out_pitch, size_t rows, size_t size)
@@ -34,30 +70,29 @@ INLINE void roll_down(struct roll how, const struct depthwise *d, const vi32 w[1
     const size_t taps[] = {0, d->offsets[1], d->offsets[2], d->offsets[2]};
     size_t pitch = d->offsets[4];
     vi32 lanes[4], sums[4], next[4], zeros = splat((-d->weight_zero & 0xff) * 0x010101);
-    zip_taps(BYTES, in, taps, lanes);
-    copy_chunk(sums, w);
+    zip_row(how, in, taps, lanes);
+    copy_sums(how, sums, w);
     add_row(how, sums, lanes, w + 4, zeros);
     if (how.stride == 1) {
-        zip_taps(BYTES, in += pitch, taps, lanes);
+        zip_row(how, in += pitch, taps, lanes);
         add_row(how, sums, lanes, w + 8, zeros);
-        copy_chunk(next, w);
+        copy_sums(how, next, w);
         add_row(how, next, lanes, w + 4, zeros);
     }
     for (size_t row = 0; row < rows; row++) {
         if (how.stride == 2) {
-            zip_taps(BYTES, in += pitch, taps, lanes);
+            zip_row(how, in += pitch, taps, lanes);
             add_row(how, sums, lanes, w + 8, zeros);
         }
-        zip_taps(BYTES, in += pitch, taps, lanes);
+        zip_row(how, in += pitch, taps, lanes);
         add_row(how, sums, lanes, w + 12, zeros);
-        rescale_tile(how.elaborate, 1, 4, scales, sums);
-        store_in_chunk(out + row * out_pitch, 0, narrow_to_bytes(how.elaborate, &d->finish, sums),
-                       size);
+        rescale_tile(how.elaborate, 1, count_sums(how), scales, sums);
+        store_sums(how, &d->finish, sums, out + row * out_pitch, size);
         if (how.stride == 1) {
             add_row(how, next, lanes, w + 8, zeros);
-            copy_chunk(sums, next);
+            copy_sums(how, sums, next);
         }
-        copy_chunk(how.stride == 1 ? next : sums, w);
+        copy_sums(how, how.stride == 1 ? next : sums, w);
         add_row(how, how.stride == 1 ? next : sums, lanes, w + 4, zeros);
     }
 }
@@ -65,38 +100,47 @@ INLINE void roll_down(struct roll how, const struct depthwise *d, const vi32 w[1
 INLINE void roll_phases(struct roll how, const struct depthwise *d, const char *staged,
                         struct patch patch)
 {
-    size_t dilation = d->window.dilation[0];
+    size_t dilation = d->window.dilation[0], count = count_sums(how), groups = 12 / count;
+    size_t size = how.kind == BYTES ? 1 : d->finish.size;
     for (size_t y = 0; y < dilation && y < patch.rows; y++) {
-        size_t count = dilation == 1 ? patch.rows : (size_t)divide_up(patch.rows - y, dilation);
-        for (size_t phase = 0; phase < d->phases; phase++) {
+        size_t rows = dilation == 1 ? patch.rows : (size_t)divide_up(patch.rows - y, dilation);
+        for (size_t first = 0; first < 4 * d->phases; first += count) {
+            const vi32 *weights = d->weights + first / 4 * 4 * groups + first % 4;
             vi32 w[16];
-            unrolled_for (int i = 0; i < 16; i++)
-                w[i] = i < 4 ? d->bias[phase * 4 + i] : d->weights[phase * 12 + i - 4];
-            for (size_t x = phase * VECTOR_BYTES; x < patch.columns; x += d->phases * VECTOR_BYTES)
-                roll_down(how, d, w, scales_at(&d->finish, phase * 4),
-                          staged + y * d->stage.pitch + x, patch.out + y * patch.pitch + x,
-                          dilation * patch.pitch, count, patch.columns - x);
+            copy_sums(how, w, d->bias + first);
+            unrolled_for (size_t i = 0; i < 12; i++)
+                w[4 + i] = weights[i / count * 4 + i % count];
+            for (size_t x = first * LANES; x < patch.columns; x += d->phases * VECTOR_BYTES)
+                roll_down(how, d, w, scales_at(&d->finish, first),
+                          staged + y * d->stage.pitch + x * (4 / count),
+                          patch.out + y * patch.pitch + x * size, dilation * patch.pitch, rows,
+                          (patch.columns - x) * size);
         }
     }
 }
 
-INLINE void roll_strided(int stride, const struct depthwise *d, const char *staged,
-                         struct patch patch)
+INLINE void roll_strided(enum product_kind kind, int stride, const struct depthwise *d,
+                         const char *staged, struct patch patch)
 {
-    if (d->weight_zero)
-        roll_phases((struct roll){stride, d->finish.elaborate, true}, d, staged, patch);
+    if (kind == BYTES && d->weight_zero)
+        roll_phases((struct roll){kind, stride, d->finish.elaborate, true}, d, staged, patch);
     else if (d->finish.elaborate)
-        roll_phases((struct roll){stride, true, false}, d, staged, patch);
+        roll_phases((struct roll){kind, stride, true, false}, d, staged, patch);
     else
-        roll_phases((struct roll){stride, false, false}, d, staged, patch);
+        roll_phases((struct roll){kind, stride, false, false}, d, staged, patch);
 }
 
-void roll_down_bytes(const struct depthwise *d, const char *staged, const struct patch *patch)
+void roll_down_integers(const struct depthwise *d, const char *staged, const struct patch *patch)
 {
-    if (HAS_DOT_I8 && d->window.stride[0] == 1)
-        roll_strided(1, d, staged, *patch);
-    else if (HAS_DOT_I8)
-        roll_strided(2, d, staged, *patch);
+    bool bytes = HAS_DOT_I8 && d->taps.kind == BYTES;
+    if (bytes && d->window.stride[0] == 1)
+        roll_strided(BYTES, 1, d, staged, *patch);
+    else if (bytes)
+        roll_strided(BYTES, 2, d, staged, *patch);
+    else if (d->window.stride[0] == 1)
+        roll_strided(SHORTS, 1, d, staged, *patch);
+    else
+        roll_strided(SHORTS, 2, d, staged, *patch);
 }
 
 /* The three rows of a window. One that is padding reads a vector of zeros again and again. */

@@ -12,7 +12,7 @@ static bool can_roll(const struct layer_spec *spec)
     if (dtype_is_float(spec->input_dtype))
         return w->stride[1] <= 2 && w->dilation[1] == 1 && w->channels % LANES == 0;
     return (w->stride[0] == 1 || (w->stride[0] == 2 && w->dilation[0] == 1)) &&
-           spec->layout.zero != INT8_MIN;
+           spec->layout.zero != INT8_MIN && tosa_dtype_size(spec->epilogue.dtype) <= 2;
 }
 
 static enum product_kind choose_kind(const struct layer_spec *spec)
@@ -25,19 +25,20 @@ static enum product_kind choose_kind(const struct layer_spec *spec)
                : SHORTS;
 }
 
+/* A tap's place among the slots of all groups. Rolling integers have four for each row. */
+static size_t slot_of(const struct taps *taps, size_t tap)
+{
+    return taps->rolls && taps->kind != FLOATS ? tap / 3 * 4 + tap % 3 : tap;
+}
+
 static struct taps plan_taps(const struct layer_spec *spec)
 {
     struct taps taps = {.kind = choose_kind(spec)};
-    taps.rolls = taps.kind != SHORTS && can_roll(spec);
+    taps.rolls = can_roll(spec);
     taps.lone = taps.kind == BYTES && spec->layout.depth % 4 == 1 && !taps.rolls;
-    taps.groups = divide_up(spec->layout.depth - taps.lone, group_length(taps.kind));
+    taps.groups =
+        divide_up(slot_of(&taps, spec->layout.depth - 1) + 1 - taps.lone, group_length(taps.kind));
     return taps;
-}
-
-/* A tap's place among the slots of all groups. */
-static size_t slot_of(const struct taps *taps, size_t tap)
-{
-    return taps->rolls && taps->kind == BYTES ? tap / 3 * 4 + tap % 3 : tap;
 }
 
 static void plan_input(struct depthwise *d, const struct layer_spec *spec)
@@ -50,7 +51,7 @@ static void plan_input(struct depthwise *d, const struct layer_spec *spec)
         .roomy = 8 * BAND_SIZE / pixel,
         .most = UNIT_OPERATIONS * (size_t)LANES / (w->channels * (2 * d->taps.groups + 6)),
         .halo = {window_halo(w, 0), window_halo(w, 1)},
-        .step = {TILE / chunk_vectors(kind), 1},
+        .step = {d->taps.rolls ? 2 : TILE / chunk_vectors(kind), 1},
         .parts = spec->threads,
     };
     d->bands = plan_bands(w->batch, w->out, limits);
@@ -156,6 +157,7 @@ bool prepare_depthwise(const struct layer_spec *spec, struct pool *pool, struct 
         .cost = product_cost(w->batch * w->out[0], 2 * d->taps.groups,
                              divide_up(w->out[1] * w->channels, LANES)) +
                 (stages ? stage_cost(&d->stage, &d->bands, rows) : 0),
+        .strip_rows = d->bands.rows,
     };
     return plan_offsets(d, pool) && plan_weights(d, spec);
 }

@@ -45,38 +45,87 @@ INLINE void finish_floats(tosa_dtype dtype, const struct finish *finish, struct 
     }
 }
 
-static void finish_integers(const struct finish *finish, const struct patch *patch,
-                            const vi32 *sums, size_t vectors)
+/* Saturates to 32 bits. */
+INLINE vi32 rescale_long(struct wide v, const struct long_scale_vector *by)
 {
-    const struct scale_vector *scales = scales_at(finish, patch->first_vector);
-    size_t size = patch->columns * finish->size;
-    char *out = patch->out;
-    for (size_t row = 0; row < patch->rows; row++, sums += vectors, out += patch->pitch) {
-        vi32 v[4] = {0};
+    unrolled_for (int i = 0; i < 2; i++)
+        v.half[i] = (vu64)((vi64)(v.half[i] * by->multiplier.half[i] + by->addend.half[i]) >>
+                           (vi64)by->shift.half[i]);
+    vi32 low = low_words(v), high = high_words(v);
+    return choose(high == low >> 31, low, high >> 31 ^ INT32_MAX);
+}
+
+/* The first `size` bytes that four rescaled vectors make. */
+INLINE void store_integers(bool elaborate, const struct finish *finish, const vi32 v[4], char *out,
+                           size_t size)
+{
+    if (finish->size == 1) {
+        store_up_to(out, order_quarters(narrow_to_bytes(elaborate, finish, v)), size);
+    } else if (finish->size == 2) {
+        store_up_to(out, order_halves(narrow_to_shorts(finish, v[0], v[1])), size);
+        if (size > VECTOR_BYTES)
+            store_up_to(out + VECTOR_BYTES, order_halves(narrow_to_shorts(finish, v[2], v[3])),
+                        size - VECTOR_BYTES);
+    } else {
         unrolled_for (size_t i = 0; i < 4; i++)
-            if (i < vectors)
-                v[i] = rescale(sums[i], &scales[i], finish->elaborate);
-        if (finish->size == 1) {
-            store_up_to(out, order_quarters(narrow_to_bytes(finish->elaborate, finish, v)), size);
-        } else if (finish->size == 2) {
-            store_up_to(out, order_halves(narrow_to_shorts(finish, v[0], v[1])), size);
-            if (size > VECTOR_BYTES)
-                store_up_to(out + VECTOR_BYTES, order_halves(narrow_to_shorts(finish, v[2], v[3])),
-                            size - VECTOR_BYTES);
-        } else {
-            unrolled_for (size_t i = 0; i < 4; i++)
-                if (size > i * VECTOR_BYTES)
-                    store_up_to(out + i * VECTOR_BYTES, v[i], size - i * VECTOR_BYTES);
-        }
+            if (size > i * VECTOR_BYTES)
+                store_up_to(out + i * VECTOR_BYTES, v[i], size - i * VECTOR_BYTES);
     }
 }
 
-static void finish_longs(const struct patch *patch, const vi32 *sums, size_t vectors)
+INLINE void finish_integers(bool elaborate, const struct finish *finish, struct patch patch,
+                            const vi32 *sums, size_t vectors)
 {
-    for (size_t row = 0; row < patch->rows; row++)
-        for (size_t i = 0; i < patch->columns; i += LANES)
-            store_lanes(TOSA_INT48, patch->out + row * patch->pitch + i * sizeof(int64_t),
-                        sums[row * vectors + i / LANES], min_int(patch->columns - i, LANES));
+    const struct scale_vector *scales = scales_at(finish, patch.first_vector);
+    size_t size = patch.columns * finish->size;
+    for (size_t row = 0; row < patch.rows; row++, sums += vectors, patch.out += patch.pitch) {
+        vi32 v[4] = {0};
+        unrolled_for (size_t i = 0; i < 4; i++)
+            if (i < vectors)
+                v[i] = rescale(sums[i], &scales[i], elaborate);
+        store_integers(elaborate, finish, v, patch.out, size);
+    }
+}
+
+/* The first `count` lanes, in their order. */
+INLINE void store_wide(char *out, struct wide v, size_t count)
+{
+    typedef int64_t longs __attribute__((vector_size(2 * VECTOR_BYTES)));
+    longs ordered = __builtin_convertvector(high_words(v), longs) * (INT64_C(1) << 32) +
+                    __builtin_convertvector((vu32)low_words(v), longs);
+    if (count >= LANES)
+        memcpy(out, &ordered, sizeof ordered);
+    else
+        copy_run(out, (const char *)&ordered, count * sizeof(int64_t));
+}
+
+/* From an array of struct wide if `are_long`, and else of vi32. */
+INLINE void finish_longs(bool are_long, const struct finish *finish, struct patch patch,
+                         const void *sums, size_t vectors)
+{
+    const struct long_scale_vector *scales = finish->long_scales;
+    size_t first = patch.first_vector * finish->step;
+    for (size_t row = 0; row < patch.rows; row++, patch.out += patch.pitch) {
+        vi32 v[4] = {0};
+        unrolled_for (size_t i = 0; i < 4; i++) {
+            if (i * LANES >= patch.columns)
+                continue;
+            struct wide sum = are_long ? ((const struct wide *)sums)[row * vectors + i]
+                                       : to_wide(((const vi32 *)sums)[row * vectors + i]);
+            if (scales)
+                v[i] = rescale_long(sum, &scales[first + i]);
+            else
+                store_wide(patch.out + i * sizeof sum, sum, patch.columns - i * LANES);
+        }
+        if (scales)
+            store_integers(true, finish, v, patch.out, patch.columns * finish->size);
+    }
+}
+
+void finish_totals(const struct finish *finish, const struct patch *patch,
+                   const struct wide *totals, size_t vectors)
+{
+    finish_longs(true, finish, *patch, totals, vectors);
 }
 
 void finish_rows(const struct finish *finish, const struct patch *patch, const vi32 *sums,
@@ -87,10 +136,12 @@ void finish_rows(const struct finish *finish, const struct patch *patch, const v
             WITH_FLOAT_TYPE(type, finish->epilogue.dtype,
                             finish_floats(type, finish, *patch, i / LANES,
                                           min_int(patch->columns - i, LANES), sums, vectors));
+    else if (finish->scales && finish->elaborate)
+        finish_integers(true, finish, *patch, sums, vectors);
     else if (finish->scales)
-        finish_integers(finish, patch, sums, vectors);
-    else if (finish->size == sizeof(int64_t))
-        finish_longs(patch, sums, vectors);
+        finish_integers(false, finish, *patch, sums, vectors);
+    else if (finish->long_scales || finish->size == sizeof(int64_t))
+        finish_longs(false, finish, *patch, sums, vectors);
     else
         copy_rows(patch->out, patch->pitch, sums, vectors * VECTOR_BYTES, patch->rows,
                   patch->columns * finish->size);

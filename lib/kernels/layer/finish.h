@@ -7,6 +7,7 @@
 #define plan_finish LEVELED(plan_finish)
 #define plan_bias LEVELED(plan_bias)
 #define finish_rows LEVELED(finish_rows)
+#define finish_totals LEVELED(finish_totals)
 #define finish_bytes LEVELED(finish_bytes)
 #define copy_rows LEVELED(copy_rows)
 
@@ -39,6 +40,10 @@ struct scale_vector {
     vi32 right, left, away;
 };
 
+struct long_scale_vector {
+    struct wide multiplier, addend, shift;
+};
+
 struct affine_vector {
     vf32 gain, offset;
 };
@@ -48,8 +53,9 @@ struct finish {
     vi32 low, high;  /* in lanes of the output's type, or of FP32 */
     struct epilogue epilogue;
     const struct scale_vector *scales;
+    const struct long_scale_vector *long_scales;
     const struct affine_vector *affines;
-    size_t step; /* through either: 1; or 0 where all channels are alike, and four vectors serve */
+    size_t step; /* through those: 1; or 0 where all channels are alike, and four vectors serve */
     size_t size, residual_size; /* of an element; 0 if there is no residual */
     bool floats;
     bool elaborate; /* unless `left` and `away` are 0, the addend has the zero point, and saturating
@@ -59,8 +65,19 @@ struct finish {
 bool plan_finish(struct finish *finish, const struct layer_spec *spec, struct lane_map map);
 
 /* The first value of each sum: the bias, less what an input of `zero` adds by constant weights.
- * Integers wrap. NULL when memory runs out. */
-const vi32 *plan_bias(const struct layer_spec *spec, struct lane_map map, int32_t zero);
+ * Integers wrap. With `long_sums` it is a struct wide for each vector. NULL when memory runs out.
+ */
+const void *plan_bias(const struct layer_spec *spec, struct lane_map map, int32_t zero);
+
+INLINE struct wide add_wide(struct wide a, struct wide b)
+{
+    return (struct wide){{a.half[0] + b.half[0], a.half[1] + b.half[1]}};
+}
+
+INLINE struct wide to_wide(vi32 v)
+{
+    return multiply_wide(v, splat(1));
+}
 
 /* The scales of up to four vectors from `vector` on. */
 INLINE const struct scale_vector *scales_at(const struct finish *finish, size_t vector)
@@ -189,6 +206,10 @@ INLINE struct patch sums_patch(void *sums, size_t rows, size_t vectors)
 /* Finishes a patch of at most four vectors from sums in memory, `vectors` to a row. */
 void finish_rows(const struct finish *finish, const struct patch *patch, const vi32 *sums,
                  size_t vectors);
+
+/* The same, from sums of 64 bits. */
+void finish_totals(const struct finish *finish, const struct patch *patch,
+                   const struct wide *totals, size_t vectors);
 
 /* Applies the epilogue's sum and table, if it has them, to a patch that is written. */
 void finish_bytes(const struct finish *finish, const struct patch *patch);

@@ -48,6 +48,25 @@ static void derive_scales(void *to, const void *unused, const void *params)
     }
 }
 
+static void derive_long_scales(void *to, const void *unused, const void *params)
+{
+    (void)unused;
+    const struct table_key *key = params;
+    const struct long_scale *entries = key->entries;
+    struct long_scale_vector *vector = to;
+    for (size_t first = 0; first < key->map.count; first += LANES, vector++) {
+        vi32 multiplier = {0}, shift = {0};
+        for (int i = 0; i < LANES; i++) {
+            struct long_scale s = entries[channel_in(&key->map, first + i) % key->period];
+            multiplier[i] = s.multiplier;
+            shift[i] = s.shift;
+        }
+        *vector = (struct long_scale_vector){to_wide(multiplier), .shift = to_wide(shift)};
+        for (int i = 0; i < 2; i++)
+            vector->addend.half[i] = (1 - (vu64){0}) << (vector->shift.half[i] - 1);
+    }
+}
+
 static void derive_affines(void *to, const void *unused, const void *params)
 {
     (void)unused;
@@ -90,6 +109,12 @@ bool plan_finish(struct finish *finish, const struct layer_spec *spec, struct la
                                        vectors * sizeof *finish->affines);
         return finish->affines;
     }
+    if (e->long_scales) {
+        key.entries = e->long_scales;
+        finish->long_scales = cache_derive(spec->cache, derive_long_scales, &key, sizeof key,
+                                           vectors * sizeof *finish->long_scales);
+        return finish->long_scales;
+    }
     if (!e->scales)
         return true;
     key.entries = e->scales;
@@ -111,6 +136,7 @@ struct bias_key {
     struct series bias;
     const struct weighing *weighing; /* NULL if `zero` is 0 */
     int64_t zero;
+    size_t channels; /* the map may have more */
 };
 
 static void derive_bias(void *to, const void *unused, const void *params)
@@ -119,7 +145,7 @@ static void derive_bias(void *to, const void *unused, const void *params)
     const struct bias_key *key = params;
     const struct series *bias = &key->bias;
     for (size_t i = 0; i < key->map.count; i++) {
-        size_t channel = channel_in(&key->map, i);
+        size_t channel = min_int(channel_in(&key->map, i), key->channels - 1);
         if (bias->count && dtype_is_float(bias->dtype)) {
             ((float *)to)[i] = load_float(bias->dtype, bias->data, channel % bias->count);
             continue;
@@ -133,10 +159,29 @@ static void derive_bias(void *to, const void *unused, const void *params)
     }
 }
 
-const vi32 *plan_bias(const struct layer_spec *spec, struct lane_map map, int32_t zero)
+static void derive_long_bias(void *to, const void *unused, const void *params)
+{
+    (void)unused;
+    const struct bias_key *key = params;
+    for (size_t first = 0; first < key->map.count; first += LANES) {
+        vi32 high = {0}, low = {0};
+        for (int i = 0; i < LANES; i++) {
+            size_t channel = channel_in(&key->map, first + i) % key->bias.count;
+            int64_t bias = load_int(key->bias.dtype, key->bias.data, channel);
+            high[i] = (int32_t)(bias >> 16);
+            low[i] = (int32_t)(bias & 0xffff);
+        }
+        ((struct wide *)to)[first / LANES] =
+            add_wide(multiply_wide(high, splat(1 << 16)), to_wide(low));
+    }
+}
+
+const void *plan_bias(const struct layer_spec *spec, struct lane_map map, int32_t zero)
 {
     zero = spec->weights ? zero : 0;
-    struct bias_key key = {map, spec->bias, zero ? spec->weighing : NULL, zero};
-    return cache_derive(spec->cache, derive_bias, &key, sizeof key,
-                        divide_up(map.count, LANES) * VECTOR_BYTES);
+    struct bias_key key = {map, spec->bias, zero ? spec->weighing : NULL, zero,
+                           spec->layout.channels};
+    size_t size = spec->long_sums ? sizeof(struct wide) : VECTOR_BYTES;
+    return cache_derive(spec->cache, spec->long_sums ? derive_long_bias : derive_bias, &key,
+                        sizeof key, divide_up(map.count, LANES) * size);
 }

@@ -47,6 +47,12 @@ struct channel_scale {
     bool away; /* double rounding takes negative sums away from zero too */
 };
 
+/* One that does not fit that form, or whose sums need more than 32 bits:
+ *     (s * multiplier + 2^(shift - 1)) >> shift, in 64 bits */
+struct long_scale {
+    int32_t multiplier, shift;
+};
+
 /* One channel's batch norm, or any other chain of sums and products with constants. */
 struct channel_affine {
     float gain, offset;
@@ -58,6 +64,7 @@ struct epilogue {
 
     /* At most one of these, which repeats with the period. */
     const struct channel_scale *scales;
+    const struct long_scale *long_scales; /* not for depthwise layers */
     const struct channel_affine *affines;
     size_t period;
     int32_t zero_point;
@@ -103,7 +110,8 @@ struct layer_spec {
     tosa_dtype input_dtype; /* INT8, INT16, FP16, BF16 or FP32 */
     int32_t input_zero;
     struct weight_layout layout;
-    struct constant *weights; /* NULL if they come with the run */
+    struct constant *weights;       /* NULL if they come with the run */
+    struct constant *weight_scales; /* of block-scaled weights, whose input is BF16; or NULL */
     bool weights_per_image;
     const struct weighing *weighing; /* of constant ones: integers, and floats that meet padding */
     struct series bias;
@@ -123,6 +131,7 @@ struct layer_step {
     const void *params;
     size_t units, scratch_size;
     double cost;
+    size_t strip_rows; /* the units make the output in order, in strips of so many rows */
     /* For weights that come with the run: a step before this one, with the same `params`, turns
      * them into the operand LAYER_PACKED. */
     kernel_fn *pack;

@@ -155,6 +155,16 @@ static void pack_nibbles(const struct matrix *m, struct panel panel,
         }
 }
 
+/* Codes of six bits get a byte each. */
+static void pack_codes(struct panel panel, const struct weight_layout *layout, const void *weights,
+                       uint8_t *packed)
+{
+    for (size_t i = 0; i < panel.columns; i++)
+        for (size_t k = 0; k < layout->depth; k++)
+            packed[(k / 4 * panel.vectors * LANES + i) * 4 + k % 4] =
+                bits_load(layout->dtype, weights, (panel.column + i) * layout->depth + k);
+}
+
 void pack_panel(const struct matrix *m, struct panel panel, const struct weight_layout *layout,
                 const void *weights, char *packed)
 {
@@ -162,6 +172,8 @@ void pack_panel(const struct matrix *m, struct panel panel, const struct weight_
     packed += panel.offset;
     if (m->dtype == TOSA_INT4) {
         pack_nibbles(m, panel, layout, weights, (vu32 *)packed);
+    } else if (layout->packed) {
+        pack_codes(panel, layout, weights, (uint8_t *)packed);
     } else if (layout->order == BY_CHANNEL) {
         if (panel.columns % LANES || m->run_length % length)
             memset(packed, 0, panel.size);
@@ -195,9 +207,10 @@ static void derive_packed(void *to, const void *weights, const void *params)
         pack_panel(&key->matrix, panel_at(&key->matrix, i), &key->layout, weights, to);
 }
 
-const char *pack_constant(const struct matrix *m, const struct layer_spec *spec)
+const char *pack_constant(const struct matrix *m, struct constant *weights,
+                          const struct weight_layout *layout)
 {
-    struct packing_key key = {*m, spec->layout};
+    struct packing_key key = {*m, *layout};
     key.layout.zero = 0; /* it makes no difference */
-    return constant_derive(spec->weights, derive_packed, &key, sizeof key, m->size);
+    return constant_derive(weights, derive_packed, &key, sizeof key, m->size);
 }

@@ -88,6 +88,8 @@ INLINE void finish_panels(const struct finish *finish, const struct work *work,
                           const struct matrix *m, size_t pixel, size_t pixels, size_t first,
                           size_t end)
 {
+    if (!finish->epilogue.sum && !finish->epilogue.table)
+        return;
     struct panel last = panel_at(m, end - 1);
     size_t column = panel_at(m, first).column;
     struct patch patch = patch_at(finish, work, m->columns, pixel, pixels, column,
@@ -100,11 +102,20 @@ void pack_panel(const struct matrix *m, struct panel panel, const struct weight_
                 const void *weights, char *packed);
 
 /* All panels, once for all plans. NULL when memory runs out. */
-const char *pack_constant(const struct matrix *m, const struct layer_spec *spec);
+const char *pack_constant(const struct matrix *m, struct constant *weights,
+                          const struct weight_layout *layout);
 
 /* Writes a panel of narrow weights as multiply_panel takes them. Weights that become SHORTS lose
  * their `zero` point on the way. */
 void widen_panel(const struct matrix *m, size_t vectors, const char *weights, int zero, vi32 *to);
+
+/* Asks for the weights that a stream will reach soon, which need not exist. */
+INLINE void fetch_ahead(const void *weights, size_t size)
+{
+    enum { AHEAD = 8192, LINE = 64 };
+    unrolled_for (size_t line = 0; line < size; line += LINE) /* NOLINTNEXTLINE(*-int-to-ptr) */
+        __builtin_prefetch((const void *)((uintptr_t)weights + AHEAD + line), 0, 2);
+}
 
 enum { STREAM_ROWS = 4 };
 

@@ -7,7 +7,7 @@
 #define prepare_conv LEVELED(prepare_conv)
 #define prepare_depthwise LEVELED(prepare_depthwise)
 #define prepare_winograd LEVELED(prepare_winograd)
-#define conv_kind LEVELED(conv_kind)
+#define conv_work LEVELED(conv_work)
 #define winograd_tile LEVELED(winograd_tile)
 #define weigh LEVELED(weigh)
 
@@ -16,8 +16,8 @@ bool prepare_depthwise(const struct layer_spec *spec, struct pool *pool, struct 
 bool prepare_winograd(const struct layer_spec *spec, size_t tile, struct pool *pool,
                       struct layer_step *step);
 
-/* How prepare_conv would multiply. */
-enum product_kind conv_kind(const struct layer_spec *spec);
+/* About how many dot products prepare_conv's method takes for a pixel. */
+double conv_work(const struct layer_spec *spec);
 
 /* The side of the output tiles with which Winograd's method is quickest, or 0 if it does not pay.
  */

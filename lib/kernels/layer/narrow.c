@@ -3,9 +3,9 @@
 
 /* Calls X(kind, dtype) for each pair that the level has. */
 #if HAS_DOT_I8
-#define BYTE_FORMATS(X) X(BYTES, TOSA_INT4)
+#define BYTE_FORMATS(X, dtype) X(BYTES, dtype)
 #else
-#define BYTE_FORMATS(X)
+#define BYTE_FORMATS(X, dtype)
 #endif
 #ifdef DOT_BF16_FEATURE
 #define BFLOAT_FORMATS(X) X(BFLOATS, TOSA_BF16)
@@ -13,7 +13,7 @@
 #define BFLOAT_FORMATS(X)
 #endif
 #define NARROW_FORMATS(X)                                                                          \
-    BYTE_FORMATS(X)                                                                                \
+    BYTE_FORMATS(X, TOSA_INT4)                                                                     \
     X(SHORTS, TOSA_INT4) X(SHORTS, TOSA_INT8) X(FLOATS, TOSA_FP16) X(FLOATS, TOSA_BF16)
 
 /* The zero point of each weight in a group of SHORTS that is part of a run, and 0 for filling. */
@@ -71,7 +71,7 @@ INLINE void add_bundle(enum product_kind kind, tosa_dtype dtype, int rows, const
 INLINE void stream_as(enum product_kind kind, tosa_dtype dtype, int rows, const struct product *p,
                       vi32 *out)
 {
-    enum { AHEAD = 2048, LINE = 64, COUNT = STREAM_ROWS * PANEL_VECTORS };
+    enum { COUNT = STREAM_ROWS * PANEL_VECTORS };
     int turns = STREAM_ROWS / rows;
     size_t step = 4 * bundle_groups(kind, dtype), size = PANEL_VECTORS * bundle_size(kind, dtype);
     const char *row[STREAM_ROWS], *weights = p->weights;
@@ -80,10 +80,7 @@ INLINE void stream_as(enum product_kind kind, tosa_dtype dtype, int rows, const 
     vi32 sums[COUNT] = {0};
     size_t at = 0, end = 4 * p->run_groups;
     for (; at + turns * step <= end; at += turns * step, weights += turns * size) {
-        /* NOLINTBEGIN(performance-no-int-to-ptr) */
-        unrolled_for (size_t line = 0; line < turns * size; line += LINE)
-            __builtin_prefetch((const void *)((uintptr_t)weights + AHEAD + line));
-        /* NOLINTEND(performance-no-int-to-ptr) */
+        fetch_ahead(weights, turns * size);
         unrolled_for (int t = 0; t < turns; t++)
             add_bundle(kind, dtype, rows, row, at + t * step, weights + t * size,
                        sums + t * PANEL_VECTORS);
@@ -107,6 +104,7 @@ void stream_panel(const struct matrix *m, const struct product *product, vi32 *s
     if (m->kind == (KIND) && m->dtype == (DTYPE) && product->patch.rows > 1)                       \
         stream_as(KIND, DTYPE, STREAM_ROWS, product, sums);
     NARROW_FORMATS(STREAM_ONE)
+    BYTE_FORMATS(STREAM_ONE, TOSA_INT8)
     BFLOAT_FORMATS(STREAM_ONE)
     STREAM_ONE(FLOATS, TOSA_FP32)
     NARROW_FORMATS(STREAM_SEVERAL)

@@ -69,7 +69,8 @@ void multiply_panel(const struct product *product);
 /* Whether multiply_panel can do a finish. */
 INLINE bool finishes_in_registers(enum product_kind kind, const struct finish *finish)
 {
-    return kind != BYTES ? finish->size <= 4 : finish->size == 1 || !finish->scales;
+    return !finish->long_scales &&
+           (kind != BYTES ? finish->size <= 4 : finish->size == 1 || !finish->scales);
 }
 
 /* About how many nanoseconds `rows` rows take by `vectors` vectors of columns, epilogue included.

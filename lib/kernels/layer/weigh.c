@@ -80,10 +80,27 @@ static void weigh_floats(void *to, const void *weights, const void *params)
         weighing->largest = fmaxf(weighing->largest, ((vf32)most)[i]);
 }
 
+/* Floats of a byte each. */
+static void weigh_codes(void *to, const void *weights, const void *params)
+{
+    const struct weight_layout *layout = params;
+    struct weighing *weighing = to;
+    bool seen[UINT8_MAX + 1] = {0};
+    for (size_t i = 0; i < layout->channels * layout->depth; i++)
+        seen[((const uint8_t *)weights)[i]] = true;
+    for (uint32_t code = 0; code <= UINT8_MAX; code++) {
+        float magnitude = seen[code] ? fabsf(narrow_decode(layout->dtype, code)) : 0;
+        weighing->largest = isnan(magnitude) ? INFINITY : fmaxf(weighing->largest, magnitude);
+    }
+}
+
 const struct weighing *weigh(struct constant *weights, const struct weight_layout *layout)
 {
     bool floats = dtype_is_float(layout->dtype);
-    return constant_derive(weights, floats ? weigh_floats : weigh_integers, layout, sizeof *layout,
+    derive_fn *derive = !floats                           ? weigh_integers
+                        : dtype_width(layout->dtype) == 8 ? weigh_codes
+                                                          : weigh_floats;
+    return constant_derive(weights, derive, layout, sizeof *layout,
                            sizeof(struct weighing) +
                                (floats ? 0 : layout->channels * sizeof(struct totals)));
 }

@@ -11,14 +11,14 @@ static struct matrix plan_positions(const struct layer_spec *spec)
                        spec->window.out_channels, 1, spec->window.channels);
 }
 
-/* In vector operations, for one image. With few tiles the weights' loads dominate. */
+/* In dot products, for one image. With few tiles the weights' loads dominate. */
 static size_t tiled_work(const struct layer_spec *spec, size_t tile)
 {
     struct matrix m = plan_positions(spec);
     size_t tiles = divide_up(spec->window.out[0], tile) * divide_up(spec->window.out[1], tile);
-    size_t transforms = 5 * (divide_up(m.groups, LANES) + m.vectors) / 2;
-    return (max_int(tiles, 4) + 1) * (tile + 2) * (tile + 2) *
-           ((m.groups + 3) * m.vectors + transforms);
+    size_t products = m.groups * m.vectors + (m.vectors == 1 ? m.groups / 5 : 0);
+    size_t transforms = 6 * divide_up(m.groups, LANES) + 8 * m.vectors + 8;
+    return (max_int(tiles, 4) + 1) * (tile + 2) * (tile + 2) * (products + transforms);
 }
 
 /* The larger weights are worth their memory while they stay in a cache near the core; or, for the
@@ -48,11 +48,11 @@ int winograd_tile(const struct layer_spec *spec)
     for (int axis = 0; axis < 2; axis++)
         if (w->kernel[axis] != 3 || w->stride[axis] != 1 || w->dilation[axis] != 1)
             return 0;
-    if (!spec->weighing || spec->input_dtype == TOSA_INT16 || w->channels < 16)
+    if (!spec->weighing || spec->weight_scales || spec->input_dtype == TOSA_INT16 ||
+        w->channels < 16)
         return 0;
-    size_t groups = divide_up(w->channels, group_length(conv_kind(spec)));
     /* The direct method's, less a margin. */
-    size_t least = w->out[0] * w->out[1] * groups * plan_positions(spec).vectors * 8;
+    size_t least = (size_t)(0.95 * conv_work(spec) * (double)(w->out[0] * w->out[1]));
     int best = 0;
     for (int tile = 2; tile <= 4; tile += 2)
         if (tile_suits(spec, tile) && tiled_work(spec, tile) < least) {
@@ -215,6 +215,7 @@ bool prepare_winograd(const struct layer_spec *spec, size_t tile, struct pool *p
         .units = w->bands.count * w->matrix.panels,
         .scratch_size = w->taps_offset + (w->finish.floats ? redone : 0),
         .cost = (double)window->batch * (double)tiled_work(spec, tile) * DOT_COST,
+        .strip_rows = tile * w->bands.rows,
     };
     return plan_tables(w, spec, map, pool);
 }

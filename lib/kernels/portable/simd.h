@@ -86,6 +86,18 @@ INLINE vi16 zip_i16(vi16 a, vi16 b, bool high)
     EACH_LANE(vi16, (i % 2 ? b : a)[high * 4 + i / 2]);
 }
 
+/* Within each block, the even or the odd lanes of `a`, and then those of `b`. */
+INLINE vi32 unzip_i32(vi32 a, vi32 b, bool odd)
+{
+    EACH_LANE(vi32, (i < 2 ? a : b)[i % 2 * 2 + odd]);
+}
+
+/* 16 bytes of memory in every block. */
+INLINE vi32 load_block(const void *from)
+{
+    return load(from);
+}
+
 /* Each block as a matrix of four by four. */
 INLINE vi8 transpose_blocks(vi8 v)
 {

@@ -70,6 +70,36 @@ INLINE vi16 zip_i16(vi16 a, vi16 b, bool high)
     return (vi16)(high ? X86_BINARY(unpackhi_epi16, a, b) : X86_BINARY(unpacklo_epi16, a, b));
 }
 
+INLINE vi32 unzip_i32(vi32 a, vi32 b, bool odd)
+{
+#ifdef SIMD_AVX512
+    return (vi32)(odd ? _mm512_shuffle_ps((__m512)a, (__m512)b, 0xdd)
+                      : _mm512_shuffle_ps((__m512)a, (__m512)b, 0x88));
+#else
+    return (vi32)(odd ? _mm256_shuffle_ps((__m256)a, (__m256)b, 0xdd)
+                      : _mm256_shuffle_ps((__m256)a, (__m256)b, 0x88));
+#endif
+}
+
+INLINE vi32 load_block(const void *from)
+{
+#ifdef SIMD_AVX512
+    return (vi32)_mm512_broadcast_i32x4(_mm_loadu_si128(from));
+#else
+    return (vi32)_mm256_broadcastsi128_si256(_mm_loadu_si128(from));
+#endif
+}
+
+/* Lane i is that of `table` which index[i] names, modulo LANES. Only x86 has it. */
+INLINE vi32 permute(vi32 table, vi32 index)
+{
+#ifdef SIMD_AVX512
+    return (vi32)X86_BINARY(permutexvar_epi32, index, table);
+#else
+    return (vi32)X86_BINARY(permutevar8x32_epi32, table, index);
+#endif
+}
+
 INLINE vi8 transpose_blocks(vi8 v)
 {
     vi32 order = {0};

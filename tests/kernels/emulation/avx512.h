@@ -80,6 +80,9 @@ EACH(__m512i, shuffle_epi32, (__m512i a, int control), i32,
      ZMM(a).i32[i / 4 * 4 + FIELD(control, i)])
 EACH(__m512i, mask_shuffle_epi32, (__m512i kept, __mmask16 mask, __m512i a, int control), i32,
      mask >> i & 1 ? ZMM(a).i32[i / 4 * 4 + FIELD(control, i)] : ZMM(kept).i32[i])
+EACH(__m512, shuffle_ps, (__m512 a, __m512 b, int control), i32,
+     ZMM(i % 4 < 2 ? a : b).i32[i / 4 * 4 + FIELD(control, i)])
+EACH(__m512i, broadcast_i32x4, (__m128i a), blocks, a)
 EACH(__m512i, shuffle_i32x4, (__m512i a, __m512i b, int control), blocks,
      ZMM(i < 2 ? a : b).blocks[FIELD(control, i)])
 EACH(__m512i, mask_blend_epi8, (__mmask64 mask, __m512i a, __m512i b), i8,
@@ -187,6 +190,9 @@ EMULATED __m128i emulate_cvtepi32_epi8(__m512i a)
 #define _mm512_shuffle_epi32 emulate_shuffle_epi32
 #define _mm512_shuffle_epi8 emulate_shuffle_epi8
 #define _mm512_shuffle_i32x4 emulate_shuffle_i32x4
+#undef _mm512_shuffle_ps
+#define _mm512_shuffle_ps emulate_shuffle_ps
+#define _mm512_broadcast_i32x4 emulate_broadcast_i32x4
 #define _mm512_sqrt_ps emulate_sqrt_ps
 #define _mm512_test_epi16_mask emulate_test_epi16_mask
 #define _mm512_unpackhi_epi16 emulate_unpackhi_epi16

@@ -1,5 +1,6 @@
 libtosa_core_la_SOURCES += \
     lib/compile/lower/layer/affine.c \
+    lib/compile/lower/layer/chain.c \
     lib/compile/lower/layer/epilogue.c \
     lib/compile/lower/layer/layer.c lib/compile/lower/layer/layer.h \
     lib/compile/lower/layer/rescale.c \

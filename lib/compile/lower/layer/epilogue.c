@@ -15,7 +15,7 @@ static bool absorb_clamp(struct epilogue *e, const struct attributes *attr)
     }
     e->low = (int32_t)clamp_int(e->low, attr->min.i, attr->max.i);
     e->high = (int32_t)clamp_int(e->high, attr->min.i, attr->max.i);
-    return e->scales && e->dtype != TOSA_INT32 && !e->sum && !e->table;
+    return (e->scales || e->long_scales) && e->dtype != TOSA_INT32 && !e->sum && !e->table;
 }
 
 /* A graph that casts down and up again wants that rounding, so only the first of the two joins. */

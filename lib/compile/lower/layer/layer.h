@@ -16,6 +16,8 @@ struct sum_terms {
 struct layer {
     struct layer_spec spec;
     struct value *input, *weights, *residual;
+    /* Of block-scaled operands that a step before the layer casts to BF16; or NULL. */
+    struct value *input_scales, *weight_scales;
     struct sum_terms terms;
     bool narrowed; /* a CAST to a narrower float is absorbed */
 };
@@ -36,6 +38,11 @@ struct value *extend_layer(struct compiler *c, struct layer *layer, struct value
 bool absorb_rescale(struct compiler *c, struct layer *layer, const struct node *node);
 bool absorb_affine(struct compiler *c, struct layer *layer, const struct node *node,
                    const struct value *result);
+
+/* Lowers a prepared layer together with those before it, if that keeps large tensors out of memory.
+ */
+bool lower_chain(struct compiler *c, const struct layer *last, const struct layer_step *step,
+                 struct value *result);
 
 /* A constant's elements, where the layer's cache may point to them. That may change the cache. */
 struct series keep_series(struct compiler *c, struct layer *layer, const struct value *constant);

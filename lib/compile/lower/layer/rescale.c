@@ -81,6 +81,46 @@ static void derive_scales(void *to, const void *unused, const void *params)
     scales->exact = true;
 }
 
+struct long_scales {
+    bool exact;
+    struct long_scale entries[];
+};
+
+/* A sum of 48 bits has a multiplier of 16, and one of 32 has at most 32: so 64 bits hold it all. */
+static void derive_long_scales(void *to, const void *unused, const void *params)
+{
+    (void)unused;
+    const struct rescale_key *key = params;
+    struct long_scales *scales = to;
+    for (size_t i = 0; i < key->multipliers.count; i++) {
+        struct long_scale s = scales->entries[i] =
+            (struct long_scale){(int32_t)load_int(key->multipliers.dtype, key->multipliers.data, i),
+                                (int32_t)load_int(key->shifts.dtype, key->shifts.data, i)};
+        if (s.multiplier < 0 || s.shift < 2 || s.shift > (key->twice ? 31 : 62))
+            return;
+    }
+    scales->exact = true;
+}
+
+/* Sets the epilogue's `scales`, or failing that its `long_scales`, which check no REQUIRE. */
+static bool find_scales(struct compiler *c, const struct layer_spec *spec,
+                        const struct rescale_key *key, struct epilogue *e)
+{
+    if (!spec->long_sums) {
+        const struct channel_scales *scales =
+            checked(c, (void *)cache_derive(spec->cache, derive_scales, key, sizeof *key,
+                                            sizeof *scales + e->period * sizeof *scales->entries));
+        e->scales = scales && scales->exact ? scales->entries : NULL;
+    }
+    if (e->scales || c->options->strict || spec->layout.order == DEPTHWISE)
+        return e->scales;
+    const struct long_scales *scales =
+        checked(c, (void *)cache_derive(spec->cache, derive_long_scales, key, sizeof *key,
+                                        sizeof *scales + e->period * sizeof *scales->entries));
+    e->long_scales = scales && scales->exact ? scales->entries : NULL;
+    return e->long_scales;
+}
+
 bool absorb_rescale(struct compiler *c, struct layer *layer, const struct node *node)
 {
     struct layer_spec *spec = &layer->spec;
@@ -89,7 +129,7 @@ bool absorb_rescale(struct compiler *c, struct layer *layer, const struct node *
         if (!node->in[i]->data)
             return false;
     size_t period = value_count(node->in[1]);
-    if (spec->long_sums || spec->epilogue.scales || node->attr.input_unsigned ||
+    if (spec->epilogue.scales || spec->epilogue.long_scales || node->attr.input_unsigned ||
         node->attr.output_unsigned || constant_int(node->in[3], 0) != 0 ||
         spec->window.out_channels % period)
         return false;
@@ -97,18 +137,8 @@ bool absorb_rescale(struct compiler *c, struct layer *layer, const struct node *
                               keep_series(c, layer, node->in[2]),
                               .twice = node->attr.rounding == DOUBLE_ROUND,
                               .checks_range = c->options->strict && node->attr.scale32};
-    size_t size = sizeof(struct channel_scales) + period * sizeof(struct channel_scale);
-    const struct channel_scales *scales =
-        c->failed
-            ? NULL
-            : checked(c, (void *)cache_derive(spec->cache, derive_scales, &key, sizeof key, size));
-    if (!scales || !scales->exact)
-        return false;
-    spec->epilogue = (struct epilogue){dtype,
-                                       scales->entries,
-                                       .period = period,
-                                       .zero_point = (int32_t)constant_int(node->in[4], 0),
-                                       .low = (int32_t)dtype_min(dtype),
-                                       .high = (int32_t)dtype_max(dtype)};
-    return true;
+    spec->epilogue = (struct epilogue){
+        dtype, .period = period, .zero_point = (int32_t)constant_int(node->in[4], 0),
+        .low = (int32_t)dtype_min(dtype), .high = (int32_t)dtype_max(dtype)};
+    return !c->failed && find_scales(c, spec, &key, &spec->epilogue);
 }

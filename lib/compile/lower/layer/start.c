@@ -6,17 +6,30 @@
 
 static bool is_product(const struct node *node)
 {
-    return node->op == OP_MATMUL || node->op == OP_MATMUL_T;
+    return node->op == OP_MATMUL || node->op == OP_MATMUL_T || node->op == OP_MATMUL_T_BLOCK_SCALED;
+}
+
+/* Such a node has no zero points, and each of its factors is followed by its scales. */
+static bool is_scaled(const struct node *node)
+{
+    return node->op == OP_CONV2D_BLOCK_SCALED || node->op == OP_MATMUL_T_BLOCK_SCALED;
+}
+
+static struct value *weights_of(const struct node *node)
+{
+    return node->in[is_scaled(node) ? 2 : 1];
 }
 
 static bool read_types(const struct node *node, struct layer_spec *spec)
 {
-    tosa_dtype in = node->in[0]->dtype, weight = node->in[1]->dtype, out = node->out[0]->dtype;
+    tosa_dtype in = node->in[0]->dtype, weight = weights_of(node)->dtype, out = node->out[0]->dtype;
     const struct value *input_zero = node->in[node->n_in - 2], *zero = node->in[node->n_in - 1];
-    spec->input_dtype = in;
+    spec->input_dtype = is_scaled(node) ? TOSA_BF16 : in;
     spec->layout.dtype = weight;
-    spec->layout.packed = node->in[1]->packed;
+    spec->layout.packed = weights_of(node)->packed;
     spec->epilogue = (struct epilogue){out, .float_low = -INFINITY, .float_high = INFINITY};
+    if (is_scaled(node))
+        return true;
     if (!input_zero->data || !zero->data)
         return false;
     if (dtype_is_float(in))
@@ -44,7 +57,7 @@ static void set_rows(struct window *w, size_t batch, size_t rows)
 
 static bool read_product(const struct node *node, struct layer_spec *spec)
 {
-    const struct value *a = node->in[0], *b = node->in[1], *out = node->out[0];
+    const struct value *a = node->in[0], *b = weights_of(node), *out = node->out[0];
     size_t batch = shape_count(out->rank - 2, out->shape), rows = out->shape[out->rank - 2];
     size_t matrices = shape_count(b->rank - 2, b->shape);
     spec->layout.order = node->op == OP_MATMUL ? BY_INPUT : BY_CHANNEL;
@@ -138,7 +151,7 @@ static void read_window(const struct node *node, struct layer_spec *spec)
     for (int axis = 0; axis < 2; axis++) {
         w->in[axis] = in[1 + axis];
         w->out[axis] = out[1 + axis];
-        w->kernel[axis] = node->in[1]->shape[axis + !depthwise];
+        w->kernel[axis] = weights_of(node)->shape[axis + !depthwise];
         w->stride[axis] = w->out[axis] > 1 ? node->attr.stride[axis] : 1;
         w->dilation[axis] = w->kernel[axis] > 1 ? node->attr.dilation[axis] : 1;
         w->pad[axis] = node->attr.pad[2 * axis];
@@ -146,7 +159,7 @@ static void read_window(const struct node *node, struct layer_spec *spec)
     spec->local_bound = node->attr.local_bound;
     spec->layout.order = depthwise ? DEPTHWISE : BY_CHANNEL;
     spec->layout.channels = w->out_channels;
-    spec->layout.depth = value_count(node->in[1]) / w->out_channels;
+    spec->layout.depth = value_count(weights_of(node)) / w->out_channels;
 }
 
 /* Padding is left out of TOSA's sums, and staged as zeros here: alike only for finite weights. */
@@ -162,7 +175,7 @@ static bool place_window(struct layer *layer)
     struct window *w = &spec->window;
     if (has_finite_weights(spec))
         absorb_borders(layer);
-    else if (spec->weights && window_is_padded(w))
+    else if (spec->weights && !spec->weight_scales && window_is_padded(w))
         return false;
     const int64_t *stored = layer->input->shape;
     w->row_pitch = stored[2] * w->channels;
@@ -180,11 +193,41 @@ static bool place_window(struct layer *layer)
     return true;
 }
 
+static bool is_below(struct compiler *c, const struct value *constant, float bound)
+{
+    struct weight_layout layout = {1, value_count(constant), BY_CHANNEL, constant->dtype};
+    const struct weighing *weighing =
+        checked(c, (void *)layer_kernels_at(c->level)->weigh(constant_of(c, constant), &layout));
+    return weighing && weighing->largest < bound;
+}
+
+/* Block-scaled weights stay so if they are constants, with finite codes, and with scales that keep
+ * them finite where they meet padding. Others are cast in each run, unless they are packed. */
+static bool find_scaled_weights(struct compiler *c, struct layer *layer)
+{
+    struct layer_spec *spec = &layer->spec;
+    const struct value *codes = layer->weights, *scales = layer->weight_scales;
+    spec->cache = &c->plan->cache;
+    if (spec->weights_per_image || !constant_of(c, codes) || !constant_of(c, scales) ||
+        (dtype_width(codes->dtype) == 8 && !is_below(c, codes, INFINITY)) ||
+        (window_is_padded(&spec->window) && !is_below(c, scales, 0x1p100F))) {
+        spec->layout.dtype = TOSA_BF16;
+        return !codes->packed && !c->failed;
+    }
+    spec->weights = constant_of(c, codes);
+    spec->weight_scales = constant_of(c, scales);
+    spec->cache = spec->weights->cache;
+    layer->weight_scales = NULL;
+    return true;
+}
+
 /* Floats under a window of one pixel with no padding need no pass over their weights. */
 static bool find_weights(struct compiler *c, struct layer *layer)
 {
     struct layer_spec *spec = &layer->spec;
     const struct window *w = &spec->window;
+    if (layer->weight_scales)
+        return find_scaled_weights(c, layer);
     spec->weights = spec->weights_per_image ? NULL : constant_of(c, layer->weights);
     spec->cache = spec->weights ? spec->weights->cache : &c->plan->cache;
     bool needed = dtype_is_float(spec->input_dtype)
@@ -203,20 +246,26 @@ static bool start_product(struct compiler *c, const struct node *node, struct la
 
 static bool start_convolution(struct compiler *c, const struct node *node, struct layer *layer)
 {
+    const struct value *bias = node->in[is_scaled(node) ? 4 : 2];
     read_window(node, &layer->spec);
-    if (!is_constant(c, node->in[2]) || !find_weights(c, layer) || !place_window(layer))
+    if (!is_constant(c, bias) || !find_weights(c, layer) || !place_window(layer))
         return false;
-    layer->spec.bias = keep_series(c, layer, node->in[2]);
+    layer->spec.bias = keep_series(c, layer, bias);
     return !c->failed && is_compact(&layer->spec.window);
 }
 
 bool start_layer(struct compiler *c, const struct node *node, struct layer *layer)
 {
-    if (node->op != OP_CONV2D && node->op != OP_DEPTHWISE_CONV2D && !is_product(node))
+    if (node->op != OP_CONV2D && node->op != OP_DEPTHWISE_CONV2D && !is_product(node) &&
+        !is_scaled(node))
         return false;
-    if (!value_count(node->in[0]) || !value_count(node->in[1]) || !value_count(node->out[0]))
+    if (!value_count(node->in[0]) || !value_count(weights_of(node)) || !value_count(node->out[0]))
         return false;
-    *layer = (struct layer){{.threads = c->plan->threads}, node->in[0], node->in[1]};
+    *layer = (struct layer){{.threads = c->plan->threads}, node->in[0], weights_of(node)};
+    if (is_scaled(node)) {
+        layer->input_scales = node->in[1];
+        layer->weight_scales = node->in[3];
+    }
     struct layer_spec *spec = &layer->spec;
     if (!read_types(node, spec) || node->out[0]->shape[node->out[0]->rank - 1] > UINT32_MAX ||
         !(is_product(node) ? start_product(c, node, layer) : start_convolution(c, node, layer)))
