@@ -33,9 +33,10 @@ static bool run_top(const struct op_call *call)
     struct candidate *heap = call->scratch;
     for (size_t row = 0; row < (size_t)x->shape[0] && spend(call, width); row++) {
         for (size_t i = 0, at = row * width; i < width; i++, at++)
-            heap[i] = (struct candidate){dtype_is_float(x->dtype) ? operand_float(call, 0, at)
-                                                                  : (double)operand_int(call, 0, at),
-                                         .index = (int32_t)i};
+            heap[i] =
+                (struct candidate){dtype_is_float(x->dtype) ? operand_float(call, 0, at)
+                                                            : (double)operand_int(call, 0, at),
+                                   .index = (int32_t)i};
         make_heap(heap, width);
         for (size_t i = 0, left = width; i < k && spend(call, 1); i++)
             result_int(call, row * k + i, take_best(heap, &left).index);

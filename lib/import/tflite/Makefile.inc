@@ -1,5 +1,6 @@
 libtosa_core_la_SOURCES += \
     lib/import/tflite/codes.c \
+    lib/import/tflite/dynamic.c lib/import/tflite/dynamic.h \
     lib/import/tflite/fixed_point.c lib/import/tflite/fixed_point.h \
     lib/import/tflite/flexbuffer.c \
     lib/import/tflite/metadata.c \
@@ -26,4 +27,5 @@ libtosa_core_la_SOURCES += \
     lib/import/tflite/ops/slice.c \
     lib/import/tflite/ops/softmax.c \
     lib/import/tflite/ops/spectrum.c \
+    lib/import/tflite/ops/stablehlo.c \
     lib/import/tflite/ops/window.c lib/import/tflite/ops/window.h

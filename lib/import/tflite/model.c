@@ -1,5 +1,6 @@
 #include "import/tflite/model.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -167,7 +168,8 @@ static void read_quantization(struct table table, struct tensor *tensor)
 {
     enum { BLOCKWISE = 2 };
     bool is_bias = tensor->dtype == TOSA_INT32 && tensor->data;
-    if (is_bias || (tensor->dtype != TOSA_INT8 && tensor->dtype != TOSA_INT16 && tensor->dtype != TOSA_INT32))
+    if (is_bias ||
+        (tensor->dtype != TOSA_INT8 && tensor->dtype != TOSA_INT16 && tensor->dtype != TOSA_INT32))
         return;
     struct table parameters =
         get_table(table, "quantization", "_ _ scale zero_point details_type details axis");
@@ -175,7 +177,8 @@ static void read_quantization(struct table table, struct tensor *tensor)
     if (details > BLOCKWISE)
         refuse(table, tensor, "has scales along several axes");
     if (details == BLOCKWISE) {
-        read_blocks(get_table(parameters, "details", "scales zero_points size shape"), table, tensor);
+        read_blocks(get_table(parameters, "details", "scales zero_points size shape"), table,
+                    tensor);
         return;
     }
     tensor->scales = get_reals(parameters, "scale");
@@ -186,6 +189,9 @@ static void read_quantization(struct table table, struct tensor *tensor)
     /* A dead channel may have the scale 0, and the tensor is quantized all the same. */
     for (size_t i = 0; i < tensor->scales.count && tensor->scale == 0; i++)
         tensor->scale = channel_scale(tensor, i);
+    /* So has an INT16 that was always 0 when the converter measured it. */
+    if (tensor->dtype == TOSA_INT16 && tensor->scales.count && tensor->scale == 0)
+        tensor->scale = FLT_TRUE_MIN;
     if (tensor->scales.count && tensor->zero_points.count)
         tensor->zero_point = (int32_t)load_int(TOSA_INT64, tensor->zero_points.data, 0);
     tensor->zero_point -= tensor->is_unsigned ? 128 : 0;

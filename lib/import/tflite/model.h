@@ -38,6 +38,7 @@ struct tensor {
     struct value *value, *imaginary;
     struct value *shown; /* of a result: the value that has its name and its sign */
     struct resource *resource;
+    const float *row_sums; /* of dynamic-range weights */
     const struct cut *cut; /* of a SLICE whose length depends on data */
     bool is_empty;         /* it has no elements, and so no value: TOSA has no such tensor */
     bool holds_classes;    /* an operator wrote indices of classes to it */

@@ -275,12 +275,10 @@ struct value *tfl_over_root(struct translator *t, struct value *x, struct value 
                           MAP(t, SUB, up, more));
 }
 
-enum { STEPS = 512 };
-
 struct value *tfl_interpolate(struct translator *t, struct value *x, const int16_t *table)
 {
     x = OP(t, TABLE, TOSA_INT32, NULL, x,
-           tfl_constant(t, TOSA_INT16, LIST_OF(int64_t, STEPS + 1), table));
+           tfl_constant(t, TOSA_INT16, LIST_OF(int64_t, TABLE_STEPS + 1), table));
     return OP(t, ARITHMETIC_RIGHT_SHIFT, TOSA_INT32, &(struct attributes){.round = true}, x,
               tfl_number(t, TOSA_INT32, x->rank, 7));
 }
@@ -295,17 +293,17 @@ static float bounded(float y, float scale)
 const int16_t *tfl_sample(struct translator *t, float (*function)(float), float input_scale,
                           int32_t input_zero, float output_scale)
 {
-    int16_t *table = emit_alloc(t->b, STEPS + 1, sizeof *table);
+    int16_t *table = emit_alloc(t->b, TABLE_STEPS + 1, sizeof *table);
     float first = input_scale * (float)(INT16_MIN - input_zero);
-    float last = input_scale * (float)(INT16_MAX - input_zero), step = (last - first) / STEPS;
+    float last = input_scale * (float)(INT16_MAX - input_zero), step = (last - first) / TABLE_STEPS;
     float inverse = 65536 / (output_scale * INT16_MAX - output_scale * INT16_MIN);
-    for (int i = 0; table && i <= STEPS; i++) {
-        float at = i < STEPS ? first + (float)i * step : last;
+    for (int i = 0; table && i <= TABLE_STEPS; i++) {
+        float at = i < TABLE_STEPS ? first + (float)i * step : last;
         float entry = roundf(bounded(function(at), output_scale) * inverse);
         float next = bounded(function(first + (float)(i + 1) * step), output_scale) * inverse;
         float middle = bounded(function(at + step / 2), output_scale) * inverse;
         float error = roundf((next + entry) / 2) - roundf(middle);
-        entry -= i < STEPS && isfinite(error) ? roundf(error / 2) : 0;
+        entry -= i < TABLE_STEPS && isfinite(error) ? roundf(error / 2) : 0;
         table[i] = (int16_t)fminf(fmaxf(entry, INT16_MIN), INT16_MAX);
     }
     return table;

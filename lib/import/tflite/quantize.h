@@ -52,10 +52,12 @@ struct value *tfl_dequantize(struct translator *t, struct value *x, const struct
 /* An operand in FP32 if it is quantized or a narrower float, and else as it is. */
 struct value *tfl_real(struct translator *t, size_t input);
 
-/* Weights that have a scale for each block, in FP32: those at the indices `rows`, or all for NULL. */
+/* Weights that have a scale for each block, in FP32: those at the indices `rows`, or all for NULL.
+ */
 struct value *tfl_real_blocks(struct translator *t, size_t input, struct value *rows);
 
-/* As tfl_real for weights under float arithmetic, where UINT8 is the old name for symmetric INT8. */
+/* As tfl_real for weights under float arithmetic, where UINT8 is the old name for symmetric INT8.
+ */
 struct value *tfl_real_weights(struct translator *t, size_t input);
 
 enum activation { NO_ACTIVATION, RELU, RELU_N1_TO_1, RELU6, TANH, SIGN_BIT, RELU_0_TO_1 };
@@ -82,6 +84,8 @@ struct value *tfl_reciprocal(struct translator *t, struct value *x, struct value
 
 /* x * 2^left / sqrt(square), where that is below 2^30. */
 struct value *tfl_over_root(struct translator *t, struct value *x, struct value *square, int left);
+
+enum { TABLE_STEPS = 512 };
 
 /* The rounded entry of a table of 513, which INT16 interpolates. */
 struct value *tfl_interpolate(struct translator *t, struct value *x, const int16_t *table);

@@ -161,7 +161,8 @@ static bool follow_slice(struct trace *trace, const struct node *node, int64_t i
     const struct value *x = node->in[0], *part = node->out[0];
     int64_t from = 0, stride = 1;
     for (int axis = x->rank; axis-- > 0; index /= part->shape[axis]) {
-        from += (index % part->shape[axis] + load_int(TOSA_SHAPE, node->in[1]->data, axis)) * stride;
+        from +=
+            (index % part->shape[axis] + load_int(TOSA_SHAPE, node->in[1]->data, axis)) * stride;
         stride *= x->shape[axis];
     }
     return follow(trace, node->in[0], from, size);

@@ -79,6 +79,9 @@ struct value *tfl_pad(struct translator *t, struct value *x, const struct size p
                       struct value *filler);
 struct value *tfl_pad_along(struct translator *t, struct value *x, int axis, struct size before,
                             struct size after);
+/* Keeps the first of each `stride` elements along an axis. */
+struct value *tfl_every(struct translator *t, struct value *x, int axis, int64_t stride);
+
 /* Puts the elements along an axis `step` apart, and pads the ends; or cuts them, where `before` or
  * `after` is negative. */
 struct value *tfl_spread(struct translator *t, struct value *x, int axis, int64_t step,

@@ -154,6 +154,17 @@ struct value *tfl_pad_along(struct translator *t, struct value *x, int axis, str
     return tfl_pad(t, x, padding, tfl_number(t, x->dtype, 1, 0));
 }
 
+struct value *tfl_every(struct translator *t, struct value *x, int axis, int64_t stride)
+{
+    struct sizes sizes = tfl_sizes(t, x);
+    struct size count = SIZE(t, DIV_CEIL, sizes.at[axis], KNOWN(stride));
+    struct size missing = SIZE(t, SUB, SIZE(t, MUL, count, KNOWN(stride)), sizes.at[axis]);
+    x = RESHAPE(t, tfl_pad_along(t, x, axis, KNOWN(0), missing), REST, KNOWN(stride),
+                tfl_product(t, x, axis + 1, x->rank));
+    sizes.at[axis] = count;
+    return tfl_reshape(t, tfl_slice_along(t, x, 1, KNOWN(0), KNOWN(1)), sizes.count, sizes.at);
+}
+
 struct value *tfl_spread(struct translator *t, struct value *x, int axis, int64_t step,
                          int64_t before, int64_t after, struct value *filler)
 {

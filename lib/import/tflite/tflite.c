@@ -10,7 +10,7 @@ static void index_builtins(struct translator *t, struct pool *pool)
         tfl_activation_ops, tfl_arithmetic_ops, tfl_control_ops,  tfl_convolution_ops,
         tfl_detection_ops,  tfl_fill_ops,       tfl_gather_ops,   tfl_layout_ops,
         tfl_pool_ops,       tfl_recurrent_ops,  tfl_reduce_ops,   tfl_resize_ops,
-        tfl_slice_ops,      tfl_softmax_ops,    tfl_spectrum_ops,
+        tfl_slice_ops,      tfl_softmax_ops,    tfl_spectrum_ops, tfl_stablehlo_ops,
     };
     for (size_t i = 0; i < COUNT_OF(families); i++)
         for (const struct builtin *row = families[i]; row->name; row++) {
@@ -151,7 +151,8 @@ static bool read_model(struct graph_builder *b, struct file file)
     translate_main(&t);
     if (b->failed && t.met_open_batch && !pool->refusal) {
         *graph = (tosa_graph){*pool, .info = graph->info};
-        *b = (struct graph_builder){graph, .error = b->error, .scratch = b->scratch, .expansion = b->expansion};
+        *b = (struct graph_builder){graph, .error = b->error, .scratch = b->scratch,
+                                    .expansion = b->expansion};
         t = new_translator(b, t.builtins);
         t.closes_batch = true;
         tfl_open_model(&t.model, b, file);

@@ -60,7 +60,7 @@ struct builtin {
 extern const struct builtin tfl_activation_ops[], tfl_arithmetic_ops[], tfl_control_ops[],
     tfl_convolution_ops[], tfl_detection_ops[], tfl_fill_ops[], tfl_gather_ops[], tfl_layout_ops[],
     tfl_pool_ops[], tfl_recurrent_ops[], tfl_reduce_ops[], tfl_resize_ops[], tfl_slice_ops[],
-    tfl_softmax_ops[], tfl_spectrum_ops[];
+    tfl_softmax_ops[], tfl_spectrum_ops[], tfl_stablehlo_ops[];
 
 /* Subgraphs */
 

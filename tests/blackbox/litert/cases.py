@@ -1,10 +1,12 @@
 """Small models for each operator. A seed gives each its scales, weights, options and inputs."""
 
+import io
+import zipfile
 import zlib
 
 import numpy as np
 
-from .writer import Graph, Tensor, constant, flexbuffer, write
+from .writer import Graph, Tensor, constant, flatbuffer, flexbuffer, write
 
 CASES = {}
 FLOAT, BYTES = ["float32"], ["int8", "uint8"]
@@ -361,29 +363,36 @@ def four_bit_weights(c):
     c.op("FULLY_CONNECTED", [x, w, c.bias(6, x, w)], c.y(-8, 8), 0)
 
 
-def byte_valued(c, *shape):
-    """An input that LiteRT's dynamic quantization of each row leaves as it is."""
-    x = c.x(*shape)
-    for run in c.runs:
-        run[-1] = np.float32(c.random.randint(-127, 128, shape))
-        run[-1][..., :2] = 127, -127
-    return x
+@case(FLOAT, "tensor channels")
+def dynamic_fully_connected(c, scales):
+    x, w = c.x(3, 16, low=-1), c.weights(5, 16, axis={"channels": 0}.get(scales), dtype="int8")
+    c.op("FULLY_CONNECTED", [x, w, c.bias(5, x, w)], c.y(), 1, 0, 0, c.pick(0, 1))
+
+
+@case(FLOAT, "tensor channels")
+def dynamic_conv_2d(c, scales):
+    x = c.x(2, 6, 5, 4, low=-1)
+    w = c.weights(3, 3, 3, 4, axis={"channels": 0}.get(scales), dtype="int8")
+    c.op("CONV_2D", [x, w, c.bias(3, x, w)], c.y(), *window(c), 0, 1, 1)
 
 
 @case(FLOAT)
-def byte_weights(c):
-    w = c.weights(5, 16, axis=0, dtype="int8")
-    c.op("FULLY_CONNECTED", [byte_valued(c, 3, 16), w, None], c.y(), 0)
+def dynamic_others(c):
+    x, w = c.x(2, 4, 3, 4, low=-1), c.weights(1, 3, 3, 4, axis=3, dtype="int8")
+    spread = c.weights(2, 3, 3, 4, axis=0, dtype="int8")
+    c.results(
+        c.op("DEPTHWISE_CONV_2D", [x, w, c.bias(4, x, w)], c.y(), 0, 1, 1, 1, 0, 1, 1),
+        c.op("TRANSPOSE_CONV", [[2, 8, 6, 2], spread, x], c.y(), 0, 2, 2, 0),
+        c.op("BATCH_MATMUL", [c.x(3, 4), c.weights(4, 5, dtype="int8")], c.y(), 0, 0, c.pick(0, 1)),
+    )
 
 
 @case(FLOAT)
 def block_weights(c):
     c.reference = False  # there is no such kernel
-    x, w = byte_valued(c, 3, 64), nibbles(c, 4, 64)
-    for run in c.runs:
-        run[0][:, 1] = -128
+    w = nibbles(c, 4, 64)
     w.blocks = constant(c.random.uniform(0.01, 0.1, (4, 2)), "float16"), 32
-    c.op("FULLY_CONNECTED", [x, w, None], c.y(), 0, 0, 0, 1)
+    c.op("FULLY_CONNECTED", [c.x(3, 64), w, None], c.y(), 0, 0, 0, 1)
 
 
 @case(FLOAT)
@@ -421,7 +430,9 @@ def pool(c, name):
 @case(ALL, "RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR")
 def resize(c, name):
     x, flags = c.x(1, 5, 6, 3), c.pick((0, 0), (0, 1), (1, 0))
-    sizes = [(10, 12), c.random.randint(1, 30, 2)]
+    sizes = [(9, 21) if flags[0] else (10, 24), c.random.randint(1, 30, 2)]
+    if name == "RESIZE_BILINEAR" and c.kind in ("uint8", "int16"):
+        sizes.pop()  # other factors may differ by 1 at a tie
     flags = (0, 0, *flags) if name == "RESIZE_BILINEAR" else flags
     c.results(*(c.op(name, [x, size], c.like(x), *flags) for size in sizes))
 
@@ -658,6 +669,15 @@ def lstm(c, form):
 
 
 @case(FLOAT)
+def dynamic_lstm(c):
+    x = c.x(2, 3, 6)
+    c.kind = "int8"
+    weights = lstm_weights(c, x, 8, projected=4)
+    inputs = [x, *weights, state(c, (2, 4), x), state(c, (2, 8), x), *[None] * 4]
+    c.op("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, f32(), 4, 0.0, 0.0, 0, c.pick(0, 1))
+
+
+@case(FLOAT)
 def lstm_step_with_norms(c):
     x = c.x(2, 6)
     states = state(c, (2, 8), x), state(c, (2, 8), x)
@@ -744,6 +764,41 @@ def composite(c):
     c.op("STABLEHLO_COMPOSITE", [c.x(3)], f32(3), "square", 1, flexbuffer({}))
 
 
+# StableHLO
+
+
+def body(c, name):
+    graph = c.subgraph(f32(), f32())
+    graph.outputs = graph.inputs[1:]
+    if name != "none":
+        graph.op(name, graph.inputs, f32())
+    return len(c.subgraphs)
+
+
+@case(FLOAT)
+def stablehlo_pad(c):
+    c.op("STABLEHLO_PAD", [c.x(3, 4), c.x()], c.y(), [1, -1], [0, 2], [2, 1])
+
+
+@case(FLOAT, "ADD MAXIMUM")
+def stablehlo_window(c, name):
+    inputs = [c.x(2, 7, 6), constant(0 if name == "ADD" else -9, "float32")]
+    steps = [1, 3, 2], [1, 2, 1], [1, 1, c.pick(1, 2)], [1, 1, 2], [0, 0, 1, 2, 0, 1]
+    c.op("STABLEHLO_REDUCE_WINDOW", inputs, c.y(), *steps, body(c, name))
+
+
+@case(FLOAT)
+def stablehlo_gather(c):
+    inputs = [c.x(3, 5, 2), c.indices(2, 3, 2, below=6, dtype="int64")]
+    c.op("STABLEHLO_GATHER", inputs, f32(2, 3, 2, 2), [2, 3], [0], [1, 0], 2, [1, 2, 2], 0)
+
+
+@case(FLOAT, "none STABLEHLO_ADD STABLEHLO_MAXIMUM")
+def stablehlo_scatter(c, name):
+    inputs = [c.x(3, 5, 2), [[0, 1], [3, 2], [2, 1], [0, 0] if name == "none" else [1, 1]], c.x(4, 2, 2)]
+    c.op("STABLEHLO_SCATTER", inputs, c.y(), 0, [1, 2], [0], [1, 0], 1, 0, body(c, name))
+
+
 # Audio and detectors
 
 
@@ -775,3 +830,17 @@ def suppression(c, version):
     inputs = [c.x(30, 4), c.x(30, low=0, high=1), *limits[: 3 + (version == "V5")]]
     outputs = [i32(), f32(), i32()] if version == "V5" else [i32(), i32()]
     c.op(f"NON_MAX_SUPPRESSION_{version}", inputs, outputs)
+
+
+def classifier(labels="red\r\ngrün\r\nblue\r\n".encode()):
+    """A file with metadata, which scores each channel of a picture by its mean."""
+    graph = Graph(Tensor("uint8", (1, 2, 2, 3), 1 / 128, 128, name="image"))
+    graph.op("MEAN", [*graph.inputs, [1, 2]], Tensor("uint8", (), 1 / 128, 128, name="scores"), 0)
+    normalisation = np.uint8(1), (np.float32([127.5]), np.float32([127.5]))
+    image = None, None, None, (np.uint8(2), ()), [normalisation]
+    scores = *[None] * 6, [("labels.txt", None, np.int8(2))]
+    metadata = flatbuffer((None, None, None, [(None, None, [image], [scores])]), b"M001")
+    file = io.BytesIO(write(graph, metadata=metadata))
+    with zipfile.ZipFile(file, "a") as archive:
+        archive.writestr(zipfile.ZipInfo("labels.txt"), labels)
+    return file.getvalue()

@@ -18,8 +18,8 @@ OPTIONS = {
     "CONV_2D": (1, "biibiib"),
     "DEPTHWISE_CONV_2D": (2, "biiibii"),
     "AVERAGE_POOL_2D MAX_POOL_2D L2_POOL_2D": (5, "biiiib"),
-    "SVDF": (6, "ib"),
-    "RNN": (7, "b"),
+    "SVDF": (6, "ibb"),
+    "RNN": (7, "bb"),
     "FULLY_CONNECTED": (8, "bbbbb"),
     "SOFTMAX": (9, "f"),
     "CONCATENATION": (10, "ib"),
@@ -50,7 +50,7 @@ OPTIONS = {
     "UNPACK": (64, "ii"),
     "BIDIRECTIONAL_SEQUENCE_LSTM": (69, "bffbb"),
     "BIDIRECTIONAL_SEQUENCE_RNN": (70, "bbb"),
-    "UNIDIRECTIONAL_SEQUENCE_LSTM": (71, "bffb"),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": (71, "bffbb"),
     "RESIZE_NEAREST_NEIGHBOR": (74, "bb"),
     "LEAKY_RELU": (75, "f"),
     "MIRROR_PAD": (77, "b"),
@@ -59,7 +59,7 @@ OPTIONS = {
     "IF": (92, "ii"),
     "WHILE": (93, "ii"),
     "DEPTH_TO_SPACE": (94, "i"),
-    "BATCH_MATMUL": (101, "bb"),
+    "BATCH_MATMUL": (101, "bbb"),
     "CUMSUM": (102, "bb"),
     "CALL_ONCE": (103, "i"),
     "CONV_3D CONV_3D_TRANSPOSE": (106, "biiibiii"),
@@ -178,12 +178,17 @@ def option(letter, value):
     return value if letter == "s" else np.dtype({"l": "i8"}.get(letter, letter)).type(value)
 
 
-def write(*graphs, metadata=None):
-    """The first graph is the main one. `metadata` is the bytes of a FlatBuffer."""
-    codes, buffers = {}, [()]
+def write(*graphs, metadata=None, behind=0):
+    """The first graph is the main one. `metadata` is the bytes of a FlatBuffer. With `behind`, the
+    buffers start at that offset of the file."""
+    codes, buffers, tail = {}, [()], bytearray()
 
     def store(data):
-        buffers.append((np.frombuffer(data, "u1"),))
+        if behind:
+            buffers.append((None, np.uint64(behind + len(tail)), np.uint64(len(data))))
+            tail.extend(data)
+        else:
+            buffers.append((np.frombuffer(data, "u1"),))
         return np.uint32(len(buffers) - 1)
 
     def subgraph(graph):
@@ -235,4 +240,4 @@ def write(*graphs, metadata=None):
     subgraphs = [subgraph(graph) for graph in graphs]
     entries = metadata and [("TFLITE_METADATA", store(metadata))]
     model = np.uint32(3), [code(name) for name in codes], subgraphs, None, buffers, None, entries
-    return flatbuffer(model, b"TFL3")
+    return flatbuffer(model, b"TFL3").ljust(behind, b"\0") + tail

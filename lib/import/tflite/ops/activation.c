@@ -177,8 +177,7 @@ static struct value *leaky_relu(struct translator *t, UNUSED int variant)
         return tfl_select(t, tfl_is_negative(t, x), WITH(t, MUL, x, alpha), x);
     }
     struct value *x = tfl_centred(t, 0, 0);
-    struct value *negative =
-        tfl_scale(t, x, scale_ratio(t) * fabsf(alpha));
+    struct value *negative = tfl_scale(t, x, scale_ratio(t) * fabsf(alpha));
     return rectify(t, x, alpha < 0 ? UNARY(t, NEGATE, negative) : negative);
 }
 

@@ -82,7 +82,8 @@ static struct value *multiply(struct translator *t, UNUSED int variant)
         return narrow(t, tfl_fused(t, MAP(t, MUL, wide(t, 0), wide(t, 1))));
     struct value *product = MAP(t, MUL, tfl_centred(t, 0, 0), tfl_centred(t, 1, 0));
     return tfl_fused(
-        t, tfl_requantize(t, product, (double)tfl_in(t, 0)->scale * tfl_in(t, 1)->scale / out->scale, out));
+        t, tfl_requantize(t, product,
+                          (double)tfl_in(t, 0)->scale * tfl_in(t, 1)->scale / out->scale, out));
 }
 
 /* The dividend, shifted as far left as it goes, times the divisor's reciprocal. Division by zero
@@ -90,7 +91,8 @@ static struct value *multiply(struct translator *t, UNUSED int variant)
 static struct value *divide_quantized(struct translator *t)
 {
     const struct tensor *out = tfl_out(t, 0);
-    struct ratio ratio = tfl_ratio(t, tfl_in(t, 0)->scale / ((double)tfl_in(t, 1)->scale * out->scale));
+    struct ratio ratio =
+        tfl_ratio(t, tfl_in(t, 0)->scale / ((double)tfl_in(t, 1)->scale * out->scale));
     struct value *x = tfl_centred(t, 0, 0), *y = tfl_centred(t, 1, 0);
     x = tfl_select(t, tfl_is_negative(t, y), UNARY(t, NEGATE, x), x);
     struct value *divisor = WITH(t, MAXIMUM, UNARY(t, ABS, y), 1), *zeros = UNARY(t, CLZ, divisor);
@@ -323,5 +325,9 @@ const struct builtin tfl_arithmetic_ops[] = {
     {"QUANTIZE", quantize},
     {"DEQUANTIZE", dequantize},
     {"FAKE_QUANT", fake_quantize, "min max bits"},
+    {"STABLEHLO_ADD", add, .variant = OP_ADD},
+    {"STABLEHLO_MULTIPLY", multiply},
+    {"STABLEHLO_MAXIMUM", on_stored, .variant = OP_MAXIMUM},
+    {"STABLEHLO_MINIMUM", on_stored, .variant = OP_MINIMUM},
     {0},
 };

@@ -5,6 +5,7 @@ struct layer {
     const struct tensor *input, *filter;
     struct value *x, *weights, *bias; /* `bias` may be NULL */
     bool quantized;
+    struct dynamic_range range; /* has a scale where the floats `x` are multiplied as bytes */
     bool narrow_bias; /* INT32 beside INT16 activations, for which LiteRT keeps whole multipliers */
 };
 
@@ -40,9 +41,37 @@ static struct layer read_layer(struct translator *t, size_t input, size_t bias)
     return layer;
 }
 
+/* Dynamic-range weights, for a layer that has no kernel for their bytes. */
+static void round_images(struct translator *t, struct layer *layer)
+{
+    if (tfl_is_dynamic(t, layer->x, 1))
+        layer->x = tfl_rounded(t, layer->x, tfl_measure(t, layer->x, 1, true));
+}
+
+/* And for one that has, if they are plain symmetric ones. */
+static bool multiply_bytes(struct translator *t, struct layer *layer, bool asymmetric)
+{
+    const struct tensor *w = layer->filter;
+    if (!tfl_is_dynamic(t, layer->x, 1) || !w->data || !is_quantized(w) || !w->rank ||
+        (w->scales.count > 1 && w->channel_axis != 0))
+        return false;
+    for (size_t i = 0; i < w->zero_points.count; i++)
+        if (load_int(TOSA_INT64, w->zero_points.data, i))
+            return false;
+    layer->weights = tfl_constant(t, TOSA_INT8, w->rank, w->shape, w->data);
+    layer->range = tfl_measure(t, layer->x, 1, asymmetric);
+    return true;
+}
+
 static struct value *convolve(struct translator *t, enum op op, const struct layer *layer,
                               struct attributes attr)
 {
+    if (layer->range.scale) {
+        struct layer bytes = {.x = tfl_to_bytes(t, layer->x, layer->range),
+                              .weights = layer->weights};
+        struct value *y = tfl_from_sums(t, convolve(t, op, &bytes, attr), layer->range, 1);
+        return layer->bias ? MAP(t, ADD, y, layer->bias) : y;
+    }
     attr.acc_type = sum_type(layer->x);
     struct value *in[] = {
         layer->x, layer->weights, layer->bias ? layer->bias : tfl_number(t, attr.acc_type, 1, 0),
@@ -109,7 +138,9 @@ static struct attributes slide_layer(struct translator *t, struct layer *layer, 
     for (int axis = 0; axis < axes; axis++)
         sliding.kernel[axis] = tfl_fixed(t, tfl_size(t, layer->weights, 1 + axis));
     layer->x = tfl_slide(t, layer->x, &sliding);
-    if (sliding.open) {
+    /* A zero point that differs by image cannot pad, but the real 0 can. */
+    if (sliding.open || layer->range.zero) {
+        memset(sliding.attr.pad, 0, sizeof sliding.attr.pad);
         struct size padding[2 * TOSA_MAX_RANK] = {0};
         memcpy(padding + 2, sliding.padding, sizeof sliding.padding);
         layer->x = tfl_pad(
@@ -132,6 +163,7 @@ static struct value *convolve_depthwise(struct translator *t, struct layer layer
 static struct value *depthwise_conv_2d(struct translator *t, UNUSED int variant)
 {
     struct layer layer = read_layer(t, 0, 2);
+    round_images(t, &layer);
     struct attributes attr = slide_layer(t, &layer, 2);
     return convolve_depthwise(t, layer, attr);
 }
@@ -158,8 +190,13 @@ static struct value *convolve_groups(struct translator *t, const struct layer *l
 static struct value *conv_2d(struct translator *t, UNUSED int variant)
 {
     struct layer layer = read_layer(t, 0, 2);
-    struct attributes attr = slide_layer(t, &layer, 2);
     int64_t depth = tfl_fixed(t, tfl_size(t, layer.weights, 3)), groups = layer.x->shape[3] / depth;
+    bool scales_differ = false;
+    for (size_t i = 1; i < layer.filter->scales.count; i++)
+        scales_differ |= channel_scale(layer.filter, i) != channel_scale(layer.filter, 0);
+    if (groups > 1 || !multiply_bytes(t, &layer, scales_differ))
+        round_images(t, &layer);
+    struct attributes attr = slide_layer(t, &layer, 2);
     if (groups <= 1)
         return finish(t, &layer, convolve(t, OP_CONV2D, &layer, attr), 0, false);
     if (depth > 1)
@@ -202,6 +239,7 @@ static struct value *transpose_conv(struct translator *t, UNUSED int variant)
 {
     struct layer layer = read_layer(t, 2, 3);
     struct attributes attr = {.stride = {tfl_int(t, "stride_h"), tfl_int(t, "stride_w")}};
+    round_images(t, &layer);
     for (int axis = 0; axis < 2; axis++)
         find_margins(t, &layer, axis, attr.stride[axis], &attr.pad[2 * axis]);
     return finish(t, &layer, convolve(t, OP_TRANSPOSE_CONV2D, &layer, attr), 0, false);
@@ -221,7 +259,8 @@ static struct value *transpose_conv_3d(struct translator *t, UNUSED int variant)
         if (get_integer_or(t->frame.options, dilations[axis], TOSA_INT32, 1) != 1)
             return tfl_fail(t, TOSA_UNSUPPORTED, "tosad lacks it with a dilation");
         find_margins(t, &layer, axis, stride, margins);
-        layer.x = tfl_spread(t, layer.x, 1 + axis, stride, reach + margins[0], reach + margins[1], zero);
+        layer.x =
+            tfl_spread(t, layer.x, 1 + axis, stride, reach + margins[0], reach + margins[1], zero);
         layer.weights = tfl_reverse(t, layer.weights, 1 + axis);
     }
     return finish(t, &layer, convolve(t, OP_CONV3D, &layer, unit_steps), 0, false);
@@ -239,6 +278,8 @@ static struct value *fully_connected(struct translator *t, UNUSED int variant)
         result.at[result.count - 1] = units;
     }
     layer.x = RESHAPE(t, layer.x, REST, KNOWN(1), KNOWN(1), depth);
+    if (!multiply_bytes(t, &layer, tfl_byte(t, "asymmetric")))
+        layer.x = tfl_rounded_rows(t, layer.x, 1);
     layer.weights = RESHAPE(t, layer.weights, units, KNOWN(1), KNOWN(1), depth);
     struct value *y = finish(t, &layer, convolve(t, OP_CONV2D, &layer, unit_steps), 0, true);
     return tfl_reshape(t, y, result.count, result.at);
@@ -271,6 +312,7 @@ static struct value *batch_matmul(struct translator *t, UNUSED int variant)
         perms[rank - 1] = rank - 2;
         layer.x = tfl_transpose(t, layer.x, rank, perms);
     }
+    layer.x = tfl_rounded_rows(t, layer.x, 1);
     match_batches(t, &layer);
     struct value *in[] = {
         layer.x, tfl_cast(t, layer.weights, layer.x->dtype),
@@ -291,7 +333,7 @@ const struct builtin tfl_convolution_ops[] = {
     {"CONV_3D", conv_3d, OPTIONS_3D},
     {"CONV_3D_TRANSPOSE", transpose_conv_3d, OPTIONS_3D},
     {"TRANSPOSE_CONV", transpose_conv, "padding stride_w stride_h activation"},
-    {"FULLY_CONNECTED", fully_connected, "activation shuffled keeps_rank"},
-    {"BATCH_MATMUL", batch_matmul, "transposes_left transposes_right"},
+    {"FULLY_CONNECTED", fully_connected, "activation shuffled keeps_rank asymmetric"},
+    {"BATCH_MATMUL", batch_matmul, "transposes_left transposes_right asymmetric"},
     {0},
 };

@@ -125,8 +125,9 @@ static struct value *scatter_nd(struct translator *t, UNUSED int variant)
     tosa_dtype dtype = dtype_is_float(x->dtype) ? TOSA_FP32 : TOSA_INT32;
     struct sizes sizes = tfl_entries(t, 2);
     int depth = index_depth(t, indices, sizes.count);
-    struct value *y = scatter(t, OP_SCATTER_ADD, tfl_number(t, dtype, 0, 0), sizes, depth,
-                              flat_indices(t, indices, sizes.at, depth), tfl_cast(t, x, dtype), false);
+    struct value *y =
+        scatter(t, OP_SCATTER_ADD, tfl_number(t, dtype, 0, 0), sizes, depth,
+                flat_indices(t, indices, sizes.at, depth), tfl_cast(t, x, dtype), false);
     return tfl_cast(t, y, x->dtype);
 }
 
@@ -186,7 +187,8 @@ static struct value *bucketize(struct translator *t, UNUSED int variant)
     struct value *boundaries =
         tfl_constant(t, TOSA_FP32, LIST_OF(int64_t, (int64_t)list.count), list.data);
     struct value *reached = MAP(t, GREATER_EQUAL, RESHAPE(t, x, REST, KNOWN(1)), boundaries);
-    return tfl_reshape_like(t, tfl_reduce(t, OP_REDUCE_SUM, tfl_cast(t, reached, TOSA_INT32), 1), x);
+    return tfl_reshape_like(t, tfl_reduce(t, OP_REDUCE_SUM, tfl_cast(t, reached, TOSA_INT32), 1),
+                            x);
 }
 
 const struct builtin tfl_gather_ops[] = {

@@ -27,6 +27,7 @@ static struct value *optional(struct translator *t, size_t input)
 
 static void prepare_floats(struct translator *t, struct lstm *lstm, struct value *x)
 {
+    x = tfl_rounded_rows(t, x, lstm->first + FORGET_GATE);
     for (int i = !tfl_has(t, lstm->first); i < GATES; i++) {
         struct gate *gate = &lstm->gates[i];
         size_t recurrent = lstm->first + RECURRENT_WEIGHTS + i;
@@ -70,6 +71,8 @@ static struct value *clipped(struct translator *t, struct value *x, float bound)
 
 static void step_floats(struct translator *t, struct lstm *lstm, int64_t step)
 {
+    if (!tfl_byte(t, "diagonal"))
+        lstm->output = tfl_rounded_rows(t, lstm->output, lstm->first + FORGET_GATE);
     struct value *forget = float_gate(t, lstm, FORGET_GATE, step);
     struct value *input = lstm->gates[INPUT_GATE].from_input
                               ? float_gate(t, lstm, INPUT_GATE, step)
@@ -78,19 +81,25 @@ static void step_floats(struct translator *t, struct lstm *lstm, int64_t step)
     lstm->cell =
         clipped(t, MAP(t, ADD, MAP(t, MUL, forget, lstm->cell), added), tfl_float(t, "cell_clip"));
     lstm->output = MAP(t, MUL, float_gate(t, lstm, OUTPUT_GATE, step), tfl_fused(t, lstm->cell));
-    if (lstm->projection)
-        lstm->output =
-            clipped(t, tfl_pointwise(t, lstm->output, 0, lstm->projection, lstm->projection_bias),
-                    tfl_float(t, "projection_clip"));
+    if (!lstm->projection)
+        return;
+    struct value *hidden = tfl_rounded_rows(t, lstm->output, lstm->first + PROJECTION);
+    lstm->output = clipped(t, tfl_pointwise(t, hidden, 0, lstm->projection, lstm->projection_bias),
+                           tfl_float(t, "projection_clip"));
 }
 
 /* Integers */
 
-enum { GATE_WHOLE_BITS = 3, SIGMOID_TABLE = LSTM_TABLES - 1, TABLE_SIZE = 1 << 16 };
+enum {
+    GATE_WHOLE_BITS = 3,
+    MAX_WHOLE_BITS = 6,
+    SIGMOID_TABLE = LSTM_TABLES - 1,
+    TABLE_SIZE = 1 << 16
+};
 
 struct integer_lstm {
     const struct tensor *output, *hidden;
-    int cell_fraction;
+    int cell_fraction, cell_whole; /* bits of the cell, and of the operand of its tanh */
     struct value *sigmoid, *gate_tanh, *cell_tanh;
 };
 
@@ -131,7 +140,7 @@ static struct integer_lstm prepare_integers(struct translator *t, struct lstm *l
     struct integer_lstm q = {tfl_in(t, lstm->state),
                              .cell_fraction =
                                  is_quantized(cell) ? (int)-lroundf(log2f(cell->scale)) : 0};
-    if (intermediates.count != HIDDEN + 1 || q.cell_fraction < 9 || q.cell_fraction > 15 ||
+    if (intermediates.count != HIDDEN + 1 || q.cell_fraction < 1 || q.cell_fraction > 29 ||
         (lstm->norms && tfl_has(t, lstm->norms + FORGET_GATE))) {
         tfl_fail(t, TOSA_UNSUPPORTED,
                  "tosad has the integer LSTM only with gates of 16 bits and "
@@ -141,7 +150,8 @@ static struct integer_lstm prepare_integers(struct translator *t, struct lstm *l
     q.hidden = tfl_tensor(t, intermediates, HIDDEN);
     q.sigmoid = table_of(t, SIGMOID_TABLE);
     q.gate_tanh = table_of(t, GATE_WHOLE_BITS);
-    q.cell_tanh = table_of(t, 15 - q.cell_fraction);
+    q.cell_whole = (int)clamp_int(15 - q.cell_fraction, 0, MAX_WHOLE_BITS);
+    q.cell_tanh = table_of(t, q.cell_whole);
     for (int i = !tfl_has(t, lstm->first); i < GATES; i++) {
         struct gate *gate = &lstm->gates[i];
         size_t weights = lstm->first + i, recurrent = weights + RECURRENT_WEIGHTS;
@@ -188,6 +198,16 @@ static struct value *shifted_product(struct translator *t, struct value *x, stru
                        (struct rescaling){TOSA_INT32, .rounds_once = true});
 }
 
+/* The converter may give a cell a scale for which LiteRT has no tanh. It moves to the nearest. */
+static struct value *tanh_of_cell(struct translator *t, const struct integer_lstm *q,
+                                  struct value *cell)
+{
+    int left = 15 - q->cell_fraction - q->cell_whole;
+    if (left > 0)
+        cell = saturated(t, WITH(t, MUL, cell, 1 << left));
+    return applied(t, q->cell_tanh, left < 0 ? tfl_scale(t, cell, ldexp(1, left)) : cell);
+}
+
 /* Ahead of a projection, LiteRT takes the hidden state's zero point with the other sign. */
 static void step_integers(struct translator *t, struct lstm *lstm, const struct integer_lstm *q,
                           int64_t step)
@@ -204,7 +224,7 @@ static void step_integers(struct translator *t, struct lstm *lstm, const struct 
         truncf(fminf(tfl_float(t, "cell_clip") / tfl_in(t, lstm->state + 1)->scale, INT16_MAX)));
 
     struct value *x = MAP(t, MUL, integer_gate(t, lstm, q, OUTPUT_GATE, step),
-                          tfl_widen(t, applied(t, q->cell_tanh, lstm->cell)));
+                          tfl_widen(t, tanh_of_cell(t, q, lstm->cell)));
     int32_t zero = lstm->projection ? -q->hidden->zero_point : q->hidden->zero_point;
     lstm->output = tfl_rescale(t, x, tfl_ratio(t, (float)(0x1p-30 / q->hidden->scale)),
                                (struct rescaling){TOSA_INT8, .output_zero = zero});

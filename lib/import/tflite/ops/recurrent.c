@@ -23,7 +23,8 @@ void tfl_write_state(struct translator *t, size_t input, struct value *state)
 static bool is_time_major(struct translator *t)
 {
     /* Only the bidirectional LSTM has it as its default. */
-    bool fallback = table_defines(t->frame.options, "merges") && table_defines(t->frame.options, "cell_clip");
+    bool fallback =
+        table_defines(t->frame.options, "merges") && table_defines(t->frame.options, "cell_clip");
     return get_integer_or(t->frame.options, "time_major", TOSA_BOOL, fallback);
 }
 
@@ -84,6 +85,7 @@ static struct value *rnn_direction(struct translator *t, struct value *x, size_t
                                    bool backwards)
 {
     enum { WEIGHTS, RECURRENT, BIAS, STATE };
+    x = tfl_rounded_rows(t, x, first + WEIGHTS);
     x = tfl_pointwise(t, x, 0, tfl_matrix(t, first + WEIGHTS), tfl_real(t, first + BIAS));
     struct value *recurrent = tfl_matrix(t, first + RECURRENT);
     struct value *state = tfl_read_state(t, first + STATE);
@@ -91,6 +93,7 @@ static struct value *rnn_direction(struct translator *t, struct value *x, size_t
     struct value **outputs = emit_alloc(t->b, steps, sizeof *outputs);
     for (int64_t i = 0; i < steps && !t->b->failed; i++) {
         int64_t step = backwards ? steps - 1 - i : i;
+        state = tfl_rounded_rows(t, state, first + RECURRENT);
         state = MAP(t, ADD, tfl_pointwise(t, state, 0, recurrent, NULL),
                     tfl_slice_along(t, x, 0, KNOWN(step), KNOWN(1)));
         outputs[step] = state = tfl_fused(t, state);
@@ -121,8 +124,8 @@ static struct value *svdf(struct translator *t, UNUSED int variant)
     struct value *weights =
         integers ? tfl_widen(t, tfl_operand(t, TIME)) : tfl_real_weights(t, TIME);
     struct size filters = tfl_size(t, weights, 0), memory = tfl_size(t, weights, 1);
-    struct value *x =
-        tfl_pointwise(t, read_sequence(t, 0), in->zero_point, tfl_matrix(t, FEATURES), NULL);
+    struct value *x = tfl_rounded_rows(t, read_sequence(t, 0), FEATURES);
+    x = tfl_pointwise(t, x, in->zero_point, tfl_matrix(t, FEATURES), NULL);
     x = integers ? tfl_requantize(t, x, in->scale * tfl_in(t, FEATURES)->scale / kept->scale, kept)
                  : x;
     x = tfl_concat(t, 2,
@@ -142,14 +145,14 @@ static struct value *svdf(struct translator *t, UNUSED int variant)
 }
 
 const struct builtin tfl_recurrent_ops[] = {
-    {"LSTM", lstm, "activation cell_clip projection_clip basic"},
+    {"LSTM", lstm, "activation cell_clip projection_clip basic asymmetric"},
     {"UNIDIRECTIONAL_SEQUENCE_LSTM", lstm,
-     "activation cell_clip projection_clip time_major _ diagonal"},
+     "activation cell_clip projection_clip time_major asymmetric diagonal"},
     {"BIDIRECTIONAL_SEQUENCE_LSTM", bidirectional_lstm,
-     "activation cell_clip projection_clip merges time_major"},
-    {"RNN", rnn, "activation"},
-    {"UNIDIRECTIONAL_SEQUENCE_RNN", rnn, "time_major activation"},
-    {"BIDIRECTIONAL_SEQUENCE_RNN", bidirectional_rnn, "time_major activation merges"},
-    {"SVDF", svdf, "rank activation"},
+     "activation cell_clip projection_clip merges time_major asymmetric"},
+    {"RNN", rnn, "activation asymmetric"},
+    {"UNIDIRECTIONAL_SEQUENCE_RNN", rnn, "time_major activation asymmetric"},
+    {"BIDIRECTIONAL_SEQUENCE_RNN", bidirectional_rnn, "time_major activation merges asymmetric"},
+    {"SVDF", svdf, "rank activation asymmetric"},
     {0},
 };

@@ -62,17 +62,6 @@ static struct value *slice(struct translator *t, UNUSED int variant)
 
 /* STRIDED_SLICE */
 
-static struct value *every(struct translator *t, struct value *x, int axis, int64_t stride)
-{
-    struct sizes sizes = tfl_sizes(t, x);
-    struct size count = SIZE(t, DIV_CEIL, sizes.at[axis], KNOWN(stride));
-    struct size missing = SIZE(t, SUB, SIZE(t, MUL, count, KNOWN(stride)), sizes.at[axis]);
-    x = RESHAPE(t, tfl_pad_along(t, x, axis, KNOWN(0), missing), REST, KNOWN(stride),
-                tfl_product(t, x, axis + 1, x->rank));
-    sizes.at[axis] = count;
-    return tfl_reshape(t, tfl_slice_along(t, x, 1, KNOWN(0), KNOWN(1)), sizes.count, sizes.at);
-}
-
 /* An index that may count from the end, plus `more`, and within the axis. */
 static struct size boundary(struct translator *t, struct size index, struct size size, int more)
 {
@@ -118,7 +107,7 @@ static struct value *stride_along(struct translator *t, struct value *x, int axi
     x = has_begin || has_end ? tfl_slice_along(t, x, axis, start, count) : x;
     x = back ? tfl_reverse(t, x, axis) : x;
     stride = min_int(llabs(stride), count.open ? INT32_MAX : count.known);
-    return stride > 1 ? every(t, x, axis, stride) : x;
+    return stride > 1 ? tfl_every(t, x, axis, stride) : x;
 }
 
 /* An entry stands for an axis, for a new one, or for all that the others leave out. */

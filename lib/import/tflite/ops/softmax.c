@@ -47,9 +47,24 @@ static struct value *byte_softmax(struct translator *t, double scale)
         (struct rescaling){out->dtype, .output_zero = (int32_t)dtype_min(out->dtype)});
 }
 
-static float one_over_one_plus(float x)
+static double one_over_one_plus(double x)
 {
     return 1 / (1 + x);
+}
+
+/* As tfl_sample, but in doubles, and for results from 0 to 1. */
+static const int16_t *sample(struct translator *t, double (*function)(double), double first,
+                             double last)
+{
+    int16_t *table = emit_alloc(t->b, TABLE_STEPS + 1, sizeof *table);
+    for (int i = 0; table && i <= TABLE_STEPS; i++) {
+        double y[3];
+        for (int half = 0; half < 3; half++)
+            y[half] = 32768 * function(first + (last - first) * (i + half / 2.) / TABLE_STEPS);
+        double entry = round(y[0]), error = round((y[2] + entry) / 2) - round(y[1]);
+        table[i] = (int16_t)fmin(entry - (i < TABLE_STEPS ? round(error / 2) : 0), INT16_MAX);
+    }
+    return table;
 }
 
 static struct value *interpolated(struct translator *t, struct value *x, const int16_t *table)
@@ -61,15 +76,13 @@ static struct value *interpolated(struct translator *t, struct value *x, const i
 /* Two tables: the exponential from -10 to 0, and the reciprocal from 1 to 2. */
 static struct value *wide_softmax(struct translator *t, double scale)
 {
-    const float unit = 2. / UINT16_MAX;
     struct value *x = below_maximum(t, tfl_widen(t, tfl_operand(t, 0)));
     x = WITH(t, ADD, tfl_scale(t, x, scale / (10. / UINT16_MAX)), INT16_MAX);
-    x = interpolated(t, x, tfl_sample(t, expf, 10. / UINT16_MAX, INT16_MAX, unit));
+    x = interpolated(t, x, sample(t, exp, -10, 0));
     struct value *sum = along_rows(t, OP_REDUCE_SUM, x), *zeros = UNARY(t, CLZ, sum);
     sum = shifted_right(t, MAP(t, LOGICAL_LEFT_SHIFT, sum, WITH(t, SUB, zeros, 1)),
                         tfl_number(t, TOSA_INT32, 0, 14));
-    sum = interpolated(t, WITH(t, SUB, sum, 3 << 15),
-                       tfl_sample(t, one_over_one_plus, 1. / UINT16_MAX, INT16_MIN, unit));
+    sum = interpolated(t, WITH(t, SUB, sum, 3 << 15), sample(t, one_over_one_plus, 0, 1));
     x = shifted_right(t, MAP(t, MUL, x, sum), MAP(t, SUB, tfl_number(t, TOSA_INT32, 0, 31), zeros));
     return tfl_cast(t, tfl_clamp(t, x, 0, INT16_MAX), TOSA_INT16);
 }

@@ -1,7 +1,7 @@
 /* What convolutions, pools and recurrent layers share. */
 #pragma once
 
-#include "import/tflite/quantize.h"
+#include "import/tflite/dynamic.h"
 
 enum { SAME, VALID };
 
