@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 from cli import picture
-from harness import form, npy
+from harness import SOURCE, form, npy
 from litert.cases import CASES, Case, classifier, f32, i32, lstm_weights, state
 from litert.record import RESULTS, run_litert, sketch
 from litert.writer import Graph, Tensor, constant, write
@@ -58,6 +58,15 @@ def test_beside_litert(daemon):
             for got, expected in zip(run_session(daemon, case), run_litert(case)):
                 error = 2e-5 * np.abs(expected).max() if expected.dtype.kind == "f" else 0
                 np.testing.assert_allclose(got, expected, 0, error, err_msg=title, strict=True)
+
+
+def test_the_manual_lists_every_operator():
+    sources = "".join(file.read_text() for file in SOURCE.glob("lib/import/tflite/ops/*.c"))
+    table = (SOURCE / "docs/tflite.md").read_text().split("## Operators")[1].split("\n\n")[1]
+    listed = [name for row in table.splitlines()[2:] for name in row.split("|")[2].split(",")]
+    assert sorted(map(str.strip, listed)) == sorted(
+        re.findall(r'(?m)^    \{"(\w+)", [a-z]', sources)
+    )
 
 
 def test_state_lasts_only_in_a_session(daemon):

@@ -61,14 +61,18 @@ class Case(Graph):
         """A result whose scale the operator prescribes, given for INT8."""
         if self.kind == "int16":
             return Tensor("int16", (), 2**-15)
-        return Tensor(self.kind, (), scale if self.quantized else None, zero + 128 * (self.kind == "uint8"))
+        return Tensor(
+            self.kind, (), scale if self.quantized else None, zero + 128 * (self.kind == "uint8")
+        )
 
     def values(self, x, shape, low, high):
         real = self.random.uniform(low, high, shape)
         if x.scale is None:
             return np.asarray(real > 0 if x.dtype == "bool" else real).astype(x.dtype)
         limits = np.iinfo(x.dtype)
-        return np.asarray(np.clip(np.ceil(real / x.scale) + x.zero, limits.min, limits.max), x.dtype)
+        return np.asarray(
+            np.clip(np.ceil(real / x.scale) + x.zero, limits.min, limits.max), x.dtype
+        )
 
     def x(self, *shape, low=-4, high=4, dtype=None, like=None):
         """An input. A negative size is open, and one greater in the second run."""
@@ -795,7 +799,11 @@ def stablehlo_gather(c):
 
 @case(FLOAT, "none STABLEHLO_ADD STABLEHLO_MAXIMUM")
 def stablehlo_scatter(c, name):
-    inputs = [c.x(3, 5, 2), [[0, 1], [3, 2], [2, 1], [0, 0] if name == "none" else [1, 1]], c.x(4, 2, 2)]
+    inputs = [
+        c.x(3, 5, 2),
+        [[0, 1], [3, 2], [2, 1], [0, 0] if name == "none" else [1, 1]],
+        c.x(4, 2, 2),
+    ]
     c.op("STABLEHLO_SCATTER", inputs, c.y(), 0, [1, 2], [0], [1, 0], 1, 0, body(c, name))
 
 

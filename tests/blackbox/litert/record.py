@@ -27,7 +27,9 @@ def run_litert(case):
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     kernels = "BUILTIN_REF" if case.reference else "BUILTIN_WITHOUT_DEFAULT_DELEGATES"
-    engine = Interpreter(model_content=case.file, experimental_op_resolver_type=OpResolverType[kernels])
+    engine = Interpreter(
+        model_content=case.file, experimental_op_resolver_type=OpResolverType[kernels]
+    )
     places, shapes, outputs = [d["index"] for d in engine.get_input_details()], None, []
     for inputs in case.runs:
         if shapes != [x.shape for x in inputs]:

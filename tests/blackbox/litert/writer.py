@@ -90,7 +90,9 @@ def flatbuffer(root, mark):
     def put_table(fields):
         slots = [0 if field is None else 8 + 8 * i for i, field in enumerate(fields)]
         start = align(2)
-        out.extend(struct.pack(f"<{2 + len(slots)}H", 4 + 2 * len(slots), 8 + 8 * len(slots), *slots))
+        out.extend(
+            struct.pack(f"<{2 + len(slots)}H", 4 + 2 * len(slots), 8 + 8 * len(slots), *slots)
+        )
         at = align(8)
         out.extend(struct.pack("<q", at - start) + bytes(8 * len(slots)))
         for slot, field in zip(slots, fields):

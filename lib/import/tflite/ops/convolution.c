@@ -29,6 +29,7 @@ static struct value *wide_bias(struct translator *t, const struct tensor *bias)
 static struct layer read_layer(struct translator *t, size_t input, size_t bias)
 {
     struct layer layer = {tfl_in(t, input), tfl_in(t, 1)};
+    source_charge(&t->model.source, layer.filter->scales.count / 8); /* layers may share them */
     layer.quantized = is_quantized(layer.input) && is_quantized(tfl_out(t, 0));
     layer.x = layer.quantized ? tfl_operand(t, input) : tfl_real(t, input);
     layer.weights = layer.quantized ? tfl_operand(t, 1) : tfl_real_weights(t, 1);
