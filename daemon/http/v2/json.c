@@ -85,8 +85,8 @@ bool v2_print_message(FILE *out, const ProtobufCMessage *message)
     const ProtobufCMessageDescriptor *type = message->descriptor;
     const char *separator = "";
     fputc('{', out);
-    for (const ProtobufCFieldDescriptor *field = type->fields;
-         field < type->fields + type->n_fields; field++) {
+    for (unsigned f = 0; f < type->n_fields; f++) {
+        const ProtobufCFieldDescriptor *field = &type->fields[f];
         size_t count;
         field_values(message, field, &count);
         if (!count && field->label != PROTOBUF_C_LABEL_REPEATED)
