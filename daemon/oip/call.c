@@ -164,14 +164,6 @@ void oip_await(struct oip_call *call, struct service_job *job)
         call->in.codec->await(call, job);
 }
 
-bool oip_failed(struct oip_call *call, const struct service_reply *reply)
-{
-    call->subject = reply->subject;
-    if (reply->error)
-        oip_finish(call, reply->error);
-    return reply->error;
-}
-
 void oip_reply(struct oip_call *call, ProtobufCMessage *response)
 {
     bool written = call->scratch.failed ? service_fail_no_memory(&call->error)

@@ -96,13 +96,19 @@ bool oip_reserve_answer(struct oip_call *call, size_t size);
 /* Takes what a service function returned. If that is NULL, the call is over and is not touched. */
 void oip_await(struct oip_call *call, struct service_job *job);
 
-/* Notes the model of a job that has ended. Ends the call, and returns true, if the job failed. */
-bool oip_failed(struct oip_call *call, const struct service_reply *reply);
-
 /* Writes the response and ends the call. It fails instead if the scratch memory has refused
  * anything. */
 void oip_reply(struct oip_call *call, ProtobufCMessage *response);
 void oip_finish(struct oip_call *call, const struct service_error *error);
+
+/* Notes the model of a job that has ended. Ends the call, and returns true, if the job failed. */
+static inline bool oip_failed(struct oip_call *call, const struct service_reply *reply)
+{
+    call->subject = reply->subject;
+    if (reply->error)
+        oip_finish(call, reply->error);
+    return reply->error;
+}
 
 /* For `return OIP_BAD_REQUEST(error, format, ...)` in a function that returns bool. */
 #define OIP_BAD_REQUEST(error, ...)                                                                \

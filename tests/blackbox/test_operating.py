@@ -1,4 +1,4 @@
-"""What an operator sees of a model through the protocols: its file, names, metrics and log lines."""
+"""What an operator sees of a model through the protocols: its file, names, metrics and logs."""
 
 import base64
 import datetime
