@@ -173,6 +173,15 @@ static struct value *few_rows(struct builder *b)
     return build_epilogue(b, build_conv(b, conv));
 }
 
+/* As a file has them. */
+static void pack_bits(struct builder *b, struct value *codes)
+{
+    uint8_t *bits = pool_alloc(&b->graph->pool, value_size(codes), 1);
+    bits_pack(codes->dtype, codes->data, bits, value_count(codes));
+    codes->data = bits;
+    codes->packed = true;
+}
+
 static struct value *conv_i4(struct builder *b)
 {
     struct conv_shape conv =
@@ -184,7 +193,10 @@ static struct value *conv_i4(struct builder *b)
     conv.weight_dtype = TOSA_INT4;
     conv.largest_weight = 7;
     conv.weights_are_input = conv.op == OP_CONV2D && pick_size(b, 0, 7, 1) == 0;
-    return build_epilogue(b, build_conv(b, conv));
+    struct value *sums = build_conv(b, conv);
+    if (!conv.weights_are_input && pick(b, 0, 1))
+        pack_bits(b, sums->producer->in[1]);
+    return build_epilogue(b, sums);
 }
 
 /* Rows so long that a band holds only a part of each. */
@@ -217,6 +229,30 @@ static struct value *few_columns(struct builder *b)
         pick_size(b, 0, 1, 1) ? pick_size(b, 1, 8, 4) : PICK_FROM(b, 11, 12, 23, 24);
     conv.out[0] = pick_size(b, 2, 12, 96);
     conv.out[1] = pick_size(b, 16, 40, 128);
+    return build_epilogue(b, build_conv(b, conv));
+}
+
+/* Heads of one input, each with an epilogue and a reader of its own. */
+static struct value *siblings(struct builder *b)
+{
+    b->whole = true;
+    tosa_dtype dtype = b->typical
+                           ? TOSA_INT8
+                           : PICK_FROM(b, TOSA_INT8, TOSA_INT8, TOSA_INT16, TOSA_BF16, TOSA_FP32);
+    struct shape shape =
+        SHAPE(1, pick_size(b, 2, 5, 96), pick_size(b, 16, 40, 128), PICK_FROM(b, 16, 7));
+    struct shape out = shape;
+    out.dims[3] = pick_size(b, 1, PICK_FROM(b, 2, 4, 8), 4);
+    struct conv_shape conv =
+        plain_conv(OP_CONV2D, dtype, out, shape.dims[3], PICK_FROM(b, 3, 3, 1));
+    conv.input = build_input(b, dtype, shape);
+    conv.zero = pick_zero(b, dtype);
+    for (int64_t count = pick_size(b, 1, 6, 5); count--;) {
+        struct value *head = build_epilogue(b, build_conv(b, conv));
+        build_output(b, head->dtype == TOSA_INT48 || pick(b, 0, 1)
+                            ? head
+                            : build_transpose(b, head, (int32_t[]){0, 2, 1, 3}));
+    }
     return build_epilogue(b, build_conv(b, conv));
 }
 
@@ -264,15 +300,6 @@ static void build_blocks(struct builder *b, tosa_dtype dtype, struct shape shape
     double most = dtype == TOSA_MXINT8 ? 1.9 : 6;
     parts[0] = (constant ? build_constant : build_input_in)(b, dtype, shape, -most, most);
     parts[1] = (constant ? build_constant : build_input_in)(b, TOSA_FP8UE8M0, blocks, 0.1, 2);
-}
-
-/* As a file has them. */
-static void pack_bits(struct builder *b, struct value *codes)
-{
-    uint8_t *bits = pool_alloc(&b->graph->pool, value_size(codes), 1);
-    bits_pack(codes->dtype, codes->data, bits, value_count(codes));
-    codes->data = bits;
-    codes->packed = true;
 }
 
 static struct value *block_scaled(struct builder *b)
@@ -407,6 +434,7 @@ const struct kernel_case layer_cases[] = {
     {"long_rows", "", long_rows, SUMMED},
     {"infinite_weight", "conv_", infinite_weight, .may_miss = true},
     {"few_columns", "conv_", few_columns},
+    {"siblings", "conv_i8_siblings", siblings, WHOLE, .may_miss = true},
     {"chain", "layer_chain", chain, SUMMED, .may_miss = true},
     {"block_scaled", "conv_", block_scaled, {1e-5, 2e-3}},
     {"large_scale", "conv_i16", large_scale},

@@ -86,6 +86,10 @@ static void label(struct compiler *c, const struct node *node, size_t first)
             facts(c, c->drafts[i].in[k])->visit = node;
     struct summary summary = {.root = node};
     summarise(c, node, 0, &summary);
+    const struct draft *last = &c->drafts[c->n_drafts - 1];
+    for (size_t i = 1; i < last->n_out; i++) /* siblings */
+        if (last->out[i]->producer && last->out[i]->producer != node)
+            summarise(c, last->out[i]->producer, 0, &summary);
     if (summary.unnamed)
         snprintf(summary.text + summary.length, sizeof summary.text - summary.length, "+%zu more",
                  summary.unnamed);

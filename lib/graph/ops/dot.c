@@ -401,7 +401,7 @@ static const struct signature convolutions[] = {
 
 op_family dot_ops = {
     ROW(CONV2D, "a4 b4 c1 az bz", "c", convolutions, rule_convolution, run_convolution,
-        .macs_each = taps_per_element),
+        .macs_each = taps_per_element, .packed_operand = 1),
     ROW(CONV3D, "a5 b5 c1 az bz", "c", convolutions, rule_convolution, run_convolution,
         .macs_each = taps_per_element),
     ROW(DEPTHWISE_CONV2D, "a4 b4 c1 az bz", "c",

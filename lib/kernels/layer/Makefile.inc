@@ -3,6 +3,7 @@ libtosa_core_la_SOURCES += lib/kernels/layer/chain.c lib/kernels/layer/chain.h
 layer_sources = \
     lib/kernels/layer/band.c lib/kernels/layer/band.h \
     lib/kernels/layer/conv.c lib/kernels/layer/conv.h \
+    lib/kernels/layer/conv_folded.c \
     lib/kernels/layer/conv_plan.c \
     lib/kernels/layer/depthwise.c lib/kernels/layer/depthwise.h \
     lib/kernels/layer/depthwise_3x3.c \

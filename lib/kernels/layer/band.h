@@ -47,6 +47,8 @@ INLINE size_t window_halo(const struct window *window, int axis)
 
 INLINE struct band band_at(const struct bands *bands, size_t index)
 {
+    if (!index) /* the smallest layers would feel the divisions */
+        return (struct band){.rows = bands->rows, bands->columns};
     size_t place = index % bands->per_image;
     size_t y = place / bands->across * bands->rows, x = place % bands->across * bands->columns;
     return (struct band){index / bands->per_image, y, x, min_int(bands->extent[0] - y, bands->rows),
@@ -60,13 +62,8 @@ typedef void band_fn(const void *params, const struct work *work, struct band ba
 INLINE void for_each_band(const struct bands *bands, size_t panels, band_fn *run,
                           const void *params, const struct work *work)
 {
-    if (bands->count == 1) { /* the smallest layers would feel the divisions */
-        run(params, work, (struct band){.rows = bands->extent[0], bands->extent[1]}, work->begin,
-            work->end);
-        return;
-    }
-    for (size_t band = work->begin / panels, unit = band * panels; unit < work->end;
-         band++, unit += panels)
+    for (size_t band = work->begin ? work->begin / panels : 0, unit = band * panels;
+         unit < work->end; band++, unit += panels)
         run(params, work, band_at(bands, band), max_int(work->begin, unit) - unit,
             min_int(work->end - unit, panels));
 }

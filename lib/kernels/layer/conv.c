@@ -3,25 +3,6 @@
 /* As many groups as a 32-bit sum surely holds, of a byte times an int16. */
 enum { SAFE_GROUPS = 128 };
 
-/* Pixels of a band that are adjacent in the output: all of them, or else one row. */
-struct segment {
-    size_t first; /* in the table of rows */
-    size_t pixel, pixels;
-};
-
-static size_t count_segments(const struct conv *conv, struct band band)
-{
-    return conv->bands.across > 1 ? band.rows : 1;
-}
-
-static struct segment segment_at(const struct conv *conv, struct band band, size_t index)
-{
-    const size_t *out = conv->window.out;
-    return (struct segment){index * conv->bands.columns,
-                            (band.image * out[0] + band.y + index) * out[1] + band.x,
-                            band.columns * (conv->bands.across > 1 ? 1 : band.rows)};
-}
-
 /* Moves a product on past the rows that it has, to the next `count`. */
 INLINE void advance(struct product *p, size_t count)
 {
@@ -70,45 +51,6 @@ static void multiply_long(const struct conv *conv, const struct product *whole, 
                     totals[i] = add_wide(totals[i], multiply_wide(sums[i], splat(half ? 256 : 1)));
             }
     finish_totals(&conv->finish, patch, totals, vectors);
-}
-
-/* Each `together` pixels become one row of whole vectors. */
-static void close_gaps(const struct conv *conv, const vi32 *sums, size_t pixels, vi32 *rows)
-{
-    size_t channels = conv->matrix.columns, padded = folded_columns(&conv->folding);
-    const int32_t *from = (const int32_t *)sums;
-    for (size_t i = 0; i < pixels; i += conv->together, rows += 4)
-        for (size_t k = 0; k < conv->together && i + k < pixels; k++, from += padded)
-            for (size_t at = 0; at < channels; at += LANES)
-                store((int32_t *)rows + k * channels + at, load(from + at));
-}
-
-static void run_folded(const struct conv *conv, const struct work *work, struct product product,
-                       struct segment segment)
-{
-    size_t channels = conv->matrix.columns, together = conv->together;
-    bool has_gaps = folded_columns(&conv->folding) > channels;
-    size_t vectors = has_gaps ? 4 : together * channels / LANES;
-    vi32 *sums = (vi32 *)((char *)work->scratch + conv->sums_offset);
-    vi32 *rows = has_gaps ? (vi32 *)((char *)work->scratch + conv->panel_offset) : sums;
-    for (size_t first = 0; first < segment.pixels; first += SUM_ROWS * together) {
-        size_t pixels = min_int(segment.pixels - first, SUM_ROWS * together);
-        product.rows = conv->rows + segment.first + first;
-        product.patch.rows = pixels;
-        multiply_folded(&conv->folding, &product, sums);
-        if (has_gaps)
-            close_gaps(conv, sums, pixels, rows);
-        for (size_t done = 0, count; done < pixels; done += count) {
-            size_t width = min_int(pixels - done, together);
-            count = (pixels - done) / width * width;
-            struct patch patch =
-                patch_at(&conv->finish, work, channels, segment.pixel + first + done, count / width,
-                         0, width * channels);
-            patch.pitch *= width;
-            patch.residual_pitch *= width;
-            finish_rows(&conv->finish, &patch, rows + done / together * vectors, vectors);
-        }
-    }
 }
 
 static bool are_finite(const vf32 *weights, size_t count)
@@ -164,28 +106,11 @@ static void multiply_segment(const struct conv *conv, struct product *product, s
         if (streams && conv->mx.packed_codes)
             stream_mx(&conv->mx, panel, product, sums);
         else if (streams)
-            stream_panel(&conv->matrix, product, sums);
+            stream_panel(&conv->matrix, product, !conv->cached, sums);
         else
             multiply_to_memory(*product, sums);
         finish_rows(&conv->finish, &product->patch, sums, product->vectors);
     }
-}
-
-static const char *stage_band(const struct conv *conv, const struct work *work, struct band band)
-{
-    const struct stage *stage = &conv->stage;
-    const char *input = work->in[LAYER_INPUT];
-    size_t y = band.y * conv->window.stride[0], x = band.x * conv->window.stride[1];
-    size_t rows = window_span(&conv->window, 0, band.rows);
-    if (!conv->stages)
-        return input + band.image * stage->in_image + y * stage->in_row + x * stage->in_pixel;
-    stage_rows(stage, input, band.image, y, x, rows, work->scratch);
-    if (stage->conversion == LOW_BYTES) {
-        struct stage high = *stage;
-        high.conversion = HIGH_BYTES;
-        stage_rows(&high, input, band.image, y, x, rows, (char *)work->scratch + conv->staged_size);
-    }
-    return work->scratch;
 }
 
 /* With a zero point, each weight's product with an input is too large by that times the input. */
@@ -202,46 +127,58 @@ static void find_row_terms(const struct conv *conv, struct product product, stru
     }
 }
 
-/* `product` has its input, and the bias and packed weights of the first panel. */
-INLINE void run_panel(const struct conv *conv, const struct work *work, struct band band,
-                      struct product product, struct panel panel, bool spills)
+/* Gives the product a panel's weights, as its multiplier takes them. */
+INLINE void load_panel(const struct conv *conv, const char *packed, struct panel panel,
+                       bool streams, vi32 *wide, struct product *product)
 {
     const struct matrix *m = &conv->matrix;
-    char *scratch = work->scratch;
-    vi32 *wide = (vi32 *)(scratch + conv->panel_offset);
-    vi32 *sums = (vi32 *)(scratch + conv->sums_offset);
-    const vi32 *terms = (const vi32 *)(scratch + conv->terms_offset);
-    bool streams = conv->streams && panel.vectors == PANEL_VECTORS;
-    product.vectors = panel.vectors;
-    product.bias = product.bias ? product.bias + panel.first_vector : NULL;
-    product.finish = &conv->finish;
+    product->vectors = panel.vectors;
     if (conv->mx.packed_codes) {
         if (!streams)
             widen_mx(&conv->mx, panel, m->kind, wide);
-        product.weights = product.ahead = (const char *)wide;
-    } else {
-        product.weights += panel.offset;
-        product.ahead = product.weights + panel.size;
+        product->weights = product->ahead = (const char *)wide;
+        return;
     }
+    product->weights = packed + panel.offset;
+    product->ahead = product->weights + panel.size;
     if (is_narrow(m->kind, m->dtype) && !streams) {
-        widen_panel(m, panel.vectors, product.weights, conv->weight_zeros ? 0 : conv->layout.zero,
+        widen_panel(m, panel.vectors, product->weights, conv->weight_zeros ? 0 : conv->layout.zero,
                     wide);
-        product.weights = (const char *)wide;
+        product->weights = (const char *)wide;
     }
+}
+
+/* `product` has its input. */
+INLINE void run_panel(const struct conv *conv, const struct work *work, struct band band,
+                      struct product *product, struct panel panel, bool spills)
+{
+    const struct matrix *m = &conv->matrix;
+    char *scratch = work->scratch;
+    vi32 *sums = (vi32 *)(scratch + conv->sums_offset);
+    const vi32 *terms = (const vi32 *)(scratch + conv->terms_offset), *bias = conv->bias;
+    const char *packed = conv->weights;
+    if (!packed) {
+        packed = (const char *)work->in[LAYER_PACKED] +
+                 (conv->weights_per_image ? band.image * conv->packed_size : 0);
+        bias = conv->input_zero ? (const vi32 *)(packed + m->size) : bias;
+    }
+    bool streams = conv->streams && panel.vectors == PANEL_VECTORS;
+    load_panel(conv, packed, panel, streams, (vi32 *)(scratch + conv->panel_offset), product);
+    product->bias = bias ? bias + panel.first_vector : NULL;
     bool careful = conv->checks_weights &&
-                   !are_finite((const vf32 *)product.weights, m->groups * panel.vectors);
+                   !are_finite((const vf32 *)product->weights, m->groups * panel.vectors);
     for (size_t i = 0; i < count_segments(conv, band); i++) {
         struct segment segment = segment_at(conv, band, i);
-        product.rows = conv->rows + segment.first;
-        product.row_terms = conv->weight_zeros ? terms + segment.first : NULL;
-        product.patch = patch_at(&conv->finish, work, m->columns, segment.pixel, segment.pixels,
-                                 panel.column, panel.columns);
-        product.room =
+        product->rows = conv->rows + segment.first;
+        product->row_terms = conv->weight_zeros ? terms + segment.first : NULL;
+        product->patch = patch_at(&conv->finish, work, m->columns, segment.pixel, segment.pixels,
+                                  panel.column, panel.columns);
+        product->room =
             spills ? (segment.pixels * m->columns - panel.column) * conv->finish.size : 0;
         if (careful)
-            multiply_inside(conv, &product, segment.pixel, sums);
+            multiply_inside(conv, product, segment.pixel, sums);
         else
-            multiply_segment(conv, &product, panel, streams, sums);
+            multiply_segment(conv, product, panel, streams, sums);
     }
 }
 
@@ -250,25 +187,17 @@ static void run_band(const void *params, const struct work *work, struct band ba
 {
     const struct conv *conv = params;
     const struct matrix *m = &conv->matrix;
-    struct product product = {m->kind, stage_band(conv, work, band), .runs = conv->runs,
-                              .n_runs = m->runs, .run_groups = m->run_groups};
+    struct product product = {
+        m->kind,           stage_band(conv, work, band), .runs = conv->runs,
+        .n_runs = m->runs, .run_groups = m->run_groups,  .finish = &conv->finish};
     if (conv->weight_zeros)
         find_row_terms(conv, product, band, (vi32 *)((char *)work->scratch + conv->terms_offset));
-    product.weights = conv->weights;
-    product.bias = conv->bias;
-    if (!conv->weights) {
-        product.weights = (const char *)work->in[LAYER_PACKED] +
-                          (conv->weights_per_image ? band.image * conv->packed_size : 0);
-        product.bias = conv->input_zero ? (const vi32 *)(product.weights + m->size) : conv->bias;
-    }
     /* The last panel goes first if it may spill into the first one. */
     bool spills = end - first == m->panels && m->columns % LANES;
-    for (size_t i = first; i < end && !conv->folding.lanes; i++)
-        run_panel(conv, work, band, product, panel_at(m, spills ? (i ? i : end) - 1 : i), spills);
+    for (size_t i = first; i < end; i++)
+        run_panel(conv, work, band, &product, panel_at(m, spills ? (i ? i : end) - 1 : i), spills);
     for (size_t i = 0; i < count_segments(conv, band); i++) {
         struct segment segment = segment_at(conv, band, i);
-        if (conv->folding.lanes)
-            run_folded(conv, work, product, segment);
         finish_panels(&conv->finish, work, m, segment.pixel, segment.pixels, first, end);
     }
 }

@@ -10,6 +10,7 @@
 #include "kernels/layer/mx.h"
 
 #define convolve LEVELED(convolve)
+#define convolve_folded LEVELED(convolve_folded)
 #define pack_operand LEVELED(pack_operand)
 
 struct conv {
@@ -30,8 +31,9 @@ struct conv {
     /* One vector of columns that hold the weights' zero point; NULL if that is 0, or if widen_panel
      * takes it out. */
     const char *weight_zeros;
+    tosa_dtype input_dtype;
     int32_t input_zero; /* as it is staged */
-    bool stages, streams, long_sums, weights_per_image;
+    bool stages, streams, cached, long_sums, weights_per_image;
     /* For floats that come with the run, and must not meet padding unless they are finite. */
     bool checks_weights;
     size_t weights_size, packed_size; /* of one image's; packed ones are followed by their bias */
@@ -42,7 +44,50 @@ struct conv {
 /* Rows whose sums pass through memory together. */
 enum { SUM_ROWS = 24 };
 
-kernel_fn convolve;
+/* With room to read too far. */
+INLINE size_t folded_sums_size(const struct conv *conv)
+{
+    return SUM_ROWS * conv->together * folded_columns(&conv->folding) * 4 + 2 * VECTOR_BYTES;
+}
+
+/* Pixels of a band that are adjacent in the output: all of them, or else one row. */
+struct segment {
+    size_t first; /* in the table of rows */
+    size_t pixel, pixels;
+};
+
+INLINE size_t count_segments(const struct conv *conv, struct band band)
+{
+    return conv->bands.across > 1 ? band.rows : 1;
+}
+
+INLINE struct segment segment_at(const struct conv *conv, struct band band, size_t index)
+{
+    const size_t *out = conv->window.out;
+    return (struct segment){index * conv->bands.columns,
+                            (band.image * out[0] + band.y + index) * out[1] + band.x,
+                            band.columns * (conv->bands.across > 1 ? 1 : band.rows)};
+}
+
+/* Returns where the table of rows finds the band's input. */
+INLINE const char *stage_band(const struct conv *conv, const struct work *work, struct band band)
+{
+    const struct stage *stage = &conv->stage;
+    const char *input = work->in[LAYER_INPUT];
+    size_t y = band.y * conv->window.stride[0], x = band.x * conv->window.stride[1];
+    size_t rows = window_span(&conv->window, 0, band.rows);
+    if (!conv->stages)
+        return input + band.image * stage->in_image + y * stage->in_row + x * stage->in_pixel;
+    stage_rows(stage, input, band.image, y, x, rows, work->scratch);
+    if (stage->conversion == LOW_BYTES) {
+        struct stage high = *stage;
+        high.conversion = HIGH_BYTES;
+        stage_rows(&high, input, band.image, y, x, rows, (char *)work->scratch + conv->staged_size);
+    }
+    return work->scratch;
+}
+
+kernel_fn convolve, convolve_folded;
 
 /* Packs weights that come with the run. A unit is one panel of one image's. */
 kernel_fn pack_operand;

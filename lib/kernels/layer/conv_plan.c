@@ -21,11 +21,6 @@ static bool checks_weights(const struct layer_spec *spec)
     return dtype_is_float(spec->input_dtype) && !spec->weights && window_is_padded(&spec->window);
 }
 
-static size_t count_pixels(const struct window *w)
-{
-    return w->batch * w->out[0] * w->out[1];
-}
-
 static enum product_kind quickest_kind(const struct layer_spec *spec)
 {
     if (!dtype_is_float(spec->input_dtype))
@@ -33,7 +28,8 @@ static enum product_kind quickest_kind(const struct layer_spec *spec)
 #ifdef DOT_BF16_FEATURE
     /* One row by MX weights is quickest without the step that pairs them. */
     if (spec->input_dtype == TOSA_BF16 && cpu_features() & DOT_BF16_FEATURE &&
-        (spec->weight_scales ? count_pixels(&spec->window) > 1 : spec->layout.dtype == TOSA_BF16) &&
+        (spec->weight_scales ? window_pixels(&spec->window) > 1
+                             : spec->layout.dtype == TOSA_BF16) &&
         !checks_weights(spec))
         return BFLOATS;
 #endif
@@ -69,7 +65,7 @@ static struct folding choose_folding(const struct layer_spec *spec)
     struct folding best = {unfolded_kind(spec), 0, divide_up(columns, LANES),
                            spec->layout.depth / length, length};
     if (!spec->weights || spec->weight_scales || spec->long_sums ||
-        count_pixels(&spec->window) < LEAST_FOLDED_PIXELS)
+        window_pixels(&spec->window) < LEAST_FOLDED_PIXELS)
         return best;
     for (uint32_t lanes = 2; lanes <= 4; lanes *= 2) {
         struct folding f = {spec->layout.zero ? SHORTS : quickest_kind(spec), lanes,
@@ -143,7 +139,7 @@ static void plan_work(struct conv *conv, const struct layer_spec *spec)
 
     size_t pixels = w->out[0] * w->out[1];
     bool few = is_narrow(m->kind, m->dtype) ? pixels <= 2 * STREAM_ROWS
-               : spec->weight_scales        ? count_pixels(w) == 1
+               : spec->weight_scales        ? window_pixels(w) == 1
                                             : pixels == 1;
     conv->streams = few && !conv->folding.lanes && m->runs == 1 &&
                     m->panel_vectors == PANEL_VECTORS && !spec->long_sums && !conv->checks_weights;
@@ -279,8 +275,7 @@ static struct layer_step plan_step(struct conv *conv, const struct layer_spec *s
     size_t sums_size = SUM_ROWS * row_size;
     if (conv->folding.lanes) { /* the panel's place has the sums without their gaps */
         panel_size = (4 * SUM_ROWS + 2) * VECTOR_BYTES;
-        sums_size =
-            SUM_ROWS * conv->together * folded_columns(&conv->folding) * 4 + 2 * VECTOR_BYTES;
+        sums_size = folded_sums_size(conv);
     }
     conv->sums_offset = conv->panel_offset + panel_size;
 
@@ -290,12 +285,13 @@ static struct layer_step plan_step(struct conv *conv, const struct layer_spec *s
         cost += stage_cost(&conv->stage, bands, window_span(w, 0, bands->rows));
     return (struct layer_step){
         .name = name_of(conv, spec),
-        .kernel = convolve,
+        .kernel = conv->folding.lanes ? convolve_folded : convolve,
         .params = conv,
         .units = bands->count * m->panels,
         .scratch_size = conv->sums_offset + sums_size,
         .cost = (double)halves * cost,
         .strip_rows = bands->rows,
+        .joins = conv->folding.lanes && conv->folding.vectors == 1,
     };
 }
 
@@ -309,6 +305,8 @@ bool prepare_conv(const struct layer_spec *spec, struct pool *pool, struct layer
     conv->window = *w;
     conv->layout = spec->layout;
     conv->long_sums = spec->long_sums;
+    conv->input_dtype = spec->input_dtype;
+    conv->cached = spec->cached;
     conv->weights_per_image = spec->weights_per_image;
     conv->checks_weights = checks_weights(spec);
     plan_work(conv, spec);

@@ -95,8 +95,19 @@ INLINE void sum_tile(struct tile_form t, const struct product *p, const size_t *
         sums[i] = settled(sums[i]);
 }
 
+/* One vector of results, from as many of sums as a column has lanes, `step` apart. */
+INLINE vi32 unfold(struct tile_form t, const vi32 *sums, int step, vi32 bias)
+{
+    vi32 v = add_pairs(t.kind, sums[0], sums[step]);
+    if (t.lanes == 2)
+        v = order_halves(v);
+    else
+        v = order_quarters(add_pairs(t.kind, v, add_pairs(t.kind, sums[2 * step], sums[3 * step])));
+    return sums_floats(t.kind) ? add_floats(v, bias) : add(v, bias);
+}
+
 INLINE void run_tiles(enum product_kind kind, int lanes, int vectors, const struct product *p,
-                      size_t tail, vi32 *out)
+                      size_t tail, size_t apart, vi32 *out)
 {
     struct tile_form t = {kind, lanes, vectors == 1 || VECTOR_REGISTERS == 32 ? MAX_ROWS : 4,
                           vectors};
@@ -106,23 +117,23 @@ INLINE void run_tiles(enum product_kind kind, int lanes, int vectors, const stru
     for (size_t first = 0; first < count; first += t.rows) {
         vi32 sums[MAX_ROWS * MAX_FOLDED_VECTORS] = {0};
         sum_tile(t, p, first < whole ? p->rows + first : last_rows, tail, sums);
-        unrolled_for (int i = 0; i < t.rows * vectors / lanes; i++) {
-            const vi32 *s = sums + i * lanes;
-            vi32 v = add_pairs(kind, s[0], s[1]), bias = p->bias[i % vectors];
-            v = lanes == 2 ? order_halves(v)
-                           : order_quarters(add_pairs(kind, v, add_pairs(kind, s[2], s[3])));
-            *out++ = sums_floats(kind) ? add_floats(v, bias) : add(v, bias);
-        }
+        if (vectors > 1 && apart)
+            unrolled_for (int r = 0; r < t.rows; r += lanes, out++)
+                unrolled_for (int v = 0; v < vectors; v++)
+                    out[v * apart] = unfold(t, sums + r * vectors + v, vectors, p->bias[v]);
+        else
+            unrolled_for (int i = 0; i < t.rows * vectors / lanes; i++)
+                *out++ = unfold(t, sums + i * lanes, 1, p->bias[i % vectors]);
     }
 }
 
 INLINE void run_kind(enum product_kind kind, const struct folding *f, const struct product *p,
-                     vi32 *sums)
+                     size_t apart, vi32 *sums)
 {
     size_t tail = f->run_length * 4 / group_length(kind) & (4 * f->lanes - 1);
 #define RUN_IF(LANES_EACH, VECTORS)                                                                \
     if (f->lanes == (LANES_EACH) && f->vectors == (VECTORS))                                       \
-    run_tiles(kind, LANES_EACH, VECTORS, p, tail, sums)
+    run_tiles(kind, LANES_EACH, VECTORS, p, tail, apart, sums)
     RUN_IF(2, 1);
     RUN_IF(2, 2);
     RUN_IF(2, 3);
@@ -131,16 +142,17 @@ INLINE void run_kind(enum product_kind kind, const struct folding *f, const stru
     RUN_IF(4, 3);
 }
 
-void multiply_folded(const struct folding *f, const struct product *product, vi32 *sums)
+void multiply_folded(const struct folding *f, const struct product *product, size_t apart,
+                     vi32 *sums)
 {
     if (f->kind == FLOATS)
-        run_kind(FLOATS, f, product, sums);
+        run_kind(FLOATS, f, product, apart, sums);
     else if (f->kind == SHORTS)
-        run_kind(SHORTS, f, product, sums);
+        run_kind(SHORTS, f, product, apart, sums);
 #ifdef DOT_BF16_FEATURE
     else if (f->kind == BFLOATS)
-        run_kind(BFLOATS, f, product, sums);
+        run_kind(BFLOATS, f, product, apart, sums);
 #endif
     else if (HAS_DOT_I8)
-        run_kind(BYTES, f, product, sums);
+        run_kind(BYTES, f, product, apart, sums);
 }

@@ -35,5 +35,7 @@ INLINE size_t folded_step(const struct folding *f)
 const char *fold_weights(const struct folding *f, const struct layer_spec *spec);
 
 /* Writes folded_columns() sums for each row, with no gaps, and for up to seven rows too many. The
- * product's bias is `vectors` vectors in which those columns go round. Its runs are whole steps. */
-void multiply_folded(const struct folding *f, const struct product *product, vi32 *sums);
+ * product's bias is `vectors` vectors in which those columns go round. Its runs are whole steps.
+ * Unless `apart` is 0, each vector is a product of its own, with its sums that many vectors on. */
+void multiply_folded(const struct folding *f, const struct product *product, size_t apart,
+                     vi32 *sums);

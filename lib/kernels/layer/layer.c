@@ -8,4 +8,4 @@ static bool prepare(const struct layer_spec *spec, struct pool *pool, struct lay
     return tile ? prepare_winograd(spec, tile, pool, step) : prepare_conv(spec, pool, step);
 }
 
-const struct layer_kernels LEVELED(layer_kernels) = {prepare, weigh};
+const struct layer_kernels LEVELED(layer_kernels) = {prepare, join_siblings, weigh};

@@ -25,6 +25,11 @@ static inline size_t window_span(const struct window *window, int axis, size_t o
            (window->kernel[axis] - 1) * window->dilation[axis] + 1;
 }
 
+static inline size_t window_pixels(const struct window *w)
+{
+    return w->batch * w->out[0] * w->out[1];
+}
+
 static inline bool window_is_padded(const struct window *w)
 {
     return w->pad[0] || w->pad[1] || window_span(w, 0, w->out[0]) > w->in[0] ||
@@ -116,6 +121,8 @@ struct layer_spec {
     const struct weighing *weighing; /* of constant ones: integers, and floats that meet padding */
     struct series bias;
     bool long_sums;   /* integers that may need more than 32 bits */
+    bool may_grow;    /* whether the model has room for weights that Winograd's method transforms */
+    bool cached;      /* whether all of the model's weights stay in a core's cache */
     bool local_bound; /* a float sum may err only by its own terms */
     struct epilogue epilogue;
     struct cache *cache; /* one that ends no later than `weighing`, the bias and the scales */
@@ -132,16 +139,25 @@ struct layer_step {
     size_t units, scratch_size;
     double cost;
     size_t strip_rows; /* the units make the output in order, in strips of so many rows */
+    bool joins;        /* whether layer_kernels.join takes it */
     /* For weights that come with the run: a step before this one, with the same `params`, turns
      * them into the operand LAYER_PACKED. */
     kernel_fn *pack;
     size_t pack_units, packed_size;
 };
 
+enum { MAX_SIBLINGS = 12 };
+
 struct layer_kernels {
     /* Chooses a method and packs the weights for it. `pool` is the plan's. False when memory runs
      * out. */
     bool (*prepare)(const struct layer_spec *spec, struct pool *pool, struct layer_step *step);
+
+    /* Makes one step, with a result for each, of up to MAX_SIBLINGS steps that read the same input
+     * and have no residual. Their specs must have the same window, layout and types. `cache` must
+     * end no later than theirs. False when memory runs out. */
+    bool (*join)(size_t count, const struct layer_step steps[], struct cache *cache,
+                 struct pool *pool, struct layer_step *joint);
 
     /* NULL when memory runs out. */
     const struct weighing *(*weigh)(struct constant *weights, const struct weight_layout *layout);

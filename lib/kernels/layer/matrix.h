@@ -120,5 +120,6 @@ INLINE void fetch_ahead(const void *weights, size_t size)
 enum { STREAM_ROWS = 4 };
 
 /* The sums of a product of one run and up to STREAM_ROWS rows, by a whole panel of the matrix's own
- * type. It has no finish, and `sums` needs room for STREAM_ROWS rows. */
-void stream_panel(const struct matrix *m, const struct product *product, vi32 *sums);
+ * type. It has no finish, and `sums` needs room for STREAM_ROWS rows. It `fetches` ahead if the
+ * weights are likely to be far from the core. */
+void stream_panel(const struct matrix *m, const struct product *product, bool fetches, vi32 *sums);

@@ -9,12 +9,16 @@
 #define prepare_winograd LEVELED(prepare_winograd)
 #define conv_work LEVELED(conv_work)
 #define winograd_tile LEVELED(winograd_tile)
+#define join_siblings LEVELED(join_siblings)
 #define weigh LEVELED(weigh)
 
 bool prepare_conv(const struct layer_spec *spec, struct pool *pool, struct layer_step *step);
 bool prepare_depthwise(const struct layer_spec *spec, struct pool *pool, struct layer_step *step);
 bool prepare_winograd(const struct layer_spec *spec, size_t tile, struct pool *pool,
                       struct layer_step *step);
+
+bool join_siblings(size_t count, const struct layer_step steps[], struct cache *cache,
+                   struct pool *pool, struct layer_step *joint);
 
 /* About how many dot products prepare_conv's method takes for a pixel. */
 double conv_work(const struct layer_spec *spec);

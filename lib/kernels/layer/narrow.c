@@ -69,7 +69,7 @@ INLINE void add_bundle(enum product_kind kind, tosa_dtype dtype, int rows, const
 /* A single row has as many sums as STREAM_ROWS rows, which take the bundles in turn: each sum must
  * wait for the one before it. */
 INLINE void stream_as(enum product_kind kind, tosa_dtype dtype, int rows, const struct product *p,
-                      vi32 *out)
+                      bool fetches, vi32 *out)
 {
     enum { COUNT = STREAM_ROWS * PANEL_VECTORS };
     int turns = STREAM_ROWS / rows;
@@ -80,11 +80,14 @@ INLINE void stream_as(enum product_kind kind, tosa_dtype dtype, int rows, const 
     vi32 sums[COUNT] = {0};
     size_t at = 0, end = 4 * p->run_groups;
     for (; at + turns * step <= end; at += turns * step, weights += turns * size) {
-        fetch_ahead(weights, turns * size);
+        if (fetches)
+            fetch_ahead(weights, turns * size);
         unrolled_for (int t = 0; t < turns; t++)
             add_bundle(kind, dtype, rows, row, at + t * step, weights + t * size,
                        sums + t * PANEL_VECTORS);
     }
+    unrolled_for (int i = 0; i < COUNT; i++)
+        sums[i] = settled(sums[i]);
     for (; turns > 1 && at < end; at += step, weights += size)
         add_bundle(kind, dtype, rows, row, at, weights, sums);
     unrolled_for (int i = 0; i < COUNT; i++) {
@@ -95,14 +98,14 @@ INLINE void stream_as(enum product_kind kind, tosa_dtype dtype, int rows, const 
     }
 }
 
-void stream_panel(const struct matrix *m, const struct product *product, vi32 *sums)
+void stream_panel(const struct matrix *m, const struct product *product, bool fetches, vi32 *sums)
 {
 #define STREAM_ONE(KIND, DTYPE)                                                                    \
     if (m->kind == (KIND) && m->dtype == (DTYPE) && product->patch.rows == 1)                      \
-        stream_as(KIND, DTYPE, 1, product, sums);
+        stream_as(KIND, DTYPE, 1, product, fetches, sums);
 #define STREAM_SEVERAL(KIND, DTYPE)                                                                \
     if (m->kind == (KIND) && m->dtype == (DTYPE) && product->patch.rows > 1)                       \
-        stream_as(KIND, DTYPE, STREAM_ROWS, product, sums);
+        stream_as(KIND, DTYPE, STREAM_ROWS, product, fetches, sums);
     NARROW_FORMATS(STREAM_ONE)
     BYTE_FORMATS(STREAM_ONE, TOSA_INT8)
     BFLOAT_FORMATS(STREAM_ONE)

@@ -22,15 +22,13 @@ static size_t tiled_work(const struct layer_spec *spec, size_t tile)
 }
 
 /* The larger weights are worth their memory while they stay in a cache near the core; or, for the
- * small tile of FP32, in any case. Weights that were made narrow to be small may grow only to the
- * size of the layer's images. */
+ * small tile of FP32, in any case. FP16 may grow only to the size of the layer's images. */
 static bool tile_suits(const struct layer_spec *spec, size_t tile)
 {
     const struct window *w = &spec->window;
     tosa_dtype dtype = spec->layout.dtype;
     size_t size = (tile + 2) * (tile + 2) * plan_positions(spec).size;
-    size_t images = w->batch * w->out[0] * w->out[1] * (w->channels + w->out_channels) * 4;
-    if (dtype != TOSA_FP32 && dtype != TOSA_INT8 && size > images)
+    if (dtype == TOSA_FP16 && size > window_pixels(w) * (w->channels + w->out_channels) * 4)
         return false;
     if (dtype_is_float(dtype))
         return !spec->local_bound && spec->weighing->largest < 0x1p100F &&
@@ -48,8 +46,7 @@ int winograd_tile(const struct layer_spec *spec)
     for (int axis = 0; axis < 2; axis++)
         if (w->kernel[axis] != 3 || w->stride[axis] != 1 || w->dilation[axis] != 1)
             return 0;
-    if (!spec->weighing || spec->weight_scales || spec->input_dtype == TOSA_INT16 ||
-        w->channels < 16)
+    if (!spec->weighing || !spec->may_grow || spec->input_dtype == TOSA_INT16 || w->channels < 16)
         return 0;
     /* The direct method's, less a margin. */
     size_t least = (size_t)(0.95 * conv_work(spec) * (double)(w->out[0] * w->out[1]));

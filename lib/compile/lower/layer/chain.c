@@ -48,7 +48,8 @@ static const struct value *first_input(const struct links *l)
 
 static bool is_worth_linking(const struct compiler *c, const struct value *value)
 {
-    return facts(c, value)->layer && sole_user(c, value) && !facts(c, value)->needed &&
+    const struct layer *layer = facts(c, value)->layer;
+    return layer && !layer->siblings && sole_user(c, value) && !facts(c, value)->needed &&
            value_size(value) >= LEAST_TENSOR;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/arith.h"
 #include "compile/lower/tensor/tensor.h"
 
 /* ExecuTorch gives the INT48 sums before a residual connection a RESCALE for each reader. Short
@@ -17,18 +18,52 @@ static bool repeat_layer(struct compiler *c, const struct node *node, struct lay
     return absorb_rescale(c, layer, node);
 }
 
+static size_t size_of_constants(const struct compiler *c)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < c->block->n_values; i++)
+        if (is_constant(c, c->block->values[i]) && c->facts[i].uses)
+            total = size_add(total, value_size(c->block->values[i]));
+    return total;
+}
+
+/* Winograd's method takes 36 numbers of 16 or 32 bits for nine weights. A model that is in BF16 or
+ * INT4 to be small has only so much `room` for that, and its first layers gain the most. */
+static bool may_grow(const struct layer_spec *spec, size_t *room)
+{
+    const struct window *w = &spec->window;
+    if (spec->layout.dtype != TOSA_BF16 && spec->layout.dtype != TOSA_INT4)
+        return true;
+    size_t size = w->channels * round_up(w->out_channels, 16) * 36 *
+                  (spec->layout.dtype == TOSA_BF16 ? 4 : 2);
+    if (spec->layout.order != BY_CHANNEL || spec->layout.depth != 9 * w->channels ||
+        w->stride[0] * w->stride[1] > 1 || size > *room)
+        return false;
+    *room -= size;
+    return true;
+}
+
 /* Each value on the way gets a layer that ends there, and lowering uses those that it needs. */
 void find_layers(struct compiler *c)
 {
+    enum { CACHED_CONSTANTS = 768 << 10 };
+    size_t constants = size_of_constants(c), room = constants / 10;
     for (size_t i = 0; i < c->block->n_nodes && !c->failed; i++) {
         const struct node *node = c->block->nodes[i];
-        struct layer layer;
+        struct layer layer, *last = NULL;
         if (is_attention_product(c, node) ||
             !(start_layer(c, node, &layer) || repeat_layer(c, node, &layer)))
             continue;
+        layer.spec.cached = constants < CACHED_CONSTANTS;
+        layer.spec.may_grow = !layer.spec.weight_scales && may_grow(&layer.spec, &room);
+        layer.is_last = false;
         for (struct value *result = node->out[0]; result; result = extend_layer(c, &layer, result))
-            facts(c, result)->layer = checked(c, pool_copy(&c->graph->pool, &layer, sizeof layer));
+            facts(c, result)->layer = last =
+                checked(c, pool_copy(&c->graph->pool, &layer, sizeof layer));
+        if (last)
+            last->is_last = true;
     }
+    find_siblings(c);
 }
 
 static void copy_elements(void *to, const void *data, const void *params)
@@ -64,8 +99,8 @@ bool lower_layer(struct compiler *c, const struct node *node)
 {
     const struct layer *layer = facts(c, node->out[0])->layer;
     struct layer_step step;
-    if (!layer)
-        return false;
+    if (!layer || lower_siblings(c, layer))
+        return layer;
     if (!layer_kernels_at(c->level)->prepare(&layer->spec, &c->plan->pool, &step))
         return checked(c, NULL);
     if (lower_chain(c, layer, &step, node->out[0]))

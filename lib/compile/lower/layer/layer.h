@@ -19,7 +19,9 @@ struct layer {
     /* Of block-scaled operands that a step before the layer casts to BF16; or NULL. */
     struct value *input_scales, *weight_scales;
     struct sum_terms terms;
-    bool narrowed; /* a CAST to a narrower float is absorbed */
+    struct siblings *siblings; /* or NULL */
+    bool is_last;              /* the epilogue can absorb no more */
+    bool narrowed;             /* a CAST to a narrower float is absorbed */
 };
 
 static inline bool is_layer_float(tosa_dtype dtype)
@@ -43,6 +45,12 @@ bool absorb_affine(struct compiler *c, struct layer *layer, const struct node *n
  */
 bool lower_chain(struct compiler *c, const struct layer *last, const struct layer_step *step,
                  struct value *result);
+
+/* Sets `siblings`, once all layers are found. */
+void find_siblings(struct compiler *c);
+
+/* Lowers a layer together with its siblings, if the kernels can join them. */
+bool lower_siblings(struct compiler *c, const struct layer *layer);
 
 /* A constant's elements, where the layer's cache may point to them. That may change the cache. */
 struct series keep_series(struct compiler *c, struct layer *layer, const struct value *constant);
