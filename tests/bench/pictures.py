@@ -76,7 +76,7 @@ def compare(daemon: Daemon, options: argparse.Namespace, body: Path, cores: int)
     ours, theirs = [], []
     with multiprocessing.Pool(cores) as pool:
         for _ in range(options.rounds):
-            ours.append(served(daemon, body, options.seconds, 4 * cores))
+            ours.append(served(daemon, body, options.seconds, 16 * cores))
             results = pool.starmap(peer, [(options.peer, jpeg, options.seconds)] * cores)
             theirs.append(sum(rate for rate, _ in results))
             assert all(theirs_best == best for _, theirs_best in results), (best, results)
