@@ -155,7 +155,7 @@ def test_card(daemon):
 
 
 def test_labels_that_do_not_fit_are_left_out(daemon):
-    model = daemon.upload(classifier(b"one\ntwo\n"))
+    model = daemon.upload(classifier("one\ntwo\n"))
     assert "labels" not in daemon.get(f"/models/{model}/card").json["outputs"]["scores"]
 
 

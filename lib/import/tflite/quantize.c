@@ -1,5 +1,7 @@
 #include "import/tflite/quantize.h"
 
+#include <float.h>
+
 enum { MIN_SHIFT = 2, GREAT_FACTOR_SHIFT = 24, MAX_SHIFT = 62 };
 
 struct ratio tfl_ratio(struct translator *t, double scale)
@@ -102,17 +104,19 @@ struct value *tfl_centred(struct translator *t, size_t input, int left)
 struct value *tfl_quantize(struct translator *t, struct value *x, const struct tensor *to)
 {
     int part_bits = to->dtype == TOSA_INT8 ? 14 : 6;
-    double scale = to->scale, inverse = 1 / scale;
+    double scale = to->scale, inverse = fmin(1 / scale, FLT_MAX);
     if (to->scales.count > 1)
         return tfl_fail(t, TOSA_UNSUPPORTED, "its result has a scale for each channel");
     x = tfl_clamp(t, x, (float)(scale * (double)(dtype_min(to->dtype) - to->zero_point)),
                   (float)(scale * (double)(dtype_max(to->dtype) - to->zero_point)));
     struct value *below = UNARY(t, FLOOR, WITH(t, MUL, x, inverse)),
                  *tie = WITH(t, ADD, below, 0.5);
-    for (double rest = scale, part; rest > 0; rest -= part) {
+    double rest = scale;
+    while (rest > 0) {
         int unit = ilogb(rest) + 1 - part_bits;
-        part = ldexp(floor(ldexp(rest, -unit)), unit);
+        double part = ldexp(floor(ldexp(rest, -unit)), unit);
         x = MAP(t, SUB, x, WITH(t, MUL, tie, part));
+        rest -= part;
     }
     struct value *quotient = MAP(t, ADD, tie, WITH(t, MUL, x, inverse));
     struct value *up = MAP(t, GREATER, MAP(t, SUB, quotient, tie), WITH(t, MUL, tie, -0x1p-50));

@@ -2,9 +2,9 @@
 #include "import/tflite/spell.h"
 
 /* An operator whose shape operand is open infers nothing, though we may know some of the axes. */
-static struct value *settled(struct value *x, const struct size sizes[])
+static struct value *settled(struct value *x, int rank, const struct size sizes[])
 {
-    for (int axis = 0; axis < x->rank; axis++)
+    for (int axis = 0; axis < rank; axis++)
         if (x->shape[axis] == OPEN && !sizes[axis].open && sizes[axis].known > 0 &&
             sizes[axis].known <= INT32_MAX)
             x->shape[axis] = sizes[axis].known;
@@ -26,7 +26,7 @@ struct value *tfl_reshape(struct translator *t, struct value *x, int rank,
     for (int axis = 0; axis < rank; axis++)
         entries[axis] = unknown == 1 && sizes[axis].open ? REST : sizes[axis];
     return tfl_checked(
-        t, settled(OP(t, RESHAPE, x->dtype, NULL, x, tfl_shape(t, rank, entries)), sizes));
+        t, settled(OP(t, RESHAPE, x->dtype, NULL, x, tfl_shape(t, rank, entries)), rank, sizes));
 }
 
 struct value *tfl_reshape_like(struct translator *t, struct value *x, struct value *like)
@@ -81,8 +81,8 @@ struct value *tfl_tile(struct translator *t, struct value *x, const struct size 
     }
     if (!repeats)
         return x;
-    return tfl_checked(
-        t, settled(OP(t, TILE, x->dtype, NULL, x, tfl_shape(t, x->rank, multiples)), sizes.at));
+    return tfl_checked(t, settled(OP(t, TILE, x->dtype, NULL, x, tfl_shape(t, x->rank, multiples)),
+                                  sizes.count, sizes.at));
 }
 
 struct value *tfl_broadcast(struct translator *t, struct value *x, struct sizes sizes)
@@ -115,7 +115,7 @@ struct value *tfl_slice(struct translator *t, struct value *x, const struct size
         return x;
     return tfl_checked(t, settled(OP(t, SLICE, x->dtype, NULL, x, tfl_shape(t, x->rank, starts),
                                      tfl_shape(t, x->rank, counts)),
-                                  sizes));
+                                  x->rank, sizes));
 }
 
 struct value *tfl_slice_along(struct translator *t, struct value *x, int axis, struct size start,
@@ -141,7 +141,7 @@ struct value *tfl_pad(struct translator *t, struct value *x, const struct size p
         return x;
     return tfl_checked(
         t, settled(OP(t, PAD, x->dtype, NULL, x, tfl_shape(t, 2 * x->rank, padding), filler),
-                   sizes.at));
+                   sizes.count, sizes.at));
 }
 
 struct value *tfl_pad_along(struct translator *t, struct value *x, int axis, struct size before,
@@ -218,7 +218,7 @@ struct value *tfl_gather(struct translator *t, struct value *x, int axis, struct
 
     struct size width = tfl_product(t, indices, batch, indices->rank),
                 rows = tfl_product(t, x, 0, axis);
-    struct size multiples[] = {KNOWN(1), tfl_product(t, x, batch, axis)};
+    struct size multiples[TOSA_MAX_RANK] = {KNOWN(1), tfl_product(t, x, batch, axis)};
     indices = x->dtype == TOSA_INT64 ? tfl_cast(t, indices, TOSA_INT64) : tfl_widen(t, indices);
     indices = RESHAPE(t, indices, tfl_product(t, indices, 0, batch), width);
     if (!size_is(multiples[1], 1))

@@ -840,7 +840,7 @@ def suppression(c, version):
     c.op(f"NON_MAX_SUPPRESSION_{version}", inputs, outputs)
 
 
-def classifier(labels="red\r\ngrün\r\nblue\r\n".encode()):
+def classifier(labels="red\r\ngrün\r\nblue\r\n"):
     """A file with metadata, which scores each channel of a picture by its mean."""
     graph = Graph(Tensor("uint8", (1, 2, 2, 3), 1 / 128, 128, name="image"))
     graph.op("MEAN", [*graph.inputs, [1, 2]], Tensor("uint8", (), 1 / 128, 128, name="scores"), 0)

@@ -137,7 +137,7 @@ static struct integer_lstm prepare_integers(struct translator *t, struct lstm *l
     const float gate_scale = 0x1p-12F;
     const struct tensor *input = tfl_in(t, 0), *cell = tfl_in(t, lstm->state + 1);
     struct span intermediates = get_integers(t->frame.table, "intermediates", TOSA_INT32);
-    struct integer_lstm q = {tfl_in(t, lstm->state),
+    struct integer_lstm q = {tfl_in(t, lstm->state), &t->no_tensor,
                              .cell_fraction =
                                  is_quantized(cell) ? (int)-lroundf(log2f(cell->scale)) : 0};
     if (intermediates.count != HIDDEN + 1 || q.cell_fraction < 1 || q.cell_fraction > 29 ||
