@@ -106,6 +106,16 @@ static struct value *build_rolling(struct builder *b, tosa_dtype dtype)
     return build_epilogue(b, build_conv(b, conv));
 }
 
+static struct value *tall_depthwise(struct builder *b)
+{
+    struct conv_shape conv = pick_conv(b, OP_DEPTHWISE_CONV2D, TOSA_FP32);
+    conv.kernel[0] = pick_size(b, 3, 19, 7);
+    conv.kernel[1] = pick_size(b, 1, 4, 7);
+    conv.stride[0] = conv.dilation[0] = 1;
+    conv.out[0] = pick_size(b, 6, 19, 28);
+    return build_epilogue(b, build_conv(b, conv));
+}
+
 static struct value *rolling_i8(struct builder *b)
 {
     return build_rolling(b, TOSA_INT8);
@@ -415,6 +425,7 @@ const struct kernel_case layer_cases[] = {
     {"depthwise_i8", "depthwise_i8", depthwise_i8},
     {"depthwise_i16", "depthwise_i16", depthwise_i16},
     {"depthwise_f32", "depthwise_f32", depthwise_f32, SUMMED},
+    {"depthwise_tall_f32", "depthwise_f32", tall_depthwise, SUMMED},
     {"depthwise_3x3_i8", "depthwise_i8", rolling_i8},
     {"depthwise_3x3_i16", "depthwise_i16", rolling_i16},
     {"depthwise_3x3_f32", "depthwise_f32", rolling_f32, SUMMED},

@@ -96,6 +96,13 @@ static void multiply_segment(const struct conv *conv, struct product *product, s
         multiply_panel(product);
         return;
     }
+    if (streams && !conv->cached) { /* or the end of each panel would wait for memory */
+        if (product->bias)
+            fetch((uintptr_t)product->bias, PANEL_VECTORS * VECTOR_BYTES);
+        if (conv->finish.scales)
+            fetch((uintptr_t)scales_at(&conv->finish, panel.first_vector),
+                  PANEL_VECTORS * sizeof(struct scale_vector));
+    }
     size_t left = product->patch.rows;
     for (product->patch.rows = 0; left; left -= product->patch.rows) {
         advance(product, min_int(left, streams ? STREAM_ROWS : SUM_ROWS));

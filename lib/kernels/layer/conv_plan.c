@@ -7,7 +7,7 @@
  * weights are read once for each band, so there it fills a part of the second, and has enough
  * pixels to hide their way from memory. */
 enum { SMALL_WEIGHTS = 16 << 10, SMALL_BAND = 20 << 10, LARGE_BAND = 256 << 10 };
-enum { LEAST_PIXELS = 144 };
+enum { LEAST_PIXELS = 144, MOST_PIXELS = 768 };
 
 enum { TILE_STEP = 24 }; /* pixels that make whole tiles of any height */
 
@@ -122,8 +122,9 @@ static void plan_work(struct conv *conv, const struct layer_spec *spec)
     const struct matrix *m = &conv->matrix;
     size_t pixel = w->stride[0] * w->stride[1] * w->channels * 4 / group_length(m->kind) +
                    m->columns * conv->finish.size;
-    size_t fit = m->size <= SMALL_WEIGHTS ? SMALL_BAND / pixel
-                                          : (size_t)max_int(LARGE_BAND / pixel, LEAST_PIXELS);
+    size_t fit = m->size <= SMALL_WEIGHTS
+                     ? SMALL_BAND / pixel
+                     : (size_t)clamp_int(LARGE_BAND / pixel, LEAST_PIXELS, MOST_PIXELS);
     /* Threads part the image, unless the weights are the larger thing to read twice. */
     bool by_panel =
         m->size > pixel * w->out[0] * w->out[1] && m->panels >= 2 * (size_t)spec->threads;

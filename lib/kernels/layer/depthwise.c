@@ -29,6 +29,37 @@ INLINE void sum_chunks(enum product_kind kind, int rows, const struct depthwise 
         }
 }
 
+/* One vector of each of SLIDING_ROWS rows. Down a column of the window, each tap loads just one
+ * more input: `inputs` is a ring, and the loop is unrolled once around it. */
+INLINE void slide_down(const struct depthwise *d, const char *in, vi32 bias, const vi32 *weights,
+                       vi32 *sums)
+{
+    enum { ROWS = SLIDING_ROWS };
+    size_t pitch = d->stage.pitch, width = d->window.kernel[1];
+    vi32 own[ROWS], inputs[ROWS] = {0};
+    unrolled_for (int r = 0; r < ROWS; r++)
+        own[r] = bias;
+    for (size_t x = 0; x < width; x++) {
+        const char *next = in + d->offsets[x];
+        const vi32 *w = weights + 2 * x;
+        unrolled_for (int r = 0; r < ROWS - 1; r++, next += pitch)
+            inputs[r] = load(next);
+        for (size_t left = d->window.kernel[0]; left;)
+            unrolled_for (int k = 0; k < ROWS; k++) {
+                inputs[(k + ROWS - 1) % ROWS] = load(next);
+                unrolled_for (int r = 0; r < ROWS; r++)
+                    own[r] =
+                        (vi32)multiply_add((vf32)inputs[(k + r) % ROWS], (vf32)*w, (vf32)own[r]);
+                if (!--left)
+                    break;
+                next += pitch;
+                w += 2 * width;
+            }
+    }
+    unrolled_for (int r = 0; r < ROWS; r++)
+        sums[2 * r] = own[r];
+}
+
 static void store_sums(const struct finish *finish, const vi32 sums[4], char *out, size_t size)
 {
     int32_t ordered[4 * LANES];
@@ -87,9 +118,14 @@ INLINE size_t run_rows(enum product_kind kind, int rows, const struct depthwise 
     for (; y + rows <= patch.rows; y += rows) {
         const char *in = staged + y * d->stage.pitch * d->window.stride[0];
         for (size_t x = phase * chunk; x < patch.columns; x += d->phases * chunk) {
-            vi32 sums[TILE];
-            sum_chunks(kind, rows, d, in + x * (4 / group_length(kind)), d->bias + first, weights,
-                       sums);
+            vi32 sums[2 * TILE];
+            if (rows == SLIDING_ROWS)
+                for (int v = 0; v < 2; v++)
+                    slide_down(d, in + (x + v * LANES) * sizeof(float), d->bias[first + v],
+                               weights + v, sums + v);
+            else
+                sum_chunks(kind, rows, d, in + x * (4 / group_length(kind)), d->bias + first,
+                           weights, sums);
             if (kind == FLOATS)
                 apply_affines(rows, vectors, finish, first, sums);
             else if (scales && finish->elaborate)
@@ -109,7 +145,11 @@ INLINE void run_band(enum product_kind kind, const struct depthwise *d, const ch
                      struct patch patch)
 {
     for (size_t phase = 0; phase < d->phases; phase++) {
-        size_t y = kind == FLOATS ? run_rows(kind, 4, d, phase, staged, patch, 0) : 0;
+        size_t y = 0;
+        if (kind == FLOATS && d->slides)
+            y = run_rows(kind, SLIDING_ROWS, d, phase, staged, patch, y);
+        if (kind == FLOATS)
+            y = run_rows(kind, 4, d, phase, staged, patch, y);
         y = run_rows(kind, 2, d, phase, staged, patch, y);
         run_rows(kind, 1, d, phase, staged, patch, y);
     }

@@ -17,6 +17,9 @@
 
 enum { TILE = 8 }; /* vectors of sums: a chunk of each of several rows */
 
+/* Rows of floats that share the loads of a tall window. */
+enum { SLIDING_ROWS = VECTOR_REGISTERS == 32 ? 8 : 6 };
+
 /* How the taps make groups. It has no padding, so it may be part of a cache's key. */
 struct taps {
     size_t groups; /* with `lone`, of all but the last tap */
@@ -37,6 +40,7 @@ struct depthwise {
     const vi32 *weights;   /* for each phase, a chunk for each group */
     tosa_dtype input_dtype;
     int32_t weight_zero;
+    bool slides;
 };
 
 kernel_fn convolve_depthwise;

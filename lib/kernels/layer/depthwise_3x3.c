@@ -146,7 +146,7 @@ void roll_down_integers(const struct depthwise *d, const char *staged, const str
 /* The three rows of a window. One that is padding reads a vector of zeros again and again. */
 struct float_rows {
     const char *start[3];
-    size_t pixel[3], channel[3]; /* steps to the next, or 0 */
+    size_t pixel[3]; /* steps to the next, or 0 */
 };
 
 INLINE void load_column(tosa_dtype dtype, const struct float_rows *rows, size_t x, size_t width,
@@ -204,34 +204,32 @@ INLINE void roll_across(tosa_dtype dtype, int stride, const struct depthwise *d,
     }
 }
 
-INLINE void roll_row(tosa_dtype dtype, const struct depthwise *d, const char *image,
-                     struct band band, size_t row, char *out)
+/* Down the band with one vector of channels, whose rows then stay in the first cache. */
+INLINE void roll_rows(tosa_dtype dtype, int stride, const struct depthwise *d, const char *image,
+                      struct band band, const struct patch *patch)
 {
     static const vi32 zeros;
     const struct window *w = &d->window;
-    struct float_rows rows;
-    unrolled_for (int i = 0; i < 3; i++) {
-        size_t y = row * w->stride[0] + i * w->dilation[0] - w->pad[0];
-        bool inside = y < w->in[0];
-        rows.start[i] = inside ? image + y * d->stage.in_row : (const char *)&zeros;
-        rows.pixel[i] = inside ? d->stage.in_pixel : 0;
-        rows.channel[i] = inside ? LANES * element_size(dtype) : 0;
-    }
-    for (size_t v = 0; v < w->channels / LANES; v++, out += LANES * d->finish.size) {
-        if (w->stride[1] == 1)
-            roll_across(dtype, 1, d, &rows, band, v, out);
-        else
-            roll_across(dtype, 2, d, &rows, band, v, out);
-        unrolled_for (int i = 0; i < 3; i++)
-            rows.start[i] += rows.channel[i];
-    }
+    for (size_t v = 0; v < w->channels / LANES; v++, image += LANES * element_size(dtype))
+        for (size_t row = 0; row < band.rows; row++) {
+            struct float_rows rows;
+            unrolled_for (int i = 0; i < 3; i++) {
+                size_t y = (band.y + row) * w->stride[0] + i * w->dilation[0] - w->pad[0];
+                bool inside = y < w->in[0];
+                rows.start[i] = inside ? image + y * d->stage.in_row : (const char *)&zeros;
+                rows.pixel[i] = inside ? d->stage.in_pixel : 0;
+            }
+            roll_across(dtype, stride, d, &rows, band, v,
+                        patch->out + row * patch->pitch + v * LANES * d->finish.size);
+        }
 }
 
 void roll_across_floats(const struct depthwise *d, const char *input, struct band band,
                         const struct patch *patch)
 {
     const char *image = input + band.image * d->stage.in_image;
-    for (size_t y = 0; y < band.rows; y++)
-        WITH_FLOAT_TYPE(type, d->input_dtype,
-                        roll_row(type, d, image, band, band.y + y, patch->out + y * patch->pitch));
+    if (d->window.stride[1] == 1)
+        WITH_FLOAT_TYPE(type, d->input_dtype, roll_rows(type, 1, d, image, band, patch));
+    else
+        WITH_FLOAT_TYPE(type, d->input_dtype, roll_rows(type, 2, d, image, band, patch));
 }

@@ -45,13 +45,18 @@ static void plan_input(struct depthwise *d, const struct layer_spec *spec)
 {
     const struct window *w = &spec->window;
     enum product_kind kind = d->taps.kind;
+    d->slides = kind == FLOATS && !d->taps.rolls && w->kernel[0] >= 3 && w->stride[0] == 1 &&
+                w->dilation[0] == 1;
     size_t pixel = w->stride[0] * w->stride[1] * w->channels * 4 / group_length(kind);
     struct band_limits limits = {
         BAND_SIZE / pixel,
         .roomy = 8 * BAND_SIZE / pixel,
         .most = UNIT_OPERATIONS * (size_t)LANES / (w->channels * (2 * d->taps.groups + 6)),
         .halo = {window_halo(w, 0), window_halo(w, 1)},
-        .step = {d->taps.rolls ? 2 : TILE / chunk_vectors(kind), 1},
+        .step = {d->slides       ? SLIDING_ROWS
+                 : d->taps.rolls ? 2
+                                 : TILE / chunk_vectors(kind),
+                 1},
         .parts = spec->threads,
     };
     d->bands = plan_bands(w->batch, w->out, limits);

@@ -21,7 +21,7 @@ static struct channel_scale scale_of(const struct table_key *key, size_t channel
 {
     struct channel_scale s = ((const struct channel_scale *)key->entries)[channel % key->period];
     if (s.away && key->hides_negatives)
-        return (struct channel_scale){s.addend / 2, s.multiplier, .right = s.right - 1};
+        return (struct channel_scale){s.multiplier, .right = s.right - 1, .nudge = s.nudge};
     return s;
 }
 
@@ -41,7 +41,10 @@ static void derive_scales(void *to, const void *unused, const void *params)
         struct scale_vector *vector = &table->vectors[i / LANES];
         int lane = (int)(i % LANES);
         int64_t offset = table->elaborate ? 0 : key->zero_point * (INT64_C(1) << (32 + s.right));
-        factor_set(&vector->factor, lane, s.multiplier, s.addend + offset);
+        int64_t addend =
+            s.is_fixed ? s.multiplier * (INT64_C(1) << 32)
+                       : (INT64_C(1) << (31 + s.right)) + s.nudge * (INT64_C(1) << (30 + s.left));
+        factor_set(&vector->factor, lane, s.is_fixed ? 0 : s.multiplier, addend + offset);
         vector->right[lane] = s.right;
         vector->left[lane] = s.left;
         vector->away[lane] = -s.away;

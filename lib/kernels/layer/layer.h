@@ -44,12 +44,14 @@ struct series {
 };
 
 /* One channel's RESCALE of a sum s, in a form that vectors compute exactly:
- *     (((s << left) * multiplier + addend >> 32) - (away && s < 0)) >> right */
+ *     (((s << left) * multiplier + addend >> 32) - (away && s < 0)) >> right
+ * where addend = 2^(31 + right) + nudge * 2^(30 + left). */
 struct channel_scale {
-    int64_t addend;
     int32_t multiplier;
     uint8_t left, right;
-    bool away; /* double rounding takes negative sums away from zero too */
+    int8_t nudge;         /* of double rounding: -1, 0 or 1 */
+    uint8_t away : 1;     /* double rounding takes negative sums away from zero too */
+    uint8_t is_fixed : 1; /* `multiplier` is the result, whatever the sum */
 };
 
 /* One that does not fit that form, or whose sums need more than 32 bits:
@@ -121,8 +123,8 @@ struct layer_spec {
     const struct weighing *weighing; /* of constant ones: integers, and floats that meet padding */
     struct series bias;
     bool long_sums;   /* integers that may need more than 32 bits */
-    bool may_grow;    /* whether the model has room for weights that Winograd's method transforms */
-    bool cached;      /* whether all of the model's weights stay in a core's cache */
+    bool may_grow;    /* whether the model has room for the larger weights of Winograd's method */
+    bool cached;      /* whether all of the model's weights stay in the CPU's caches */
     bool local_bound; /* a float sum may err only by its own terms */
     struct epilogue epilogue;
     struct cache *cache; /* one that ends no later than `weighing`, the bias and the scales */

@@ -109,14 +109,15 @@ const char *pack_constant(const struct matrix *m, struct constant *weights,
  * their `zero` point on the way. */
 void widen_panel(const struct matrix *m, size_t vectors, const char *weights, int zero, vi32 *to);
 
-/* Asks for the weights that a stream will reach soon, which need not exist. */
-INLINE void fetch_ahead(const void *weights, size_t size)
+/* Asks memory for bytes that are wanted soon. They need not exist. */
+INLINE void fetch(uintptr_t address, size_t size)
 {
-    enum { AHEAD = 8192, LINE = 64 };
+    enum { LINE = 64 };
     unrolled_for (size_t line = 0; line < size; line += LINE) /* NOLINTNEXTLINE(*-int-to-ptr) */
-        __builtin_prefetch((const void *)((uintptr_t)weights + AHEAD + line), 0, 2);
+        __builtin_prefetch((const void *)(address + line), 0, 2);
 }
 
+enum { STREAM_AHEAD = 8192 }; /* bytes */
 enum { STREAM_ROWS = 4 };
 
 /* The sums of a product of one run and up to STREAM_ROWS rows, by a whole panel of the matrix's own

@@ -107,7 +107,7 @@ INLINE void stream_as(enum code_form form, const struct mx_matrix *m, struct pan
         unrolled_for (int v = 0; v < PANEL_VECTORS; v++)
             scale[v] = load_scale(scales + v, PANEL_VECTORS, block);
         for (int k = 0; k < BLOCK; k += codes_per_lane(form), codes += PANEL_VECTORS) {
-            fetch_ahead(codes, PANEL_VECTORS * sizeof *codes);
+            fetch((uintptr_t)codes + STREAM_AHEAD, PANEL_VECTORS * sizeof *codes);
             unrolled_for (int i = 0; i < codes_per_lane(form); i++, row += sizeof(float))
                 unrolled_for (int v = 0; v < PANEL_VECTORS; v++)
                     sums[i % 2][v] = multiply_add(decode(form, &d, codes[v], i) * scale[v],

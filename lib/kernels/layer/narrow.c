@@ -81,7 +81,7 @@ INLINE void stream_as(enum product_kind kind, tosa_dtype dtype, int rows, const 
     size_t at = 0, end = 4 * p->run_groups;
     for (; at + turns * step <= end; at += turns * step, weights += turns * size) {
         if (fetches)
-            fetch_ahead(weights, turns * size);
+            fetch((uintptr_t)weights + STREAM_AHEAD, turns * size);
         unrolled_for (int t = 0; t < turns; t++)
             add_bundle(kind, dtype, rows, row, at + t * step, weights + t * size,
                        sums + t * PANEL_VECTORS);

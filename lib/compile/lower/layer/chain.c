@@ -20,8 +20,9 @@ struct links {
     const struct layer *layers[MAX_LINKS];
 };
 
-static bool add_link(struct links *l, const struct layer *layer, const struct layer_step *step)
+static bool add_link(struct links *l, const struct layer *layer)
 {
+    const struct layer_step *step = &layer->step;
     const struct layer_spec *spec = &layer->spec;
     struct link link = {*step, spec->window, tosa_dtype_size(spec->input_dtype),
                         tosa_dtype_size(spec->epilogue.dtype)};
@@ -55,11 +56,8 @@ static bool is_worth_linking(const struct compiler *c, const struct value *value
 
 static bool add_producer(struct compiler *c, struct links *l)
 {
-    const struct layer *layer = facts(c, first_input(l))->layer;
-    struct layer_step step;
-    if (!layer_kernels_at(c->level)->prepare(&layer->spec, &c->plan->pool, &step))
-        return checked(c, NULL);
-    return add_link(l, layer, &step);
+    struct layer *layer = facts(c, first_input(l))->layer;
+    return l->count < MAX_LINKS && prepare_layer(c, layer) && add_link(l, layer);
 }
 
 /* A chain that must end early ends at its smallest tensor. */
@@ -70,14 +68,13 @@ static void cut(struct links *l)
             l->count = i + 1;
 }
 
-bool lower_chain(struct compiler *c, const struct layer *last, const struct layer_step *step,
-                 struct value *result)
+bool lower_chain(struct compiler *c, const struct layer *last, struct value *result)
 {
     if (!is_worth_linking(c, last->input))
         return false;
     struct links l = {0};
-    for (bool more = add_link(&l, last, step); more && is_worth_linking(c, first_input(&l));) {
-        more = l.count < MAX_LINKS && add_producer(c, &l);
+    for (bool more = add_link(&l, last); more && is_worth_linking(c, first_input(&l));) {
+        more = add_producer(c, &l);
         if (!more)
             cut(&l);
     }

@@ -46,7 +46,7 @@ static bool may_grow(const struct layer_spec *spec, size_t *room)
 /* Each value on the way gets a layer that ends there, and lowering uses those that it needs. */
 void find_layers(struct compiler *c)
 {
-    enum { CACHED_CONSTANTS = 768 << 10 };
+    enum { CACHED_CONSTANTS = 16 << 20 };
     size_t constants = size_of_constants(c), room = constants / 10;
     for (size_t i = 0; i < c->block->n_nodes && !c->failed; i++) {
         const struct node *node = c->block->nodes[i];
@@ -95,16 +95,21 @@ static struct value *unscaled(struct compiler *c, struct value *data, struct val
     return wide;
 }
 
+bool prepare_layer(struct compiler *c, struct layer *layer)
+{
+    return layer->step.kernel ||
+           layer_kernels_at(c->level)->prepare(&layer->spec, &c->plan->pool, &layer->step) ||
+           checked(c, NULL);
+}
+
 bool lower_layer(struct compiler *c, const struct node *node)
 {
-    const struct layer *layer = facts(c, node->out[0])->layer;
-    struct layer_step step;
-    if (!layer || lower_siblings(c, layer))
-        return layer;
-    if (!layer_kernels_at(c->level)->prepare(&layer->spec, &c->plan->pool, &step))
-        return checked(c, NULL);
-    if (lower_chain(c, layer, &step, node->out[0]))
+    struct layer *layer = facts(c, node->out[0])->layer;
+    if (!layer || !prepare_layer(c, layer))
+        return false;
+    if (lower_siblings(c, layer) || lower_chain(c, layer, node->out[0]))
         return true;
+    const struct layer_step step = layer->step;
     struct value *input = unscaled(c, layer->input, layer->input_scales);
     struct value *weights = unscaled(c, layer->weights, layer->weight_scales);
     struct value *in[] = {

@@ -19,6 +19,7 @@ struct layer {
     /* Of block-scaled operands that a step before the layer casts to BF16; or NULL. */
     struct value *input_scales, *weight_scales;
     struct sum_terms terms;
+    struct layer_step step;    /* once it is prepared */
     struct siblings *siblings; /* or NULL */
     bool is_last;              /* the epilogue can absorb no more */
     bool narrowed;             /* a CAST to a narrower float is absorbed */
@@ -41,10 +42,12 @@ bool absorb_rescale(struct compiler *c, struct layer *layer, const struct node *
 bool absorb_affine(struct compiler *c, struct layer *layer, const struct node *node,
                    const struct value *result);
 
+/* Fills in a layer's `step`, once. False if the compilation fails. */
+bool prepare_layer(struct compiler *c, struct layer *layer);
+
 /* Lowers a prepared layer together with those before it, if that keeps large tensors out of memory.
  */
-bool lower_chain(struct compiler *c, const struct layer *last, const struct layer_step *step,
-                 struct value *result);
+bool lower_chain(struct compiler *c, const struct layer *last, struct value *result);
 
 /* Sets `siblings`, once all layers are found. */
 void find_siblings(struct compiler *c);

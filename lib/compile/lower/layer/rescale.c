@@ -30,19 +30,16 @@ static bool plan_scale(int64_t multiplier, int shift, bool twice, struct range s
      * same at both ends, it is the same for all. */
     int64_t slack = twice ? 1 << 30 : 0, least = (sums.low * multiplier + addend - slack) >> shift;
     if (least == (sums.high * multiplier + addend + slack) >> shift) {
-        *scale = (struct channel_scale){clamp_int(least, -(1 << 30), 1 << 30) * (INT64_C(1) << 32)};
+        *scale = (struct channel_scale){(int32_t)clamp_int(least, -(1 << 30), 1 << 30),
+                                        .is_fixed = true};
         return fits_shifted((struct range){least, least}, 30);
     }
-    if (twice)
-        addend += sums.high < 0 ? -(1 << 30) : 1 << 30;
+    int8_t nudge = (int8_t)(!twice ? 0 : sums.high < 0 ? -1 : 1);
     bool away = twice && sums.low < 0 && sums.high >= 0;
-    for (; shift < 32 && multiplier < 1 << 30; shift++) {
+    for (; shift < 32 && multiplier < 1 << 30; shift++)
         multiplier *= 2;
-        addend *= 2;
-    }
     int left = away ? 1 : max_int(32 - shift, 0);
-    *scale =
-        (struct channel_scale){addend << left, (int32_t)multiplier, left, shift + left - 32, away};
+    *scale = (struct channel_scale){(int32_t)multiplier, left, shift + left - 32, nudge, away};
     return fits_shifted(sums, 31 - left);
 }
 

@@ -10,7 +10,6 @@ struct siblings {
     size_t count;
     struct layer *layers[MAX_SIBLINGS];
     struct value *results[MAX_SIBLINGS];
-    struct layer_step joint; /* once lowering has met one of them */
 };
 
 static bool are_alike(const struct layer_spec *a, const struct layer_spec *b)
@@ -42,39 +41,26 @@ void find_siblings(struct compiler *c)
     }
 }
 
-/* False unless all of them can be joined. */
-static bool prepare_all(struct compiler *c, const struct siblings *s, struct layer_step steps[])
-{
-    for (size_t i = 0; i < s->count; i++) {
-        if (!layer_kernels_at(c->level)->prepare(&s->layers[i]->spec, &c->plan->pool, &steps[i]))
-            return checked(c, NULL);
-        if (!steps[i].joins)
-            return false;
-    }
-    return true;
-}
-
 bool lower_siblings(struct compiler *c, const struct layer *layer)
 {
-    struct siblings *s = layer->siblings;
+    const struct siblings *s = layer->siblings;
     if (!s)
         return false;
-    if (!s->joint.kernel) {
-        struct layer_step steps[MAX_SIBLINGS];
-        if (!prepare_all(c, s, steps)) {
-            for (size_t i = 0; i < s->count; i++)
-                s->layers[i]->siblings = NULL;
+    struct layer_step steps[MAX_SIBLINGS], joint;
+    for (size_t i = 0; i < s->count; i++) {
+        if (!prepare_layer(c, s->layers[i]) || !s->layers[i]->step.joins)
             return c->failed;
-        }
-        if (!layer_kernels_at(c->level)->join(s->count, steps, layer->spec.cache, &c->plan->pool,
-                                              &s->joint))
-            return !checked(c, NULL);
+        steps[i] = s->layers[i]->step;
     }
-    const struct layer_step *step = &s->joint;
-    if (layer == s->layers[0])
-        add_step(c, &(struct draft){step->name, step->kernel, step->params, step->units, step->cost,
-                                    step->scratch_size, .n_in = 1, .in = &layer->input,
-                                    .n_out = s->count, .out = s->results});
     facts(c, s->results[0])->needed = true;
+    if (layer != s->layers[0])
+        return true;
+    if (layer_kernels_at(c->level)->join(s->count, steps, layer->spec.cache, &c->plan->pool,
+                                         &joint))
+        add_step(c, &(struct draft){joint.name, joint.kernel, joint.params, joint.units, joint.cost,
+                                    joint.scratch_size, .n_in = 1, .in = &layer->input,
+                                    .n_out = s->count, .out = s->results});
+    else
+        checked(c, NULL);
     return true;
 }
