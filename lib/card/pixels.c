@@ -142,6 +142,26 @@ static bool write_channel(char *out, const struct picture_job *job, const struct
     return true;
 }
 
+/* Bare pixels that already lie as the input has them are copied by rows. */
+static bool write_values(char *out, const struct picture_job *job, const struct raster *raster,
+                         const tosa_guard *guard, tosa_error *error)
+{
+    const struct picture_settings *settings = job->settings;
+    bool same = !settings->mean.count && !settings->std.count && settings->order != ORDER_BGR &&
+                !job->turned && job->axes.channel > job->axes.width &&
+                raster->channels == (size_t)job->axes.channels;
+    size_t row_size = raster->width * raster->channels;
+    for (size_t y = 0; same && y < raster->height; y++) {
+        if (y % 64 == 63 && !guard_poll(guard, error))
+            return false;
+        memcpy(out + y * row_size, raster->data + y * raster->stride, row_size);
+    }
+    for (int channel = 0; !same && channel < job->axes.channels; channel++)
+        if (!write_channel(out, job, raster, channel, guard, error))
+            return false;
+    return true;
+}
+
 /* Where a sample goes. The first gives the input its shape and its memory. */
 static char *place_sample(const struct picture_job *job, tosa_inputs *inputs, size_t index,
                           size_t count, const tosa_guard *guard, tosa_error *error)
@@ -172,9 +192,8 @@ bool tosa_card_add_pixels(const tosa_card *card, tosa_inputs *inputs, const char
                             0};
     raster.stride = raster.width * raster.channels;
     struct pool pool = {.guard = guard};
-    bool ok = resize(&raster, &job, reduction, &pool) || FAIL_POOL(&pool, error);
-    for (int channel = 0; ok && channel < job.axes.channels; channel++)
-        ok = write_channel(out, &job, &raster, channel, guard, error);
+    bool ok = (resize(&raster, &job, reduction, &pool) || FAIL_POOL(&pool, error)) &&
+              write_values(out, &job, &raster, guard, error);
     pool_free(&pool);
     if (ok)
         inputs_end_sample(inputs);

@@ -42,6 +42,8 @@ static void lays_out_and_normalises(void **state)
     expect(X(UINT8, 4, 1, 1, 2, 3), nhwc, colour, 1, "[1, 1, 2, 3][0,51,255,255,102,0]");
     expect(X(UINT8, 4, 1, 3, 1, 2), "'picture':{'channels':'BGR'}", colour, 1,
            "[1, 3, 1, 2][255,0,51,102,0,255]");
+    expect(X(UINT8, 4, 1, 1, 2, 3), "'picture':{'layout':'NHWC','channels':'BGR'}", colour, 1,
+           "[1, 1, 2, 3][255,51,0,0,102,255]");
     expect(X(UINT8, 4, 1, 1, 1, 2), "", colour, 1, "[1, 1, 1, 2][59,136]");
     expect(X(UINT8, 4, 1, 1, 2, 3), nhwc, alpha, 1, "[1, 1, 2, 3][0,51,255,102,0,9]");
     expect(X(UINT8, 4, 1, 1, 2, 4), nhwc, alpha, 1, "[1, 1, 2, 4][0,51,255,255,102,0,9,0]");
@@ -73,6 +75,14 @@ static void turns_sizes_and_crops(void **state)
     tosa_pixels pixels = {(uint8_t[]){1, 2, 3, 4, 5, 6}, 3, 2, .channels = 1};
     for (pixels.orientation = 1; pixels.orientation <= 8; pixels.orientation++)
         expect(X(UINT8, 2, -1, -1), "'picture':{}", pixels, 1, upright[pixels.orientation - 1]);
+    for (pixels.orientation = 1; pixels.orientation <= 8; pixels.orientation++) {
+        char want[32];
+        snprintf(want, sizeof want, "%.5s, 1%s", upright[pixels.orientation - 1],
+                 upright[pixels.orientation - 1] + 5);
+        expect(X(UINT8, 3, -1, -1, 1), "'picture':{'layout':'NHWC'}", pixels, 1, want);
+    }
+    pixels.orientation = 1;
+    expect(X(UINT8, 4, 1, 2, 1, 1), "'picture':{'resize':2}", pixels, 1, "[1, 2, 1, 1][2,5]");
     pixels = (tosa_pixels){pixels.data, 6, 1, .channels = 1};
     expect(X(UINT8, 2, 1, 2), "'picture':{'resize':1}", pixels, 1, "[1, 2][3,4]");
     expect(X(UINT8, 2, 1, 2), "'picture':{'filter':'box'}", pixels, 1, "[1, 2][2,5]");
