@@ -1,5 +1,7 @@
 #include "import/detect.h"
 
+#include <stdio.h>
+
 #include "base/arith.h"
 
 enum { MAX_TITLE_LINES = 8 };
@@ -119,6 +121,26 @@ bool is_tosa_text(struct file file)
     return field < file.size && memchr(file.bytes, '{', field) && !is_quoted(file, field);
 }
 
+struct character_text describe_character(struct file file, size_t at)
+{
+    static const struct {
+        const char *mark;
+        struct character_text what;
+    } kinds[] = {
+        {"\u00a0", {"a no-break space"}},
+        {"\u2018", {"a typographic quote"}},
+        {"\u201c", {"a typographic quote"}},
+        {"\033[", {"a terminal's colour code"}},
+    };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (file_has_mark(file, at, kinds[i].mark))
+            return kinds[i].what;
+    struct character_text what;
+    unsigned c = file.bytes[at];
+    snprintf(what.text, sizeof what.text, c >= ' ' && c < 0x7f ? "'%c'" : "the byte 0x%02x", c);
+    return what;
+}
+
 const char *describe_other(struct file file)
 {
     static const struct {
@@ -150,11 +172,11 @@ const char *describe_other(struct file file)
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (file_has_mark(file, kinds[i].at, kinds[i].mark))
             return kinds[i].what;
-    /* Protobuf's fields 1, a small version, and then 2 or 7; and a JSON header behind its length.
-     */
+    /* Protobuf's field 1, a small version, and then its field 2 or 7. */
     if (file.size > 2 && file.bytes[0] == 0x08 && file.bytes[1] > 0 && file.bytes[1] < 32 &&
         is_one_of(file, 2, "\x12\x3a"))
         return "an ONNX model; export it to .pte or .tflite, or lower it to TOSA's MLIR";
+    /* A JSON header behind its length. */
     if (file_has_mark(file, 8, "{\"") && memcmp(file.bytes + 4, "\0\0\0", 4) == 0)
         return "a safetensors file, which has weights and no graph";
     return file.size ? NULL : "empty";

@@ -12,5 +12,11 @@ size_t find_mlir_text(struct file file);
 /* Whether it is a TOSA graph in flatc's text, as far as its first TOSA_DETECT_SIZE bytes tell. */
 bool is_tosa_text(struct file file);
 
+/* The character at `at`, for a message that says what was found. */
+struct character_text {
+    char text[32];
+};
+struct character_text describe_character(struct file file, size_t at);
+
 /* What a file is that people bring by mistake, and what to do about it; or NULL. This takes any. */
 const char *describe_other(struct file file);

@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 from harness import CORPUS, SANITIZED, Reply, form, npy
 
-SOURCES = [*sorted(CORPUS.glob("*.tar.xz")), CORPUS / "first", *sorted(CORPUS.glob("models/*"))]
+ARCHIVES = [*sorted(CORPUS.glob("*.tar.xz")), CORPUS / "import/containers.tar.xz"]
+SOURCES = [*ARCHIVES, CORPUS / "first", *sorted(CORPUS.glob("models/*"))]
 # All of it takes minutes, so of each archive only every nth case is tried unless this is set to 1.
 STRIDE = int(os.environ.get("TOSAD_CORPUS_STRIDE", 47 if SANITIZED else 11))
 
@@ -63,6 +64,12 @@ def check(link, files, graph):
         return
     assert upload.status in (200, 201), upload.body
     path = f"/models/{upload.json['id']}"
+    if desc.get("by_position"):
+        ours = dict(zip(desc["ofm_name"], (tensor["name"] for tensor in upload.json["outputs"])))
+        assert len(ours) == len(upload.json["outputs"])
+        desc["ifm_name"] = [tensor["name"] for tensor in upload.json["inputs"]]
+        desc["ofm_name"] = [ours[name] for name in desc["ofm_name"]]
+        desc["tolerance"] = {ours[name]: value for name, value in desc.get("tolerance", {}).items()}
     dtypes = {tensor["name"]: tensor["dtype"] for tensor in upload.json["inputs"]}
     inputs = zip(desc["ifm_name"], desc["ifm_file"])
     body, headers = form({name: as_input(files[file], dtypes[name]) for name, file in inputs})
@@ -88,7 +95,7 @@ def test_corpus(serve, source):
     cases, failures = read_cases(source), []
     assert cases
     for folder, files in cases.items():
-        for graph in files.keys() & {"test.tosa", "test.json"}:
+        for graph in (name for name in files if name.startswith("test.")):
             for level, link in links.items():
                 try:
                     check(link, files, graph)

@@ -160,6 +160,8 @@ static void damage_gets_its_place(void **state)
     assert_refused(CONSTANT("2xi8", "dense<[1]>"), TOSA_MALFORMED, "the rest of 2 items");
     assert_refused(CONSTANT("2xi8", "dense<\"0x01G2\">"), TOSA_MALFORMED, "line 2, column 35");
     assert_refused(CONSTANT("2xi8", "dense<\"0x010203\">"), TOSA_INVALID, "3 bytes of data");
+    assert_refused(UNARY_OP("2xi32", "\u00a0tosa.abs %x"), TOSA_MALFORMED,
+                   "line 2, column 6: expected plain ASCII outside a string, found a no-break space");
     assert_refused(UNARY_OP("2xi32", "tosa.reverse %x"), TOSA_INVALID, "it has no axis");
     assert_seed_survives_damage("mlir/floats.mlir", 1);
 }

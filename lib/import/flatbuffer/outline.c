@@ -3,17 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "import/detect.h"
+
 enum { MAX_DEPTH = 32 }; /* a graph has 9 */
 
 static bool is_newline(int c)
 {
     return c == '\n' || c == '\r';
-}
-
-static bool starts_with(const struct source *source, size_t at, const char *text)
-{
-    size_t length = strlen(text);
-    return length <= source->size - at && memcmp(source->bytes + at, text, length) == 0;
 }
 
 static size_t skip_line(const struct source *source, size_t at)
@@ -78,11 +74,8 @@ static bool expected(struct source *source, size_t at, const char *what)
     int c = peek(source, at);
     if (c < 0)
         return source_fail_at(source, at, "expected %s, but the text ends or is all comment", what);
-    if (c >= ' ' && c < 0x7f)
-        return source_fail_at(source, at, "expected %s, found '%c'", what, c);
-    if (starts_with(source, at, "\u201c") || starts_with(source, at, "\u2018"))
-        return source_fail_at(source, at, "expected %s, found a typographic quote", what);
-    return source_fail_at(source, at, "expected %s, found the byte 0x%02x", what, (unsigned)c);
+    return source_fail_at(source, at, "expected %s, found %s", what,
+                          describe_character((struct file){source->bytes, source->size}, at).text);
 }
 
 /* Each of these moves `*at` past what it reads, and past the space after that. */

@@ -73,8 +73,7 @@ static bool is_public(struct scanner *s, const struct statement *function)
            (!place || token_is(name_at(s, place), "public"));
 }
 
-/* Notes the symbols up to the end of a module or of the text. `first` is the first public function.
- */
+/* Notes the symbols up to the end of a module or the text, and the first public function. */
 static void read_module(struct mlir *mlir, int depth, const struct symbol **first)
 {
     struct scanner *s = &mlir->s;

@@ -3,8 +3,7 @@
 #include "graph/row.h"
 #include "import/mlir/mlir.h"
 
-/* What a statement costs in credit beyond its text, so that calls cannot unfold into much memory.
- */
+/* A statement's credit beyond its text, so that calls cannot unfold into much memory. */
 enum { STATEMENT_COST = 512 };
 
 static bool is_any(struct token token, const char *const names[], size_t count)

@@ -1,6 +1,7 @@
 #include "import/mlir/scanner.h"
 
 #include "base/arith.h"
+#include "import/detect.h"
 #include "import/naming.h"
 
 enum {
@@ -83,10 +84,8 @@ bool scan_expected(struct scanner *s, const char *what)
     int c = scan_peek(s);
     if (c < 0)
         return scan_fail(s, s->at, TOSA_MALFORMED, "expected %s, but the text ends", what);
-    if (c < ' ' || c >= 0x7f)
-        return scan_fail(s, s->at, TOSA_MALFORMED, "expected %s, found the byte 0x%02x", what,
-                         (unsigned)c);
-    return scan_fail(s, s->at, TOSA_MALFORMED, "expected %s, found '%c'", what, c);
+    return scan_fail(s, s->at, TOSA_MALFORMED, "expected %s, found %s", what,
+                     describe_character((struct file){(const uint8_t *)s->text, s->size}, s->at).text);
 }
 
 static int char_at(const struct scanner *s, size_t at)
@@ -214,6 +213,8 @@ void scan_skip_group(struct scanner *s)
             scan_expect(s, (char[]){owed[--depth], 0});
         } else if (c == '"') {
             scan_string(s);
+        } else if (c < ' ' || c >= 0x7f) {
+            scan_expected(s, "plain ASCII outside a string");
         } else if (!scan_word(s).length && !scan_take(s, "->")) {
             advance(s, s->at + 1);
         }

@@ -40,7 +40,8 @@ static inline size_t token_place(const struct scanner *s, struct token token)
 static inline unsigned hex_digit(int c)
 {
     unsigned digit = (unsigned)c - '0', letter = ((unsigned)c | 0x20) - 'a';
-    return digit < 10 ? digit : letter < 6 ? letter + 10 : 16;
+    /* With no branch, which random digits would mispredict. */
+    return 16 - (digit < 10) * (16 - digit) - (letter < 6) * (6 - letter);
 }
 
 bool scan_open(struct scanner *s, struct graph_builder *b, const void *text, size_t size);

@@ -27,8 +27,7 @@ struct statement {
     bool is_private;
 };
 
-/* False after a failure. Of an operation in another dialect's own syntax, it finds just the name.
- */
+/* False after a failure. In another dialect's own syntax, it finds just the name. */
 bool statement_parse(struct scanner *s, struct statement *statement);
 
 /* Each appends the list that comes next, in its brackets. */

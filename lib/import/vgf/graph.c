@@ -1,5 +1,4 @@
-/* A module's graph, in which each OpExtInst is one TOSA operator: its attributes, then its inputs.
- */
+/* A module's graph. Each OpExtInst is one TOSA operator: its attributes, then its inputs. */
 #include "graph/check.h"
 #include "import/naming.h"
 #include "import/operators.h"

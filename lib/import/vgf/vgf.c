@@ -256,8 +256,7 @@ static void read_slots(struct vgf *vgf, struct table sequence, const char *field
     }
 }
 
-/* Shaders come first, as the images that they take have formats that a graph would be refused for.
- */
+/* Shaders come first, or the formats of their images would be the reason for the refusal. */
 static void read_segments(struct vgf *vgf, struct table sequence, bool graphs)
 {
     struct list segments = get_list(sequence, "segments");
