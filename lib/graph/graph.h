@@ -161,7 +161,7 @@ struct attributes {
     enum rounding rounding;
     bool ignore_nan, local_bound, inverse, round, bilinear, allow_broadcast;
     bool scale32, per_channel, input_unsigned, output_unsigned;
-    bool upgraded; /* from TOSA 0.x, which has no REQUIRE on POW and shifts any width by 31 */
+    bool upgraded;  /* from TOSA 0.x, which has no REQUIRE on POW and shifts any width by 31 */
     bool any_types; /* CAST, GATHER or SCATTER as in MLIR, for more types than TOSA lists */
     union scalar min, max;   /* of CLAMP, in the member that suits its type */
     struct block *blocks[2]; /* then and else; or condition and body */

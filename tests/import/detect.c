@@ -8,10 +8,10 @@ static void detection_agrees_with_loading(void **state)
 {
     (void)state;
     static const char *const seeds[][2] = {
-        {"binary/floats.tosa", "tosa"},  {"text/floats.json", "tosa-text"},
-        {"mlir/floats.mlir", "mlir"},    {"mlir/quantized.mlir", "mlir"},
-        {"mlir/spectrum.mlir", "mlir"},  {"mlir/custom-control.mlir", "mlir"},
-        {"vgf/open.vgf", "vgf"},         {"pte/pair.pte", "pte"},
+        {"binary/floats.tosa", "tosa"}, {"text/floats.json", "tosa-text"},
+        {"mlir/floats.mlir", "mlir"},   {"mlir/quantized.mlir", "mlir"},
+        {"mlir/spectrum.mlir", "mlir"}, {"mlir/custom-control.mlir", "mlir"},
+        {"vgf/open.vgf", "vgf"},        {"pte/pair.pte", "pte"},
     };
     for (size_t i = 0; i < COUNT_OF(seeds); i++) {
         struct bytes file = read_graph_seed(seeds[i][0]);

@@ -9,9 +9,11 @@
 #define FUNCTION(in, out, body)                                                                    \
     "func.func @main(%x: tensor<" in ">) -> tensor<" out "> {\n" body "\nreturn %y : tensor<" out  \
     ">\n}\n"
-#define UNARY_OP(type, op) FUNCTION(type, type, "%y = " op " : (tensor<" type ">) -> tensor<" type ">")
+#define UNARY_OP(type, op)                                                                         \
+    FUNCTION(type, type, "%y = " op " : (tensor<" type ">) -> tensor<" type ">")
 #define CONSTANT(type, values)                                                                     \
-    FUNCTION("i8", type, "%y = tosa.const values(" values " : tensor<" type ">) : () -> tensor<" type ">")
+    FUNCTION("i8", type,                                                                           \
+             "%y = tosa.const values(" values " : tensor<" type ">) : () -> tensor<" type ">")
 
 static void each_spelling_of_attributes_is_read(void **state)
 {
@@ -93,7 +95,8 @@ static void any_type_is_cast_to_any_other(void **state)
                  "2 -10000000000 9223372036854775807 -9223372036854775808");
     assert_gives(cast_of("ui8", "i8"), "200 1", "-56 1 -56 1");
     assert_gives(cast_of("ui8", "f32"), "200 1", "200 1 200 1");
-    static const char *const types[] = {"i1", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "ui8"};
+    static const char *const types[] = {"i1",  "i8",   "i16", "i32", "i64",
+                                        "f16", "bf16", "f32", "ui8"};
     for (size_t from = 0; from < COUNT_OF(types); from++)
         for (size_t to = 0; to < COUNT_OF(types) - 1; to++) {
             const char *graph = cast_of(types[from], types[to]);
@@ -160,8 +163,9 @@ static void damage_gets_its_place(void **state)
     assert_refused(CONSTANT("2xi8", "dense<[1]>"), TOSA_MALFORMED, "the rest of 2 items");
     assert_refused(CONSTANT("2xi8", "dense<\"0x01G2\">"), TOSA_MALFORMED, "line 2, column 35");
     assert_refused(CONSTANT("2xi8", "dense<\"0x010203\">"), TOSA_INVALID, "3 bytes of data");
-    assert_refused(UNARY_OP("2xi32", "\u00a0tosa.abs %x"), TOSA_MALFORMED,
-                   "line 2, column 6: expected plain ASCII outside a string, found a no-break space");
+    assert_refused(
+        UNARY_OP("2xi32", "\u00a0tosa.abs %x"), TOSA_MALFORMED,
+        "line 2, column 6: expected plain ASCII outside a string, found a no-break space");
     assert_refused(UNARY_OP("2xi32", "tosa.reverse %x"), TOSA_INVALID, "it has no axis");
     assert_seed_survives_damage("mlir/floats.mlir", 1);
 }
@@ -177,7 +181,8 @@ static void a_small_file_cannot_ask_for_much(void **state)
     char text[8192];
     FILE *out = fmemopen(text, sizeof text, "w");
     for (int i = 0; i < 30; i++)
-        fprintf(out, "func.func @f%d() {\ncall @f%d() : () -> ()\ncall @f%d() : () -> ()\nreturn\n}\n",
+        fprintf(out,
+                "func.func @f%d() {\ncall @f%d() : () -> ()\ncall @f%d() : () -> ()\nreturn\n}\n",
                 i, i + 1, i + 1);
     fputs("func.func @f30() {\nreturn\n}\n", out);
     fclose(out);

@@ -163,7 +163,8 @@ static void print_edges(FILE *out, size_t count, const tosa_tensor tensors[],
                         const tosa_annotation annotations[])
 {
     for (size_t i = 0; i < count; i++) {
-        fprintf(out, "%s%s %s %s", i ? ", " : "", tensors[i].name, tosa_dtype_name(tensors[i].dtype),
+        fprintf(out, "%s%s %s %s", i ? ", " : "", tensors[i].name,
+                tosa_dtype_name(tensors[i].dtype),
                 shape_text(tensors[i].rank, tensors[i].shape).text);
         if (annotations[i].scale)
             fprintf(out, " %.3g:%lld", annotations[i].scale, (long long)annotations[i].zero_point);

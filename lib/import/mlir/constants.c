@@ -154,7 +154,8 @@ static void widen(tosa_dtype dtype, uint8_t *data, size_t count, size_t bits)
 
 /* A string holds whole bytes for each element, or for one that stands for all. Up to LLVM 22, it
  * holds a bit for each of i1. */
-static void read_string(struct scanner *s, const struct mlir_type *type, uint8_t *data, size_t header)
+static void read_string(struct scanner *s, const struct mlir_type *type, uint8_t *data,
+                        size_t header)
 {
     struct token string = scan_string(s);
     size_t count = count_of(type), width = type->is_double ? 64 : (size_t)dtype_width(type->dtype);
@@ -167,8 +168,8 @@ static void read_string(struct scanner *s, const struct mlir_type *type, uint8_t
     } else if (size != count * each && !bits && !(size == each && count)) {
         scan_fail(s, token_place(s, string), TOSA_INVALID,
                   "this is %zu bytes of data, but %s %s takes %zu", size,
-                  type->is_double ? "f64" : tosa_dtype_name(type->dtype), shape_text(type->rank, type->shape).text,
-                  count * each);
+                  type->is_double ? "f64" : tosa_dtype_name(type->dtype),
+                  shape_text(type->rank, type->shape).text, count * each);
     } else if (count) {
         size_t given = bits ? count : size / each;
         decode_hex(s, string.text + prefix, data, size);
@@ -212,8 +213,8 @@ static const float *narrow(struct scanner *s, size_t place, const double *wide, 
     for (size_t i = 0; i < count && !s->b->failed; i++) {
         store_float(TOSA_FP32, data, i, wide[i]);
         if (isinf(data[i]) && !isinf(wide[i]))
-            scan_fail(s, place, TOSA_UNSUPPORTED,
-                      "f64 is computed as FP32, which cannot hold %g", wide[i]);
+            scan_fail(s, place, TOSA_UNSUPPORTED, "f64 is computed as FP32, which cannot hold %g",
+                      wide[i]);
     }
     return data;
 }

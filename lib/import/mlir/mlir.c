@@ -196,8 +196,8 @@ static void read_main(struct mlir *mlir, const struct statement *function)
     struct region_arguments arguments = {.names = function->arguments};
     region_read(&body, function->regions[0], &arguments);
     b->location = NULL;
-    if (!emit_check_missing(
-            b, "lower the whole model to the tosa dialect or, if it came from a .tflite file, give tosad that file"))
+    if (!emit_check_missing(b, "lower the whole model to the tosa dialect or, if it came from a "
+                               ".tflite file, give tosad that file"))
         return;
     name_inputs(mlir, function, arguments.names);
     add_outputs(mlir, function, &body);

@@ -74,7 +74,8 @@ static void read_variable_type(struct mlir *mlir, const struct statement *statem
     const void *dims = shape && element ? mlir_elements(mlir, shape, &list) : NULL;
     if (statement->types.count == 1) {
         mlir_type(mlir, statement->types.at[0].place, type);
-    } else if (!dims || list.dtype != TOSA_SHAPE || list.rank != 1 || list.shape[0] > TOSA_MAX_RANK) {
+    } else if (!dims || list.dtype != TOSA_SHAPE || list.rank != 1 ||
+               list.shape[0] > TOSA_MAX_RANK) {
         scan_fail(&mlir->s, statement->place, TOSA_INVALID,
                   "a variable needs a type, of rank %d at most", TOSA_MAX_RANK);
     } else {

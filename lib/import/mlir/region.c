@@ -8,8 +8,8 @@ struct binding {
     struct value **values;
 };
 
-static struct binding *bind(struct region *region, struct token name, size_t count,
-                            struct value **values)
+static struct binding *bind_name(struct region *region, struct token name, size_t count,
+                                 struct value **values)
 {
     struct scanner *s = &region->mlir->s;
     struct binding *binding = emit_scratch(s->b, 1, sizeof *binding);
@@ -58,7 +58,7 @@ static struct binding *find_binding(struct region *region, struct token name)
     struct value **values = emit_scratch(s->b, outer->count, sizeof *values);
     for (size_t i = 0; i < outer->count && !s->b->failed; i++)
         values[i] = borrow(region, outer->values[i]);
-    return bind(region, name, outer->count, values);
+    return bind_name(region, name, outer->count, values);
 }
 
 struct value **region_operands(struct region *region, const struct statement *statement)
@@ -98,7 +98,7 @@ void region_define(struct region *region, const struct statement *statement, siz
                   "this names %zu results, but the operation has %zu", named, count);
     for (size_t i = 0; i < statement->results.count && !region->mlir->b->failed; i++) {
         const struct item *result = &statement->results.at[i];
-        bind(region, result->name, result->number, values);
+        bind_name(region, result->name, result->number, values);
         const char *name = name_of(region, result->name);
         for (size_t k = 0; k < result->number; k++, values++)
             if (!*(*values)->name)
@@ -125,7 +125,8 @@ static struct value *add_input(struct region *region, const struct item *argumen
     if (argument->place) {
         (given ? mlir_type : mlir_edge_type)(region->mlir, argument->place, &type);
     } else if (given) {
-        type = (struct mlir_type){given->dtype, given->rank, .is_unsigned = given->declared_unsigned};
+        type =
+            (struct mlir_type){given->dtype, given->rank, .is_unsigned = given->declared_unsigned};
         memcpy(type.shape, given->shape, sizeof type.shape);
     }
     struct value *input = emit_input(region->mlir->b, name_of(region, argument->name), type.dtype,
@@ -153,7 +154,7 @@ static void bind_arguments(struct region *region, size_t place,
             return;
         }
         values[i] = arguments->inlined ? given : add_input(region, &names->at[i], given);
-        bind(region, names->at[i].name, 1, &values[i]);
+        bind_name(region, names->at[i].name, 1, &values[i]);
     }
 }
 

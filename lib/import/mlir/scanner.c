@@ -84,8 +84,9 @@ bool scan_expected(struct scanner *s, const char *what)
     int c = scan_peek(s);
     if (c < 0)
         return scan_fail(s, s->at, TOSA_MALFORMED, "expected %s, but the text ends", what);
-    return scan_fail(s, s->at, TOSA_MALFORMED, "expected %s, found %s", what,
-                     describe_character((struct file){(const uint8_t *)s->text, s->size}, s->at).text);
+    return scan_fail(
+        s, s->at, TOSA_MALFORMED, "expected %s, found %s", what,
+        describe_character((struct file){(const uint8_t *)s->text, s->size}, s->at).text);
 }
 
 static int char_at(const struct scanner *s, size_t at)

@@ -49,9 +49,9 @@ static bool read_graph(struct pte *pte, const struct front_end *front_end, struc
     size_t grown = graph->pool.size - b->graph->pool.size;
     b->graph->pool = graph->pool;
     if (!read)
-        return emit_fail(b, error.status, "in the delegate that starts at offset %zu, %s",
-                         file.size ? (size_t)(file.bytes - pte->source.bytes) : 0, error.message);
-    return emit_spend(b, grown);
+        emit_fail(b, error.status, "in the delegate that starts at offset %zu, %s",
+                  file.size ? (size_t)(file.bytes - pte->source.bytes) : 0, error.message);
+    return read && emit_spend(b, grown);
 }
 
 /* Whether a delegate's value has the same elements as a tensor, but under another shape. */
@@ -78,7 +78,7 @@ static struct value *pass_input(struct pte *pte, const struct value *input, int3
          axis++)
         if (input->shape[axis] == OPEN)
             tensor->input->shape[tensor->order[axis]] = OPEN;
-    if (has_names && tensor->value == tensor->input && !*tensor->input->name &&
+    if (has_names && tensor->input && tensor->value == tensor->input && !*tensor->input->name &&
         strncmp(input->name, QUANTIZER, strlen(QUANTIZER)) != 0)
         tensor->input->name = input->name;
     int64_t shape[TOSA_MAX_RANK];

@@ -75,10 +75,11 @@ static bool read_instructions(struct pte *pte, bool only_looks)
             read_instruction(pte, &callees, next_table(&list, "kind call"), only_looks);
     }
     return emit_check_missing(
-        pte->b, callees.for_npu ? "an Ethos-U delegate holds commands for the NPU and no TOSA, so "
-                                  "lower the model with TOSAPartitioner instead"
-                                : "lower the whole model with TOSAPartitioner or VgfPartitioner, with "
-                                  "int32 in place of int64, and move what they leave over out of its forward");
+        pte->b, callees.for_npu
+                    ? "an Ethos-U delegate holds commands for the NPU and no TOSA, so "
+                      "lower the model with TOSAPartitioner instead"
+                    : "lower the whole model with TOSAPartitioner or VgfPartitioner, with "
+                      "int32 in place of int64, and move what they leave over out of its forward");
 }
 
 /* The result of a constant method, such as "input0_scale" or "forward_input0_scale". */
@@ -126,7 +127,9 @@ static struct edges open_edges(struct pte *pte, const char *field)
     struct span indices = get_integers(pte->method, field, TOSA_INT32);
     const char *tree = get_remark(get_table(pte->method, "trees", "inputs outputs"), field);
     const char **names = emit_scratch(pte->b, indices.count, sizeof *names);
-    size_t n_leaves = names ? pte_name_leaves(pte->b, tree, indices.count, names) : 0;
+    if (!names)
+        return (struct edges){0};
+    size_t n_leaves = pte_name_leaves(pte->b, tree, indices.count, names);
     return (struct edges){indices, names, indices.count - n_leaves};
 }
 

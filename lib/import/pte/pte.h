@@ -72,4 +72,5 @@ void pte_call_delegate(struct pte *pte, struct table delegate, struct span argum
 
 /* Fills `count` names, first with those of a serialized pytree's leaves, after the keys of its
  * dictionaries, and else with "". Returns how many are leaves. */
-size_t pte_name_leaves(struct graph_builder *b, const char *tree, size_t count, const char *names[]);
+size_t pte_name_leaves(struct graph_builder *b, const char *tree, size_t count,
+                       const char *names[]);

@@ -18,8 +18,7 @@ static const struct {
 static struct bytes read_seed(const char *name, bool text)
 {
     char path[128];
-    snprintf(path, sizeof path, "%s/%s.%s", text ? "text" : "binary", name,
-             text ? "json" : "tosa");
+    snprintf(path, sizeof path, "%s/%s.%s", text ? "text" : "binary", name, text ? "json" : "tosa");
     return read_graph_seed(path);
 }
 
