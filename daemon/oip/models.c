@@ -56,7 +56,7 @@ void oip_describe(struct oip_call *call, const char *name, const char *version, 
     if (oip_check_version(call, version, &call->error))
         oip_await(call, service_describe(call->service, name, done, call));
     else
-        done(call, &(struct service_reply){.error = &call->error});
+        oip_finish(call, &call->error);
 }
 
 /* Readiness */
@@ -74,7 +74,11 @@ static void reply_ready(void *context, const struct service_reply *reply)
 void oip_model_ready(struct oip_call *call)
 {
     const Inference__ModelReadyRequest *request = call->request;
-    oip_describe(call, request->name, request->version, reply_ready);
+    call->reference = request->name;
+    if (oip_check_version(call, request->version, &call->error))
+        oip_describe(call, request->name, "", reply_ready);
+    else
+        reply_ready(call, &(struct service_reply){.error = &call->error});
 }
 
 /* Metadata */

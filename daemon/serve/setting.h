@@ -1,5 +1,4 @@
-/* The table of options. Each row is a flag, a line of --help and a key of the configuration file.
- */
+/* The table of options: each row is a flag, a line of --help and a key of tosad.conf. */
 #pragma once
 
 #include "serve/options.h"

@@ -45,9 +45,8 @@ struct service_config {
 /* All but `store` and `graphs`. Workers and memory follow the CPU affinity and the cgroup. */
 struct service_config service_default_config(void);
 
-/* Opens the store. What `config` points to must outlive the
- * service. It sizes libuv's pool, so nothing may use that earlier (uv_queue_work, or uv_fs_* and
- * uv_getaddrinfo with a callback). */
+/* Opens the store. What `config` points to must outlive the service. It sizes libuv's pool, so
+ * nothing may use that earlier (uv_queue_work, or uv_fs_* and uv_getaddrinfo with a callback). */
 struct service *service_new(uv_loop_t *loop, const struct service_config *config,
                             struct service_error *error);
 

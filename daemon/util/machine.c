@@ -65,8 +65,7 @@ void machine_apply_cgroups(struct allowance *allowance, const char *membership, 
     fclose(file);
 }
 
-/* Not uv_available_parallelism, which in libuv 1.49 and 1.50 takes a cgroup's weight for a limit.
- */
+/* In libuv 1.49 and 1.50, uv_available_parallelism takes a cgroup's weight for a limit. */
 static uint64_t count_cpus(void)
 {
     cpu_set_t sets[8]; /* for the 8,192 CPUs that Linux can have */

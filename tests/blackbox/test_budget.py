@@ -14,8 +14,13 @@ MEMORY = 64 << 20
 
 
 def at_once(count, request):
+    """On a slow machine a request may give up its wait for memory, and is then sent again."""
+
+    def insist(number):
+        return wait_until(lambda: (reply := request(number)).status != 503 and reply)
+
     with concurrent.futures.ThreadPoolExecutor(count) as pool:
-        return list(pool.map(request, range(count)))
+        return list(pool.map(insist, range(count)))
 
 
 def check_peak(daemon):

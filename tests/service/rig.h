@@ -16,26 +16,25 @@ struct rig {
 
 struct call {
     struct service_job *job;
+    char *graph;
     struct service_error error;
     struct service_statistics statistics;
-    int status; /* HTTP's, with 200 for success */
-    bool done, created, unloaded;
-    char id[SERVICE_ID_LENGTH + 1];
-    char list[256]; /* "name name;name;" with a ';' after each model */
-    char *graph;
-    bool has_previous, changes_signature;
+    size_t n_labels;  /* of the output `y`, in the card */
     size_t n_history; /* of the first name */
     struct service_version history[3];
-    size_t n_labels; /* of the output `y`, in the card */
+    int status; /* HTTP's, with 200 for success */
+    bool done, created, unloaded, has_previous, changes_signature;
+    char id[SERVICE_ID_LENGTH + 1];
+    char list[256]; /* "name name;name;" with a ';' after each model */
 
-    /* A run of a graph with one INT32 input. Set these before call_start_run: */
-    struct service_request request;
-    size_t count;  /* of elements; 0 means 1 */
-    int32_t input; /* of the first element, and each later one is 1 more */
+    /* A run of a graph whose input `x` is INT32. Set these before call_start_run: */
     bool hold;     /* reading the inputs blocks its worker until `gate` is posted */
-    uv_sem_t gate;
-    bool refuses; /* to write the answer, with 400 */
+    bool refuses;  /* to write the answer, with 400 */
+    int32_t input; /* of the first element, and each later one is 1 more */
+    size_t count;  /* of elements; 0 means 1 */
+    struct service_request request;
 
+    uv_sem_t gate;
     int32_t *inputs;
     int32_t first, last; /* of the first output */
     size_t n_elements, n_steps;

@@ -10,11 +10,11 @@ enum { SMALL_CLAIM = 256 << 10 };
 
 void budget_init(struct budget *budget, size_t limit)
 {
-    /* One heap, so that any thread reuses what another freed. Bodies of a common size come from it
-     * without page faults; budget_trim gives it back. */
+    /* One heap, so that any thread reuses what another freed. Bodies and sessions' caches come from
+     * it without page faults; budget_trim gives it back. */
     mallopt(M_ARENA_MAX, 1);
-    mallopt(M_MMAP_THRESHOLD, MIN(limit / 32, 4 << 20));
-    mallopt(M_TRIM_THRESHOLD, MIN(limit / 16, 32 << 20));
+    mallopt(M_MMAP_THRESHOLD, MIN(limit / 32, 32 << 20));
+    mallopt(M_TRIM_THRESHOLD, MIN(limit / 16, 64 << 20));
     malloc_trim(0);
     *budget =
         (struct budget){.limit = limit, .target = limit - MIN(machine_resident_size(), limit / 2)};
@@ -99,7 +99,7 @@ void budget_trim(struct budget *budget)
 
 void budget_note_freed(struct budget *budget, size_t size)
 {
-    if ((budget->freed += size) > budget->limit / 16)
+    if (atomic_fetch_add(&budget->freed, size) + size > budget->limit / 16)
         budget_trim(budget);
 }
 

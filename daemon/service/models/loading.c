@@ -214,7 +214,8 @@ static bool next_name(struct warming_job *warming)
     return true;
 }
 
-/* Whether it is likely to fit with no eviction, and with a quarter of the budget left for runs. */
+/* Whether it is likely to fit with no eviction, and, unless it is the first, with a quarter of the
+ * budget left for runs. */
 static bool has_room(struct service *service, const char *name)
 {
     struct service_error ignored;
@@ -223,7 +224,8 @@ static bool has_room(struct service *service, const char *name)
         return true;
     const struct budget *budget = &service->cache.budget;
     size_t size = model->graph && model->graph->compiled ? 0 : model->file.size;
-    bool fits = !size || size_add(budget->held + budget->idle, size) <= budget->target / 4 * 3;
+    size_t room = service->models.n_plans ? budget->target / 4 * 3 : budget->target;
+    bool fits = !size || size_add(budget->held + budget->idle, size) <= room;
     model_release(model);
     return fits;
 }
@@ -242,7 +244,8 @@ static void warm(struct service_job *job)
     struct service *service = job->service;
     if (service->draining || !next_name(warming)) {
         if (warming->n_left_cold)
-            log_line(LOG_NOTICE, "%zu names will be compiled on first use, for want of --memory",
+            log_line(LOG_NOTICE,
+                     "names left to be compiled on first use, for want of --memory: %zu",
                      warming->n_left_cold);
         store_listing_free(&service->to_warm);
         service->warming = false;

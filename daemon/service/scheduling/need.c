@@ -54,7 +54,7 @@ static bool check_fits(struct service_job *job, const char *what, size_t size)
     if (size_add(size, base) < limit)
         return true;
     job_end(job, service_fail(&job->error, SERVICE_TOO_LARGE, "too_large",
-                              "%s need more than fits: at least %zu bytes, besides %zu for the "
+                              "%s need at least %zu bytes, besides %zu for the "
                               "body and what is loaded, but the server has %" PRIu64 " (--memory)",
                               what, size, base, limit));
     return false;

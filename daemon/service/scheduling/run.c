@@ -153,7 +153,8 @@ static bool need_room(struct run_job *run)
     claim_lower(&job->claim, own);
     if (arena_size)
         run->arena = arenas_take(arenas, arena_size, 0);
-    run->short_of_room = run->lacks_arena = false;
+    run->short_of_room = false;
+    run->lacks_arena = false;
     return true;
 }
 
@@ -171,6 +172,29 @@ static bool need_plan(struct run_job *run)
         variant.inputs = run->inputs->tensors;
     }
     return job_need_plan(&run->job, &variant);
+}
+
+/* Where these two return true, the run may instead have failed, or been refused memory. */
+
+static bool need_inputs(struct run_job *run)
+{
+    struct service_job *job = &run->job;
+    if (reads_cheaply(run)) {
+        run_read(run);
+        return true;
+    }
+    job->task.task = (struct task){
+        .work = read_only, .lane = &job->model->lane, .quick = !run->request.pictures};
+    job_spawn(job, &job->task);
+    return false;
+}
+
+static bool need_outputs(struct run_job *run)
+{
+    if (!is_surely_cheap(run))
+        return !compute_on_workers(run);
+    compute_inline(run);
+    return true;
 }
 
 /* The session's new state is in the job's claim so far. */
@@ -202,28 +226,15 @@ static void step(struct service_job *job)
     while (!run->encoded && !job->failed) {
         if ((!job->card->model.dynamic && !need_plan(run)) || !need_turn(run) || !need_room(run))
             return;
-        if (reads_first(run) && reads_cheaply(run)) {
-            run_read(run);
-        } else if (reads_first(run)) {
-            job->task.task = (struct task){
-                .work = read_only, .lane = &job->model->lane, .quick = !run->request.pictures};
-            job_spawn(job, &job->task);
+        if (reads_first(run) ? !need_inputs(run) : !need_plan(run) || !need_outputs(run))
             return;
-        } else if (!need_plan(run)) {
-            return;
-        } else if (is_surely_cheap(run)) {
-            compute_inline(run);
-        } else if (compute_on_workers(run)) {
-            return;
-        }
     }
     job_end(job, !job->failed && (!run->session || commit_session(run)));
 }
 
 /* The end */
 
-/* A run is never faster than it can be, but noise makes any slower: so fall at once, rise slowly.
- */
+/* Noise only makes a run slower, so the estimate falls at once and rises slowly. */
 static void learn_cost(struct cached_plan *plan, uint64_t ns)
 {
     uint64_t cost = plan->cost_ns;

@@ -16,23 +16,23 @@ struct run_job {
     struct plan_variant variant;
     const char **names; /* of the variant's outputs, if there are more than the request has */
     size_t n_added;     /* those at their end, which only the session wants */
-    bool chosen;        /* the variant is */
 
     struct session *session;
     struct list turn;
-    bool awaits_turn, left_loop;
     size_t wanted;      /* the most memory that it was refused */
     bool short_of_room; /* and has not been granted since */
+    bool chosen;        /* the variant is */
+    bool awaits_turn, left_loop;
+    bool in_place; /* it changes the session's own variables, and keeps its arena to undo that */
 
     tosa_inputs *inputs;
     tosa_tensor *outputs;     /* the plan's, with all the samples stacked */
     struct tensor_block *fed; /* the data of those that the session keeps, */
     struct tensor_block *own; /* and of the others */
-    void *variables;          /* a copy of the session's, which replaces them if all goes well */
-    bool in_place; /* or else it changes the session's own, and keeps its arena to undo that */
+    void *variables;          /* unless in place: a copy, for the session if all goes well */
     double *step_ms;
     tosa_batch *_Atomic batch;
-    struct arena *_Atomic arena; /* that, or one that the loop took after a worker found none */
+    struct arena *_Atomic arena; /* kept, or taken by the loop after a worker found none */
     size_t samples;
 
     struct job_task *pieces; /* if there are several; each takes the next sample in turn */

@@ -70,8 +70,11 @@ void sessions_end_all(struct sessions *sessions, const struct known_model *model
 {
     for (char *name; model && (name = tree_any(&model->sessions));)
         sessions_end(sessions, CONTAINER_OF(name, struct session, name));
-    while (!model && !list_empty(&sessions->open))
-        sessions_end(sessions, CONTAINER_OF(sessions->open.next, struct session, link));
+    for (struct list *each = sessions->open.next, *next; !model && each != &sessions->open;
+         each = next) {
+        next = each->next;
+        sessions_end(sessions, CONTAINER_OF(each, struct session, link));
+    }
 }
 
 struct session *sessions_find(struct sessions *sessions, struct known_model *model,

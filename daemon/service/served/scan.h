@@ -13,8 +13,7 @@ enum candidate_state {
     CANDIDATE_BAD,
 };
 
-/* A file that might be served. All that is known of it passes from scan to scan until it changes.
- */
+/* A file that might be served. What is known of it passes from scan to scan until it changes. */
 struct candidate {
     char *name, *path;
     size_t argument;

@@ -38,7 +38,9 @@ static void clear(struct store_index *index)
     tree_clear(&index->cards, free);
     tree_clear(&index->names, NULL);
     tree_clear(&index->names_by_id, free);
-    index->n_graphs = index->n_names = index->bytes = 0;
+    index->n_graphs = 0;
+    index->n_names = 0;
+    index->bytes = 0;
 }
 
 void index_free(struct store_index *index)
