@@ -92,7 +92,8 @@ const void *constant_derive(struct constant *constant, derive_fn *derive, const 
     entry->data = data ? pool_alloc(&cache->pool, size, 1) : NULL;
     if (entry->data)
         derive(entry->data, data, params);
-    if (size >= WORTH_RELEASING)
+    /* Once in so many bytes, however small the pieces are. */
+    if ((uintptr_t)entry->data % WORTH_RELEASING + size >= WORTH_RELEASING)
         cache_release_mapping(cache);
     return entry->data;
 }

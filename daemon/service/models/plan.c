@@ -4,9 +4,13 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "util/size.h"
 #include "util/text.h"
+
+/* Packing gives a mapping's pages back as it goes, but the system maps them 2 MB at a time. */
+enum { PAGED_IN = 4 << 20 };
 
 static struct cached_graph *graph_of(const struct cached_plan *plan)
 {
@@ -65,6 +69,8 @@ static bool compile(struct cache_entry *entry, const tosa_guard *guard, size_t *
         .outputs = variant->outputs,
         .memory_limit = config->memory,
     };
+    if (!guard->reserve(guard->context, plan->paged_in))
+        return service_fail_no_memory(error);
     tosa_error cause;
     plan->compiled = tosa_model_compile(graph->loaded, &options, guard, &cause);
     plan->loaded_size = tosa_model_size(graph->loaded);
@@ -141,6 +147,8 @@ struct cached_plan *plan_start(struct cached_graph *graph, const struct plan_var
         cache_discard_build(build);
         return NULL;
     }
+    if (graph->mapped && !graph->compiled)
+        plan->paged_in = MIN(graph->file.size, PAGED_IN);
     model->models->n_plans++;
     model->models->metrics->misses++;
     /* A second try goes on, or a client whose deadline is shorter would never get an answer. */

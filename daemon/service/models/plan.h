@@ -17,6 +17,7 @@ struct cached_plan {
     tosa_plan *compiled;
     const tosa_plan_info *info;
     uint64_t cost_ns;   /* of one sample as measured; 0 before the first run */
+    size_t paged_in;    /* bytes of the file that compiling it keeps in memory */
     size_t loaded_size; /* of its graph after it was compiled */
 };
 
