@@ -64,7 +64,7 @@ INLINE vi32 add_across(tosa_dtype dtype, vi32 sums[LANES])
 {
     unrolled_for (int distance = 1; distance < LANES; distance *= 2) {
         vi32 odd = (lane_numbers() & distance) != 0;
-        unrolled_for (int i = 0; i < LANES / 2 / distance; i++) {
+        unrolled_for (int i = 0; i * distance < LANES / 2; i++) {
             vi32 a = sums[2 * i], b = sums[2 * i + 1];
             sums[i] = add_sums(dtype, choose(odd, b, a), swap_lanes(choose(odd, a, b), distance));
         }

@@ -122,7 +122,7 @@ INLINE void run_tiles(enum product_kind kind, int lanes, int vectors, const stru
                 unrolled_for (int v = 0; v < vectors; v++)
                     out[v * apart] = unfold(t, sums + r * vectors + v, vectors, p->bias[v]);
         else
-            unrolled_for (int i = 0; i < t.rows * vectors / lanes; i++)
+            unrolled_for (int i = 0; i * lanes < t.rows * vectors; i++)
                 *out++ = unfold(t, sums + i * lanes, 1, p->bias[i % vectors]);
     }
 }
