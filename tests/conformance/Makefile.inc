@@ -1,5 +1,7 @@
 EXTRA_DIST += \
-    tests/conformance/conformance.py \
+    tests/conformance/requirements.txt \
+    tests/conformance/sample.py \
+    tests/conformance/suite.py \
     tests/conformance/tosad_sut.py \
     tests/conformance/winograd.py
 
@@ -8,5 +10,5 @@ SUITE_INTERPRETER = python3
 SUITE = conformance-suite
 
 conformance: all
-	$(SUITE_INTERPRETER) -B $(top_srcdir)/tests/conformance/conformance.py \
+	$(SUITE_INTERPRETER) -B $(top_srcdir)/tests/conformance/suite.py \
 	    --tosad $(abs_top_builddir)/tosad$(EXEEXT) --suite $(SUITE) $(SUITE_OPTIONS) $(OPERATORS)

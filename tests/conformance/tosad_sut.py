@@ -4,10 +4,19 @@ The module's arguments are the program, which is `tosad` by default, and then it
 `--sut-module-args tosad_sut:build/tosad tosad_sut:--isa=portable`.
 """
 
+import importlib
+import importlib.util
 import subprocess
 
-from tosa_tools.runner.tosa_test_runner import TosaTestRunner
+# Up to 2026.5, tosa-tools installs its packages at the top level.
+PACKAGE = "tosa_tools." if importlib.util.find_spec("tosa_tools") else ""
 
+
+def tool(name):
+    return importlib.import_module(PACKAGE + name)
+
+
+TosaTestRunner = tool("runner.tosa_test_runner").TosaTestRunner
 Result = TosaTestRunner.TosaGraphResult
 
 # Given a desc.json, tosad exits as the reference model does. Anything else, a crash included, must

@@ -2,7 +2,8 @@
 """Generate Arm's TOSA conformance suite, operator by operator, and let Arm's tools judge tosad.
 
 An operator's tests are generated once and then kept in the suite's folder, with the reference
-model's results. Needs the PyPI package tosa-tools.
+model's results. Needs the PyPI package tosa-tools: 2026.11 for TOSA 1.0, or 2026.5 for the
+block-scaled operators.
 """
 
 import argparse
@@ -17,24 +18,28 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import tosa_tools
+import sample
 import tosad_sut
-from tosa_tools.runner import tosa_refmodel_compliance_sut_run as reference
-from tosa_tools.runner import tosa_verif_run_tests
 
-TOOLS = Path(tosa_tools.__path__[0])
+reference = tosad_sut.tool("runner.tosa_refmodel_compliance_sut_run")
+tosa_verif_run_tests = tosad_sut.tool("runner.tosa_verif_run_tests")
+
+TOOLS = Path(reference.__file__).parents[1]
+GENERATOR = f"--generate-lib-path={TOOLS}/tosa_reference_model/libtosa_reference_generate_lib.so"
 TOOL_PATHS = [
     f"--ref-model-path={TOOLS}/bin/tosa_reference_model",
-    f"--verify-path={TOOLS}/bin/tosa_verify",
     f"--schema-path={TOOLS}/bin/tosa.fbs",
-    f"--generate-lib-path={TOOLS}/tosa_reference_model/libtosa_reference_generate_lib.so",
+    f"--flatc-path={TOOLS}/bin/flatc",
+    GENERATOR,
 ]
-VERSION = "1.0.2"
+VERSION = "1.0.2" if tosad_sut.PACKAGE else "1.1.0-draft"
 
 
 def all_operators():
     config = json.loads((TOOLS / "conformance" / "cts-config_v1.0.json").read_text())
-    del config["$comment"]
+    config.pop("$comment", None)
+    if VERSION != "1.0.2":
+        return sorted(name for name in config if name.endswith("_block_scaled"))
     return sorted(name for name in config if config[name].get("from_version", "1.0") < "1.1")
 
 
@@ -52,6 +57,7 @@ def generate(operator, folder, jobs):
         f"--build-directory={partial / 'build'}",
         f"--output-directory={partial}",
         f"--jobs={jobs}",
+        *TOOL_PATHS,
     ]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with log.open("w") as out:
@@ -68,7 +74,9 @@ def judge(tosad, test):
     These are the steps of tosa_verif_run_tests, except that the reference model's results, which
     take most of the time, are kept from one run to the next.
     """
-    settings = tosa_verif_run_tests.parseArgs([f"--test={test}", *TOOL_PATHS])
+    settings = tosa_verif_run_tests.parseArgs(
+        [f"--test={test}", f"--verify-path={TOOLS}/bin/tosa_verify", *TOOL_PATHS]
+    )
     with contextlib.redirect_stdout(io.StringIO()):
         runner = tosad_sut.TosaSUTRunner(settings, tosad, test)
         runner.readyDataFiles()
@@ -99,6 +107,7 @@ def parse_arguments():
     parser.add_argument("--tosad", default="tosad", help="the program to judge")
     parser.add_argument("--isa", help="the highest level of kernels to use")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--sample", action="store_true", help="a few tests of each operator")
     parser.add_argument("--discard", action="store_true", help="delete an operator that passes")
     arguments = parser.parse_args()
     if unknown := set(arguments.operators) - set(all_operators()):
@@ -112,9 +121,14 @@ def main():
     total = total_passes = 0
     for operator in arguments.operators or all_operators():
         folder = arguments.suite.resolve() / operator
-        if not (folder / "tests").exists():
+        kept = folder / ("sample" if arguments.sample else "tests")
+        if not kept.exists() and arguments.sample:
+            sample.generate(operator, kept, [GENERATOR, f"--tosa-version={VERSION}"])
+        elif not kept.exists():
             generate(operator, folder, arguments.jobs)
-        tests = sorted(desc.parent for desc in (folder / "tests").rglob("desc.json"))
+        tests = sorted(desc.parent for desc in kept.rglob("desc.json"))
+        if not tests:
+            sys.exit(f"{operator}: no test was generated")
         passes = count_passes(tests, tosad, arguments.jobs)
         print(f"{operator}: {passes} of {len(tests)} passed", flush=True)
         total += len(tests)
