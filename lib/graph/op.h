@@ -47,6 +47,10 @@ uint64_t op_macs(const struct node *node);
 /* Roughly the longest that the reference kernel takes for the whole node, in nanoseconds. */
 double op_cost(const struct node *node);
 
+/* CAST_TO_BLOCK_SCALED keeps each magnitude below this FP32 number, as Arm's reference model does:
+ * the type's largest value, or the next float for FP8E4M3, which may reach its largest. */
+double scaled_limit(tosa_dtype dtype);
+
 /* Sets the error of a SCATTER that has an index out of range. */
 void report_scatter_index(const struct node *node, const void *const in[], tosa_error *error);
 

@@ -29,14 +29,14 @@ static struct value *round_trip(tosa_dtype dtype, struct numbers numbers)
     return INFER(SLICE, TOSA_FP32, wide, ENTRIES(0), ENTRIES((int64_t)numbers.count));
 }
 
-CASE(a_scale_is_the_least_that_nothing_overflows)
+CASE(a_scale_is_that_of_the_reference_model)
 {
-    EXPECT(cast_block(TOSA_FP4E2M1, NUMBERS(1, -6.999))[1], 1);
-    EXPECT(cast_block(TOSA_FP4E2M1, NUMBERS(1, -7))[1], 2);
-    EXPECT(cast_block(TOSA_FP8E4M3, NUMBERS(464))[1], 1); /* the tie goes down, to 448 */
-    EXPECT(cast_block(TOSA_FP8E4M3, NUMBERS(464.001))[1], 2);
-    EXPECT(cast_block(TOSA_FP8E5M2, NUMBERS(61440))[1], 2);
-    EXPECT(cast_block(TOSA_MXINT8, NUMBERS(127.5))[1], 128);
+    EXPECT(cast_block(TOSA_FP4E2M1, NUMBERS(1, -5.999))[1], 1);
+    EXPECT(cast_block(TOSA_FP4E2M1, NUMBERS(1, -6))[1], 2);
+    EXPECT(cast_block(TOSA_FP8E4M3, NUMBERS(448))[1], 1);
+    EXPECT(cast_block(TOSA_FP8E4M3, NUMBERS(448.001))[1], 2);
+    EXPECT(cast_block(TOSA_FP8E5M2, NUMBERS(57344))[1], 2);
+    EXPECT(cast_block(TOSA_MXINT8, NUMBERS(127))[1], 128);
     EXPECT(cast_block(TOSA_MXINT8, NUMBERS(3.4e38))[1], 0x1p127);
     EXPECT(cast_block(TOSA_FP6E2M3, NUMBERS(0))[1], 0x1p-127);
     EXPECT(cast_block(TOSA_FP6E3M2, NUMBERS(1e-44))[1], 0x1p-127);
@@ -45,11 +45,11 @@ CASE(a_scale_is_the_least_that_nothing_overflows)
 
 CASE(elements_round_to_nearest_even)
 {
-    EXPECT(round_trip(TOSA_FP4E2M1, NUMBERS(24, -1, 1.01, 3, 10, -14, 20)), 24, 0, 2, 4, 8, -16,
+    EXPECT(round_trip(TOSA_FP4E2M1, NUMBERS(23, -1, 1.01, 3, 10, -14, 20)), 24, 0, 2, 4, 8, -16,
            16);
-    EXPECT(round_trip(TOSA_FP6E2M3, NUMBERS(7.7, 0.1, -1.0625)), 7.5, 0.125, -1);
-    EXPECT(round_trip(TOSA_FP6E3M2, NUMBERS(29, 0.1, -5.5)), 28, 0.125, -6);
-    EXPECT(round_trip(TOSA_MXINT8, NUMBERS(-127, 2.5, 3.5)), -127, 2, 4);
+    EXPECT(round_trip(TOSA_FP6E2M3, NUMBERS(7.4, 0.1, -1.0625)), 7.5, 0.125, -1);
+    EXPECT(round_trip(TOSA_FP6E3M2, NUMBERS(27, 0.1, -5.5)), 28, 0.125, -6);
+    EXPECT(round_trip(TOSA_MXINT8, NUMBERS(-126, 2.5, 3.5)), -126, 2, 4);
     EXPECT(round_trip(TOSA_FP4E2M1, NUMBERS(1, NAN)), NAN, NAN);
 }
 
@@ -131,7 +131,7 @@ CASE(blocks_must_be_whole)
 int test_scaled(void)
 {
     const struct CMUnitTest scaled[] = {
-        TEST(a_scale_is_the_least_that_nothing_overflows),
+        TEST(a_scale_is_that_of_the_reference_model),
         TEST(elements_round_to_nearest_even),
         TEST(products_scale_each_block),
         TEST(only_weights_stay_packed),

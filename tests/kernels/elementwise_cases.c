@@ -11,7 +11,7 @@ static struct shape flat(struct builder *b)
 
 static struct shape rows_of(struct builder *b, int64_t rows, int64_t columns)
 {
-    columns = pick_size(b, 2, PICK_FROM(b, 5, 40, 400), columns);
+    columns = pick_size(b, 2, PICK_FROM(b, 5, 40, 400, 2500), columns);
     return SHAPE(pick_size(b, 1, 3, 1), pick_size(b, 1, 1 + 3000 / columns, rows), columns);
 }
 
@@ -160,6 +160,15 @@ static struct value *casts(struct builder *b)
     return build_cast(b, y, any_int(b));
 }
 
+static struct value *fp8_casts(struct builder *b)
+{
+    tosa_dtype narrow = PICK_FROM(b, TOSA_FP8E4M3, TOSA_FP8E5M2);
+    struct value *x = floats(b, any_float(b), flat(b), PICK_FROM(b, 1, 500, 65000));
+    x = build_cast(b, build_unary(b, OP_NEGATE, x), narrow);
+    build_output(b, x);
+    return build_unary(b, OP_ABS, build_cast(b, x, any_float(b)));
+}
+
 static struct value *rescale_randomly(struct builder *b, struct value *x, tosa_dtype to)
 {
     tosa_dtype from = x->dtype;
@@ -234,6 +243,26 @@ static struct value *any_region(struct builder *b)
         values[i] = any_step(b, x, values[pick(b, 0, (int64_t)i - 1)]);
     }
     return values[count - 1];
+}
+
+/* Two parts of one tensor, as a gated linear unit has them. */
+static struct value *sliced_operands(struct builder *b)
+{
+    struct shape whole = rows_of(b, 256, 512), size = whole, start = whole;
+    struct value *x = build_input(b, PICK_FROM(b, TOSA_INT8, TOSA_INT16, TOSA_INT32), whole);
+    struct value *parts[2];
+    for (int axis = 0; axis < whole.rank; axis++)
+        if (pick_size(b, 0, 1, axis == 2))
+            size.dims[axis] = pick_size(b, 1, whole.dims[axis], 256);
+    for (int i = 0; i < 2; i++) {
+        for (int axis = 0; axis < whole.rank; axis++)
+            start.dims[axis] = pick(b, 0, whole.dims[axis] - size.dims[axis]);
+        parts[i] =
+            BUILD(b, OP_SLICE, x->dtype, size, x, build_shape(b, start), build_shape(b, size));
+    }
+    if (!b->typical)
+        build_output(b, build_reduce(b, OP_REDUCE_MAX, parts[0], 2));
+    return build_mul(b, parts[0], parts[1], 0);
 }
 
 static struct value *interpolation(struct builder *b)
@@ -354,8 +383,10 @@ const struct kernel_case elementwise_cases[] = {
     {"int_bits", "pipeline", int_bits, .may_fail = true},
     {"logic", "pipeline", .build = logic},
     {"casts", "pipeline", casts, .may_fail = true},
+    {"fp8_casts", "pipeline", .build = fp8_casts},
     {"rescales", "pipeline", .build = rescales},
     {"any_region", "pipeline", any_region, .may_fail = true, .may_miss = true},
+    {"sliced_operands", "pipeline", .build = sliced_operands},
     {"interpolation", "pipeline", .build = interpolation},
     {"short_gather", "pipeline", short_gather, .may_fail = true},
     {"float_arithmetic", "pipeline", .build = float_arithmetic},

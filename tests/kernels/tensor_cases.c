@@ -1,5 +1,6 @@
 /* Reductions, pools, RESIZE and the operators that move elements. */
 #include <math.h>
+#include <string.h>
 
 #include "kernels/cases.h"
 
@@ -188,9 +189,11 @@ static struct value *resize(struct builder *b, struct value *x, tosa_dtype to, b
 
 static struct value *image(struct builder *b, tosa_dtype dtype, int64_t channels)
 {
+    bool few = pick(b, 0, 1);
     return build_input(b, dtype,
-                       SHAPE(pick_size(b, 1, 2, 1), pick_size(b, 1, 4, 33), pick_size(b, 1, 5, 33),
-                             pick_size(b, 1, 35, channels)));
+                       SHAPE(pick_size(b, 1, 2, 1), pick_size(b, 1, 4, 33),
+                             pick_size(b, 1, few ? 20 : 5, 33),
+                             pick_size(b, 1, few ? 5 : 35, channels)));
 }
 
 static struct value *divide_weights(struct builder *b, struct value *x, tosa_dtype to)
@@ -219,6 +222,21 @@ static struct value *resize_bilinear(struct builder *b)
     return dtype == TOSA_FP32 || !pick_size(b, 0, 3, 1) ? x : divide_weights(b, x, dtype);
 }
 
+/* With the corners aligned, the weights of INT16 pixels take their sums past 32 bits. */
+static struct value *resize_wide(struct builder *b)
+{
+    struct value *x = image(b, TOSA_INT16, 24);
+    struct shape out = shape_of(x);
+    int64_t times = pick_size(b, 1, 3, 2), step = pick(b, 260, 680);
+    for (int axis = 1; axis < 3; axis++)
+        out.dims[axis] = (out.dims[axis] - 1) * times + 1;
+    x = BUILD(b, OP_RESIZE, TOSA_INT48, out, x,
+              build_shape(b, SHAPE(times * step, step, times * step, step)),
+              build_shape(b, SHAPE(0, 0)), build_shape(b, SHAPE(0, 0)));
+    x->producer->attr.bilinear = true;
+    return x;
+}
+
 static struct value *resize_argmax(struct builder *b)
 {
     struct value *x = image(b, TOSA_INT8, 21);
@@ -245,9 +263,18 @@ static struct value *transpose(struct builder *b)
 
 static struct value *transpose_planes(struct builder *b)
 {
-    int64_t planes = pick_size(b, 2, 5, 3), pixels = pick_size(b, 2, 300, 50176);
+    int64_t planes = pick_size(b, 2, PICK_FROM(b, 4, 17), 3), pixels = pick_size(b, 2, 300, 50176);
     struct shape shape = pick_size(b, 0, 1, 1) ? SHAPE(planes, pixels) : SHAPE(pixels, planes);
     return build_transpose(b, build_input(b, any_dtype(b), shape), (int32_t[]){1, 0});
+}
+
+/* From channels last to channels first, as PyTorch's models end. */
+static struct value *pixel_shuffle(struct builder *b)
+{
+    int64_t side = pick_size(b, 2, 4, 2);
+    struct shape shape = SHAPE(pick_size(b, 1, 2, 1), pick_size(b, 1, 3, 136),
+                               pick_size(b, 1, 60, 240), pick_size(b, 1, 9, 3), side, side);
+    return build_transpose(b, build_input(b, any_dtype(b), shape), (int32_t[]){0, 3, 1, 4, 2, 5});
 }
 
 static struct value *concat(struct builder *b)
@@ -294,6 +321,71 @@ static struct value *slice_tile_reverse(struct builder *b)
     x->producer->attr.axis = (int32_t)pick(b, 0, shape.rank - 1);
     x = BUILD(b, OP_SLICE, x->dtype, size, x, build_shape(b, start), build_shape(b, size));
     return BUILD(b, OP_TILE, x->dtype, tiled, x, build_shape(b, multiples));
+}
+
+/* A layout operator of any kind that has such a result. `depth` of them may nest. */
+static struct value *any_part(struct builder *b, tosa_dtype dtype, struct shape out, int depth)
+{
+    struct shape in = out, numbers = SHAPE(0, 0, 0, 0), ones = SHAPE(1, 1, 1, 1);
+    int axis = (int)pick(b, 0, 3);
+    int64_t size = out.dims[axis], cut = pick(b, 0, size - 1);
+    struct value *x;
+    switch (depth ? pick(b, depth == 3 ? 4 : 0, 5) : 6) {
+    case 0:
+        in.dims[axis] += 2;
+        numbers.dims[axis] = pick(b, 0, 2);
+        return BUILD(b, OP_SLICE, dtype, out, any_part(b, dtype, in, depth - 1),
+                     build_shape(b, numbers), build_shape(b, out));
+    case 1:
+        in.dims[axis] /= ones.dims[axis] = size % 2 ? size : 2;
+        return BUILD(b, OP_TILE, dtype, out, build_input(b, dtype, in), build_shape(b, ones));
+    case 2:
+        in.dims[1] = out.dims[2];
+        in.dims[2] = out.dims[1];
+        return build_transpose(b, build_input(b, dtype, in), (int32_t[]){0, 2, 1, 3});
+    case 3:
+        for (int i = 0; i < 2; i++) {
+            int64_t times = out.dims[i + 1] % 2 ? 1 : 2;
+            in.dims[i + 1] /= times;
+            ones.dims[2 * i] = 2 * times;
+            ones.dims[2 * i + 1] = 2;
+            numbers.dims[i] = times - 1;
+        }
+        return BUILD(b, OP_RESIZE, dtype, out, build_input(b, dtype, in), build_shape(b, ones),
+                     build_shape(b, SHAPE(-numbers.dims[0], -numbers.dims[1])),
+                     build_shape(b, SHAPE(numbers.dims[0], numbers.dims[1])));
+    case 4:
+        numbers = (struct shape){.rank = 6};
+        axis = (int)pick(b, 0, 2);
+        in.dims[axis] -= numbers.dims[2 * axis + pick(b, 0, 1)] = pick(b, 0, out.dims[axis] - 1);
+        int64_t *padding = pool_alloc(&b->graph->pool, 8, sizeof *padding);
+        memcpy(padding, numbers.dims, sizeof numbers.dims);
+        x = graph_add_value(b->graph, b->block, "", TOSA_SHAPE, 1, &(int64_t){8});
+        x->data = padding;
+        return BUILD(b, OP_PAD, dtype, out, any_part(b, dtype, in, depth - 1), x,
+                     build_scalar(b, dtype, 1, -77));
+    case 5:
+        numbers = out;
+        in.dims[axis] -= numbers.dims[axis] = cut;
+        x = any_part(b, dtype, in, depth - 1);
+        if (!cut)
+            return x;
+        x = BUILD(b, OP_CONCAT, dtype, out, x, any_part(b, dtype, numbers, depth - 1));
+        x->producer->attr.axis = axis;
+        return x;
+    default:
+        return build_input(b, dtype, out);
+    }
+}
+
+static struct value *nested_parts(struct builder *b)
+{
+    tosa_dtype dtype = PICK_FROM(b, TOSA_INT8, TOSA_FP16, TOSA_FP32);
+    struct shape shape = SHAPE(pick(b, 1, 2), 2 * pick(b, 1, 4), 2 * pick(b, 1, 20),
+                               pick(b, 1, PICK_FROM(b, 5, 50)));
+    for (int i = 0; i < 3; i++)
+        build_output(b, any_part(b, dtype, shape, 3));
+    return any_part(b, dtype, shape, 3);
 }
 
 /* As a depth multiplier does. */
@@ -379,9 +471,12 @@ const struct kernel_case tensor_cases[] = {
     {"average_pool", "pool", average_pool, .tolerance.absolute = 1e-6},
     {"resize_nearest", "resize_nearest", .build = resize_nearest},
     {"resize_bilinear", "resize_bilinear", resize_bilinear, .tolerance.absolute = 1e-6},
+    {"resize_wide", "resize_bilinear", .build = resize_wide},
     {"resize_argmax", "resize_argmax", .build = resize_argmax},
     {"transpose", "move", transpose, .may_miss = true},
     {"transpose_planes", "move", .build = transpose_planes},
+    {"pixel_shuffle", "move", .build = pixel_shuffle},
+    {"nested_parts", "move", nested_parts, .may_miss = true},
     {"concat", "move", .build = concat},
     {"pad", "move", pad, .may_miss = true},
     {"slice_tile_reverse", "move", .build = slice_tile_reverse},

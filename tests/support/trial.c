@@ -37,30 +37,30 @@ void trial_free(struct trial *trial)
     tosa_plan_free(trial->plan);
 }
 
-struct crew {
+struct workers {
     tosa_team *team;
     atomic_int arrived;
     atomic_bool done;
 };
 
 struct helper {
-    struct crew *crew;
-    bool seated;
+    struct workers *workers;
+    bool counted;
     pthread_t thread;
 };
 
 static bool stay(void *context)
 {
     struct helper *helper = context;
-    if (!helper->seated)
-        helper->crew->arrived++;
-    helper->seated = true;
-    return !helper->crew->done;
+    if (!helper->counted)
+        helper->workers->arrived++;
+    helper->counted = true;
+    return !helper->workers->done;
 }
 
 static void *help(void *context)
 {
-    tosa_team_help(((struct helper *)context)->crew->team, stay, context);
+    tosa_team_help(((struct helper *)context)->workers->team, stay, context);
     return NULL;
 }
 
@@ -72,22 +72,22 @@ void trial_run(struct trial *trial, int threads)
     for (size_t i = 0; i < signature_of(trial)->n_outputs; i++)
         memset(trial->outputs[i], DIRT, tosa_tensor_size(&signature_of(trial)->outputs[i]));
 
-    struct crew crew = {.team = threads > 1 ? tosa_team_new() : NULL};
+    struct workers workers = {.team = threads > 1 ? tosa_team_new() : NULL};
     struct helper helpers[MAX_HELPERS];
     for (int i = 0; i < threads - 1; i++) {
-        helpers[i] = (struct helper){.crew = &crew};
+        helpers[i] = (struct helper){.workers = &workers};
         if (pthread_create(&helpers[i].thread, NULL, help, &helpers[i]))
             abort();
     }
-    while (crew.arrived < threads - 1)
+    while (workers.arrived < threads - 1)
         sched_yield();
     trial->error = (tosa_error){TOSA_OK, ""};
     tosa_run(trial->plan, trial->inputs, trial->outputs,
-             &(tosa_run_options){.arena = trial->arena, .team = crew.team}, &trial->error);
-    crew.done = true;
+             &(tosa_run_options){.arena = trial->arena, .team = workers.team}, &trial->error);
+    workers.done = true;
     for (int i = 0; i < threads - 1; i++)
         pthread_join(helpers[i].thread, NULL);
-    tosa_team_free(crew.team);
+    tosa_team_free(workers.team);
 }
 
 static bool floats_agree(double actual, double expected, struct tolerance tolerance)

@@ -32,7 +32,14 @@ static bool rule_cast_to(struct check *check)
     return rule_same_shape(check) && check_scaled(check, check->node->in[0], check->node->out[1]);
 }
 
-/* The least power of two under which no element of the block rounds past the type's largest. */
+double scaled_limit(tosa_dtype dtype)
+{
+    uint32_t code = narrow_overflow_code(dtype);
+    float largest = narrow_decode(dtype, code - 1);
+    return code % 2 ? nextafterf(largest, INFINITY) : largest;
+}
+
+/* The least power of two that brings the whole block below the limit. */
 static double block_scale(const struct op_call *call, size_t first)
 {
     double largest = 0;
@@ -44,7 +51,7 @@ static double block_scale(const struct op_call *call, size_t first)
     }
     int exponent, room;
     double fraction = frexp(largest, &exponent);
-    exponent += fraction >= frexp(narrow_overflow(call->node->out[0]->dtype), &room);
+    exponent += fraction >= frexp(scaled_limit(call->node->out[0]->dtype), &room);
     return ldexp(1, largest ? (int)clamp_int(exponent - room, -127, 127) : -127);
 }
 

@@ -10,6 +10,11 @@ INLINE vi8 look_up(const int8_t *table, vi8 v)
     return (vi8)found;
 }
 
+INLINE bytes16 shuffle_bytes(bytes16 v, bytes16 index)
+{
+    return (bytes16)vqtbl1q_s8((int8x16_t)v, (uint8x16_t)index);
+}
+
 INLINE vi32 gather(const int32_t *table, vi32 index)
 {
     return (vi32){table[index[0]], table[index[1]], table[index[2]], table[index[3]]};

@@ -9,6 +9,12 @@ INLINE vi8 look_up(const int8_t *table, vi8 v)
     EACH_LANE(vi8, table[v[i] + 128]);
 }
 
+/* Each index is below 16. */
+INLINE bytes16 shuffle_bytes(bytes16 v, bytes16 index)
+{
+    EACH_LANE(bytes16, v[index[i]]);
+}
+
 INLINE vi32 gather(const int32_t *table, vi32 index)
 {
     EACH_LANE(vi32, table[index[i]]);

@@ -13,6 +13,8 @@ struct wide {
     vu64 half[2];
 };
 
+typedef int8_t bytes16 __attribute__((vector_size(16)));
+
 #if defined SIMD_AVX512 || defined SIMD_AVX2
 #include "kernels/x86/lanes.h"
 #elif defined SIMD_NEON
@@ -274,33 +276,6 @@ INLINE vi32 identity(enum fold fold)
     return splat(identities[fold].i);
 }
 
-/* A sum or a product in FP64, for each lane. */
-struct total {
-    double lanes[LANES];
-};
-
-INLINE struct total total_of(vf32 v)
-{
-    struct total total;
-    for (int i = 0; i < LANES; i++)
-        total.lanes[i] = v[i];
-    return total;
-}
-
-INLINE void extend_total(struct total *total, enum fold fold, vf32 v)
-{
-    for (int i = 0; i < LANES; i++)
-        total->lanes[i] = fold == FOLD_FLOAT_SUM ? total->lanes[i] + v[i] : total->lanes[i] * v[i];
-}
-
-INLINE vf32 divide_total(struct total total, double divisor)
-{
-    vf32 v = {0};
-    for (int i = 0; i < LANES; i++)
-        v[i] = (float)(total.lanes[i] / divisor);
-    return v;
-}
-
 /* Integers in the order of the floats, with both zeros alike, and `nan` for a NaN. */
 INLINE vi32 order_floats(vf32 v, vi32 nan)
 {
@@ -315,5 +290,7 @@ INLINE vi32 repeat_element(const char *element, size_t size)
         return load_splat(element);
     if (size == 1)
         return (vi32)(*(const int8_t *)element - (vi8){0});
-    return (vi32)(*(const int16_t *)element - (vi16){0});
+    int16_t half;
+    memcpy(&half, element, sizeof half);
+    return (vi32)(half - (vi16){0});
 }

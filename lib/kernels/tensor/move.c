@@ -36,9 +36,7 @@ INLINE void fill(size_t width, struct plane p)
     }
 }
 
-typedef int8_t block __attribute__((vector_size(16)));
-
-/* The low or the high halves of two blocks, with their elements alternating. */
+/* The low or the high halves of two rows, with their elements alternating. */
 #define ZIP_BYTE(width, high, i)                                                                   \
     ((i) / (width) % 2 * 16 + (high)*8 + (i) / (width) / 2 * (width) + (i) % (width))
 #define ZIP_FOUR(w, h, i)                                                                          \
@@ -47,38 +45,55 @@ typedef int8_t block __attribute__((vector_size(16)));
     __builtin_shufflevector(a, b, ZIP_FOUR(w, h, 0), ZIP_FOUR(w, h, 4), ZIP_FOUR(w, h, 8),         \
                             ZIP_FOUR(w, h, 12))
 
-INLINE block zip(size_t width, bool high, block a, block b)
+INLINE bytes16 zip(size_t width, bool high, bytes16 a, bytes16 b)
 {
     return high ? BY_ELEMENT(ZIP, width, 1, a, b) : BY_ELEMENT(ZIP, width, 0, a, b);
 }
 
-/* A square of blocks. Each round of zips moves one bit of the row into the column. */
-INLINE void transpose_square(size_t width, const struct plane *p, int64_t row, int64_t column)
+/* Rows of 16 bytes, as many as each has elements. */
+struct square {
+    bytes16 rows[sizeof(bytes16)];
+};
+
+/* Reads `count` rows that are `pitch` apart, and transposes them. Each round of zips moves one bit
+ * of the row into the column. */
+INLINE void load_transposed(size_t width, const char *from, int64_t pitch, int64_t count,
+                            struct square *square)
 {
-    size_t side = sizeof(block) / width;
-    block v[sizeof(block)], zipped[sizeof(block)];
+    size_t side = sizeof(bytes16) / width;
+    bytes16 *v = square->rows, zipped[sizeof(bytes16)];
     unrolled_for (size_t i = 0; i < side; i++)
-        memcpy(&v[i], p->from + (column + (int64_t)i) * p->columns.from + row * width, sizeof *v);
+        memcpy(&v[i], from + min_int(i, count - 1) * pitch, sizeof *v);
     unrolled_for (size_t round = 1; round < side; round *= 2) {
         unrolled_for (size_t i = 0; i < side; i++)
             zipped[i] = zip(width, i % 2, v[i / 2], v[side / 2 + i / 2]);
         unrolled_for (size_t i = 0; i < side; i++)
             v[i] = zipped[i];
     }
-    unrolled_for (size_t i = 0; i < side; i++)
-        memcpy(p->to + (row + (int64_t)i) * p->rows.to + column * width, &v[i], sizeof *v);
+}
+
+/* Only `count` of its columns are real. It writes all, a row at a time from the first. */
+INLINE void transpose_square(size_t width, const struct plane *p, int64_t row, int64_t column,
+                             int64_t count)
+{
+    struct square square;
+    load_transposed(width, p->from + column * p->columns.from + row * width, p->columns.from, count,
+                    &square);
+    unrolled_for (size_t i = 0; i < sizeof(bytes16) / width; i++)
+        memcpy(p->to + (row + (int64_t)i) * p->rows.to + column * width, &square.rows[i],
+               sizeof(bytes16));
 }
 
 /* Strips of columns keep what is read in the cache. The last squares overlap those before. */
 INLINE void transpose_squares(size_t width, struct plane p)
 {
     enum { STRIP = 128 };
-    int64_t side = (int64_t)(sizeof(block) / width);
+    int64_t side = (int64_t)(sizeof(bytes16) / width);
     for (int64_t strip = 0; strip < p.columns.size; strip += STRIP)
         for (int64_t row = 0; row < p.rows.size; row += side)
             for (int64_t i = strip; i < min_int(strip + STRIP, p.columns.size); i += side)
                 transpose_square(width, &p, min_int(row, p.rows.size - side),
-                                 min_int(i, p.columns.size - side));
+                                 min_int(i, p.columns.size - side), side);
 }
 
 enum { WOVEN = 32 }; /* pixels at a time: a fixed count lets the compiler use its shuffles */
@@ -115,14 +130,79 @@ INLINE bool weaves(size_t width, size_t planes, bool inward, struct plane p)
     return true;
 }
 
+/* Pixels are shorter than a square's side, and each spills into those that follow it. So the last
+ * are left over, to be copied exactly. */
+INLINE struct plane zip_pixels(size_t width, struct plane p)
+{
+    int64_t side = (int64_t)(sizeof(bytes16) / width), pixel = p.columns.size * (int64_t)width;
+    int64_t safe = p.rows.size - (int64_t)sizeof(bytes16) / pixel;
+    if (p.rows.to != pixel || safe < side)
+        return p;
+    for (int64_t row = 0; row < safe; row += side)
+        transpose_square(width, &p, min_int(row, safe - side), 0, p.columns.size);
+    p.rows.size -= safe;
+    return (struct plane){p.rows, p.columns, p.from + safe * p.rows.from, p.to + safe * pixel};
+}
+
 INLINE void transpose(size_t width, struct plane p)
 {
-    if (min_int(p.rows.size, p.columns.size) * width >= sizeof(block))
+    if (min_int(p.rows.size, p.columns.size) * width >= sizeof(bytes16))
         transpose_squares(width, p);
     else if (!weaves(width, 2, true, p) && !weaves(width, 3, true, p) &&
              !weaves(width, 4, true, p) && !weaves(width, 2, false, p) &&
              !weaves(width, 3, false, p) && !weaves(width, 4, false, p))
-        copy_runs(width, 0, p);
+        copy_runs(width, 0, p.columns.size * width < sizeof(bytes16) ? zip_pixels(width, p) : p);
+}
+
+/* A square may read into the pixels that follow its own, so the last are copied one by one. */
+INLINE void unzip(size_t width, const struct move *m, struct move_axis pixels, const char *from,
+                  char *to)
+{
+    int64_t side = (int64_t)(sizeof(bytes16) / width), n_planes = m->n_planes;
+    int64_t safe = pixels.size - divide_up(sizeof(bytes16), pixels.from);
+    const int64_t *planes = m->planes;
+    safe = safe < side ? 0 : safe;
+    for (int64_t i = 0; i < safe; i += side)
+        for (int64_t first = 0, at = min_int(i, safe - side); first < n_planes; first += side) {
+            struct square square;
+            load_transposed(width, from + at * pixels.from + first * width, pixels.from, side,
+                            &square);
+            unrolled_for (int64_t k = 0; k < side; k++)
+                if (first + k < n_planes)
+                    memcpy(to + planes[first + k] + at * width, &square.rows[k], sizeof(bytes16));
+        }
+    for (int64_t i = safe; i < pixels.size; i++)
+        for (int64_t k = 0; k < n_planes; k++)
+            memcpy(to + planes[k] + i * width, from + i * pixels.from + k * width, width);
+}
+
+static void move_runs(size_t width, struct plane p)
+{
+    if (width > 16 && width <= 32)
+        copy_runs(width, 16, p);
+    else if (width == 16)
+        copy_runs(16, 0, p);
+    else if (width > 8 && width < 16)
+        copy_runs(width, 8, p);
+    else if (width == 8)
+        copy_runs(8, 0, p);
+    else if (width > 4 && width < 8)
+        copy_runs(width, 4, p);
+    else if (width == 3)
+        copy_runs(3, 2, p);
+    else
+        BY_WIDTH(copy_runs, width, 0, p);
+}
+
+/* A few columns are done one at a time, in strips that stay in the cache. */
+static void move_by_columns(size_t width, struct plane p)
+{
+    enum { STRIP = 64 };
+    for (int64_t row = 0; row < p.rows.size; row += STRIP) {
+        struct move_axis strip = {min_int(STRIP, p.rows.size - row), p.rows.from, p.rows.to};
+        move_runs(width, (struct plane){p.columns, strip, p.from + row * strip.from,
+                                        p.to + row * strip.to});
+    }
 }
 
 static void move_plane(const struct move *m, struct plane p)
@@ -131,12 +211,13 @@ static void move_plane(const struct move *m, struct plane p)
         BY_ELEMENT(transpose, m->width, p);
     else if (m->kind == MOVE_FILL)
         BY_ELEMENT(fill, m->width, p);
-    else if (m->width >= 8 && m->width <= 16)
-        copy_runs(m->width, 8, p);
-    else if (m->width > 16 && m->width <= 32)
-        copy_runs(m->width, 16, p);
+    else if (m->kind == MOVE_RUNS)
+        (p.columns.size <= 4 && m->width <= 32 && p.rows.size > 4 ? move_by_columns
+                                                                  : move_runs)(m->width, p);
     else
-        BY_WIDTH(copy_runs, m->width, 0, p);
+        for (int64_t row = 0; row < p.rows.size; row++)
+            BY_ELEMENT(unzip, m->width, m, p.columns, p.from + row * p.rows.from,
+                       p.to + row * p.rows.to);
 }
 
 static void move_from(const struct move *m, int axis, const char *from, char *to)

@@ -18,9 +18,12 @@ struct move {
         MOVE_RUNS,
         MOVE_FILL,      /* the innermost axis repeats one element, and writes a run */
         MOVE_TRANSPOSE, /* it writes a run, and the axis before it reads one */
+        MOVE_UNZIP, /* it writes a run in each of some planes, whose elements it reads in turn */
     } kind;
-    int rank;  /* at least 2 */
-    int split; /* the axis that units divide, or `rank` for the run itself */
+    int64_t n_planes;
+    const int64_t *planes; /* the offset of each */
+    int rank;              /* at least 2 */
+    int split;             /* the axis that units divide, or `rank` for the run itself */
     struct move_axis axes[MAX_MOVE_RANK];
 };
 

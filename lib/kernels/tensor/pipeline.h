@@ -18,10 +18,11 @@
     X(store_8) X(store_16) X(store_32) X(store_f16) X(store_bf16) X(store_64)                      \
     X(add) X(subtract) X(subtract_from) X(multiply) X(min) X(max) X(clamp)                         \
     X(and) X(or) X(xor) X(shift_left) X(shift_right) X(shift_signed) X(shift_rounded)              \
-    X(count_zeros) X(count_down) X(equal) X(greater) X(less) X(select) X(scale) X(scale_twice)                   \
+    X(count_zeros) X(count_down) X(equal) X(greater) X(less) X(select) X(scale) X(scale_twice)     \
     X(look_up_8) X(look_up_32) X(interpolate)                                                      \
     X(require) X(checked_add) X(checked_subtract) X(divide) X(shifted_product) X(rescale)          \
     X(to_float) X(to_int) X(round_f16) X(round_bf16) X(order)                                      \
+    X(from_e4m3) X(from_e5m2) X(to_e4m3) X(to_e5m2)                                                \
     X(float_add) X(float_subtract) X(float_subtract_from) X(float_multiply) X(float_clamp)         \
     X(float_max) X(float_min) X(number_max) X(number_min)                                          \
     X(float_equal) X(float_greater) X(float_at_least)                                              \
@@ -35,6 +36,12 @@ enum { MAX_STAGE_OPERANDS = 3 };
 
 /* Options of STAGE_rescale. STAGE_power takes the first too. */
 enum { CHECKS_INPUT = 1, CHECKS_RESULT = 2, ROUNDS_TWICE = 4 };
+
+/* The table of STAGE_interpolate, in the two forms that levels read: each segment's two ends. */
+enum { SEGMENTS = 512 };
+struct segments {
+    int16_t pairs[SEGMENTS][2], ends[2][SEGMENTS];
+};
 
 union immediate {
     struct scaling scaling;
@@ -59,6 +66,7 @@ struct walk {
     bool repeats;
     int rank;
     size_t sizes[TOSA_MAX_RANK], strides[TOSA_MAX_RANK];
+    size_t first; /* element */
 };
 
 enum home {
@@ -73,18 +81,24 @@ enum home {
 struct stream {
     enum home home;
     int32_t value;
-    size_t input, place, period;
-    size_t buffer; /* where in the scratch it has room for a block or a tile, and a vector */
+    size_t input, period;
+    size_t place;  /* of its first element, in bytes */
+    size_t buffer; /* where in the scratch it has room for a block, or a chunk if it has a walk */
     size_t size;   /* of an element */
-    const struct walk *walk;
-    bool choppy; /* its runs are so short that it is put together a tile at a time, in `buffer` */
+    const struct walk *walk; /* NULL if its elements are consecutive */
 };
+
+/* Whether it is elsewhere for each block. */
+static inline bool stream_moves(const struct stream *stream)
+{
+    return stream->home != HOME_SCALAR && stream->home != HOME_BLOCK;
+}
 
 struct phase {
     bool per_row;
     const struct instruction *code;
     size_t n_moving;
-    const uint16_t *moving; /* the streams that it uses, but for scalars and blocks */
+    const uint16_t *moving; /* the streams that it uses, and that move */
     bool folds;
     enum fold fold;
     size_t from, to;   /* streams in the tile; the first may also be an input of INT8 or 32 bits */
@@ -111,7 +125,21 @@ struct fault {
 enum {
     BLOCK_VECTORS = 8,
     SHORT_VECTORS = 2, /* a phase with no more than these to do has stages that skip the rest */
-    CURSOR_SIZE = 64,  /* the scratch starts with that much for each stream, and once more */
+    CHUNK_BLOCKS = 16, /* a phase finds so many blocks of each stream, and then works on them */
+};
+
+/* One block of a stream. */
+struct block_at {
+    char *at;
+    size_t step; /* in bytes, from one of its vectors to the next: 0 if they are the same */
+};
+
+/* The scratch starts with this. */
+struct machine {
+    size_t count;    /* of the block's elements that are real */
+    size_t position; /* of the block, in its tile */
+    size_t faulty;
+    _Alignas(TOSA_ALIGNMENT) struct block_at blocks[][CHUNK_BLOCKS]; /* by stream */
 };
 
 struct stage_kernels {

@@ -23,6 +23,7 @@ struct kind {
     enum fold fold;
     bool searches, checks;
     bool narrow; /* lanes are as wide as the elements, which serves for a maximum */
+    bool rare;   /* the fields above are not constants, so the loops take one vector at a time */
 };
 
 /* TOSA's reciprocal. Its shift is 30 + bits, so the sum makes up for what that lacks of 32. */
@@ -92,6 +93,39 @@ INLINE vi32 narrow_maximum(struct kind kind, const struct tally *t)
            (vi32)(t->most_unsigned > infinity);
 }
 
+/* What is rare, or varies with the type, is kept out of the many copies of the loops. */
+#define SHARED static __attribute__((noinline))
+
+/* A sum or a product in FP64, for each lane. */
+struct total {
+    double lanes[LANES];
+};
+
+SHARED void start_total(struct total *total, enum fold fold)
+{
+    for (int i = 0; i < LANES; i++)
+        total->lanes[i] = ((vf32)identity(fold))[0];
+}
+
+SHARED void add_to_total(struct total *total, vf32 v)
+{
+    for (int i = 0; i < LANES; i++)
+        total->lanes[i] += v[i];
+}
+
+SHARED vf32 divide_total(const struct total *total, double divisor)
+{
+    vf32 v = {0};
+    for (int i = 0; i < LANES; i++)
+        v[i] = (float)(total->lanes[i] / divisor);
+    return v;
+}
+
+SHARED void store_any(tosa_dtype dtype, void *to, vi32 v, size_t count)
+{
+    store_lanes(dtype, to, v, count);
+}
+
 /* Vectors that are done together: how many, how many channels each has, and how many bytes apart.
  */
 struct group {
@@ -99,19 +133,23 @@ struct group {
 };
 
 /* Where FP32 has overflowed on the way, FP64 may not. */
-static __attribute__((noinline, cold)) vi32
-fold_in_doubles(const struct pooling *p, const struct window *window, size_t offset, vi32 rough)
+SHARED vi32 fold_in_doubles(const struct pooling *p, const struct window *window, size_t offset,
+                            vi32 rough)
 {
-    struct total total = total_of((vf32)identity(p->fold));
+    struct total total;
+    start_total(&total, p->fold);
     for (size_t y = 0, taps = 0; y < window->height; y++)
         for (size_t x = 0; x < window->width; x++) {
             if (++taps % POLL_BLOCK == 0 && work_cancelled(window->work))
                 return rough;
             const char *from = window->first + y * window->y_step + x * window->x_step + offset;
-            extend_total(&total, p->fold, (vf32)load_lanes_within(p->from, from, window->end));
+            vf32 v = (vf32)load_lanes_within(p->from, from, window->end);
+            for (int i = 0; i < LANES; i++)
+                total.lanes[i] =
+                    p->fold == FOLD_FLOAT_SUM ? total.lanes[i] + v[i] : total.lanes[i] * v[i];
         }
     double divisor = p->averages ? (double)(window->height * window->width) : 1;
-    return choose(is_not_finite((vf32)rough), (vi32)divide_total(total, divisor), rough);
+    return choose(is_not_finite((vf32)rough), (vi32)divide_total(&total, divisor), rough);
 }
 
 INLINE void take_taps(struct kind kind, const struct window *window, const char *from, size_t x,
@@ -131,24 +169,24 @@ INLINE bool take_blocks(struct kind kind, const struct window *window, const cha
     bool sums = kind.fold == FOLD_FLOAT_SUM;
     size_t block = sums ? SUM_BLOCK : POLL_BLOCK, taps = 0;
     struct total totals[4];
-    unrolled_for (size_t k = 0; k < group.vectors; k++)
-        totals[k] = total_of((vf32)identity(FOLD_FLOAT_SUM));
+    for (size_t k = 0; sums && k < group.vectors; k++)
+        start_total(&totals[k], FOLD_FLOAT_SUM);
     for (size_t y = 0; y < window->height; y++)
         for (size_t x = 0, end; x < window->width; x = end) {
-            end = min_int(window->width, x + block - taps % block);
+            end = min_int(window->width, x + block - (taps & (block - 1)));
             take_taps(kind, window, from + y * window->y_step, x, end, group, tallies);
             taps += end - x;
             if (taps % POLL_BLOCK == 0 && work_cancelled(window->work))
                 return false;
             unrolled_for (size_t k = 0; k < group.vectors; k++)
-                if (sums && taps % block == 0) {
-                    extend_total(&totals[k], FOLD_FLOAT_SUM, (vf32)tallies[k].value);
+                if (sums && taps % SUM_BLOCK == 0) {
+                    add_to_total(&totals[k], (vf32)tallies[k].value);
                     tallies[k] = empty_tally(kind);
                 }
         }
     unrolled_for (size_t k = 0; k < group.vectors; k++)
         if (sums)
-            tallies[k].value = (vi32)(divide_total(totals[k], 1) + (vf32)tallies[k].value);
+            tallies[k].value = (vi32)(divide_total(&totals[k], 1) + (vf32)tallies[k].value);
     return true;
 }
 
@@ -178,7 +216,7 @@ INLINE bool fold_window(const struct pooling *p, struct kind kind, const struct 
     struct tally tallies[4];
     unrolled_for (size_t k = 0; k < group.vectors; k++)
         tallies[k] = empty_tally(kind);
-    if (window->height * window->width <= SUM_BLOCK)
+    if (!kind.rare && window->height * window->width <= SUM_BLOCK)
         for (size_t y = 0; y < window->height; y++)
             take_taps(kind, window, from + y * window->y_step, 0, window->width, group, tallies);
     else if (!take_blocks(kind, window, from, group, tallies))
@@ -192,8 +230,10 @@ INLINE bool fold_window(const struct pooling *p, struct kind kind, const struct 
             store(at, v);
         else if (kind.narrow)
             store_part(at, v, count * size);
+        else if (!kind.rare && stored == kind.dtype && element_size(kind.dtype) != 2)
+            store_lanes(kind.dtype, at, v, count);
         else
-            store_lanes(stored, at, v, count);
+            store_any(stored, at, v, count);
         fits &= !kind.checks || !any_negative(tallies[k].overflow & (lane_numbers() < (int)count));
     }
     return fits;
@@ -210,7 +250,8 @@ INLINE bool fold_channels(const struct pooling *p, struct kind kind, const struc
         four = (struct group){4, lanes, p->x.stride * window->x_step,
                               p->channels * element_size(p->to)};
     bool fits = true;
-    for (; fits && (four_pixels ? channel < end : channel + span <= end); channel += span) {
+    for (; !kind.rare && fits && (four_pixels ? channel < end : channel + span <= end);
+         channel += span) {
         four.count = min_int(lanes, end - channel);
         fits = fold_window(p, kind, window, channel, to, four);
     }
@@ -249,7 +290,7 @@ INLINE bool pool_row(const struct pooling *p, struct kind kind, struct window *w
     const char *from = (const char *)window->work->in[0] + y * window->y_step;
     char *to = (char *)window->work->out[0] + pixel * pitch;
     for (int64_t x = pixel % p->x.results, count; n_pixels; x += count, n_pixels -= count) {
-        count = count_together(&p->x, x, n_pixels);
+        count = kind.rare && p->x.stride > 1 ? 1 : count_together(&p->x, x, n_pixels);
         window->first = from + clip(&p->x, x, &window->width) * window->x_step;
         if (kind.fold == FOLD_SUM && p->averages && averaged != window->height * window->width)
             set_average(window, averaged = window->height * window->width, p->input_zp);
@@ -305,7 +346,7 @@ static bool pool(const void *params, const struct work *work)
     POOL_IF(TOSA_FP16, .fold = FOLD_FLOAT_SUM);
     POOL_IF(TOSA_BF16, .fold = FOLD_FLOAT_SUM);
     POOL_IF(TOSA_FP32, .fold = FOLD_FLOAT_SUM);
-    return pool_as(p, work, (struct kind){p->from, p->fold, p->searches, p->checks, false});
+    return pool_as(p, work, (struct kind){p->from, p->fold, p->searches, p->checks, .rare = true});
 }
 
 const struct pool_kernels LEVELED(pool_kernels) = {pool};

@@ -11,6 +11,28 @@ INLINE const char *input_row(const struct resizing *r, const struct work *work, 
     return (const char *)work->in[0] + (row / r->y.results * r->y.size + y) * pitch;
 }
 
+INLINE void shuffle_into(char *to, const char *from, const struct shuffle *shuffle)
+{
+    bytes16 v, index;
+    memcpy(&v, from + shuffle->from, sizeof v);
+    memcpy(&index, shuffle->index, sizeof index);
+    v = shuffle_bytes(v, index);
+    memcpy(to, &v, sizeof v);
+}
+
+INLINE void shuffle_row(const struct shuffle *shuffles, const char *from, char *to, size_t size)
+{
+    for (size_t i = 0; i + sizeof(bytes16) < size; i += sizeof(bytes16))
+        shuffle_into(to + i, from, shuffles++);
+    shuffle_into(to + size - sizeof(bytes16), from, shuffles);
+}
+
+INLINE void copy_pixels(size_t pixel, struct resize_axis axis, const char *from, char *to)
+{
+    for (size_t x = 0; x < axis.results; x++)
+        copy_run(to + x * pixel, from + axis.taps[x].first * pixel, pixel);
+}
+
 static bool nearest(const void *params, const struct work *work)
 {
     const struct resizing *r = params;
@@ -21,8 +43,10 @@ static bool nearest(const void *params, const struct work *work)
         char *to = (char *)work->out[0] + row * pitch;
         if (from == last)
             memcpy(to, to - pitch, pitch);
-        for (size_t x = 0; from != last && x < r->x.results; x++)
-            copy_run(to + x * pixel, from + r->x.taps[x].first * pixel, pixel);
+        else if (r->shuffles)
+            shuffle_row(r->shuffles, from, to, pitch);
+        else
+            BY_WIDTH(copy_pixels, pixel, r->x, from, to);
         last = from;
     }
     return true;
@@ -93,6 +117,19 @@ INLINE void blend_rows(const struct resizing *params, bool floats, tosa_dtype dt
                     min_int(LANES, count - i));
 }
 
+static void blend_wide_rows(int32_t *const rows[2], struct weights by, int64_t *to, size_t count)
+{
+    typedef int32_t half __attribute__((vector_size(VECTOR_BYTES / 2)));
+    for (size_t i = 0; i < count; i += LANES / 2) {
+        half top, bottom;
+        memcpy(&top, rows[0] + i, sizeof top);
+        memcpy(&bottom, rows[1] + i, sizeof bottom);
+        vi64 sums = __builtin_convertvector(top, vi64) * by.first[0] +
+                    __builtin_convertvector(bottom, vi64) * by.second[0];
+        store_part(to + i, (vi32)sums, min_int(LANES / 2, count - i) * sizeof *to);
+    }
+}
+
 /* The two widened rows serve as many rows of the result as they can. */
 INLINE bool bilinear_as(const struct resizing *r, const struct work *work, tosa_dtype from,
                         tosa_dtype to)
@@ -112,8 +149,12 @@ INLINE bool bilinear_as(const struct resizing *r, const struct work *work, tosa_
         for (int i = 0; i < 2; i++)
             if (held[i] != wanted[i])
                 widen_row(r, from, held[i] = wanted[i], end, rows[i]);
-        blend_rows(r, is_float_type(from), to, rows, weights_of(is_float_type(from), &r->y, tap),
-                   (char *)work->out[0] + row * count * element_size(to));
+        struct weights by = weights_of(is_float_type(from), &r->y, tap);
+        void *result = (char *)work->out[0] + row * count * element_size(to);
+        if (r->wide)
+            blend_wide_rows(rows, by, result, count);
+        else
+            blend_rows(r, is_float_type(from), to, rows, by, result);
     }
     return true;
 }
@@ -123,6 +164,8 @@ static bool bilinear(const void *params, const struct work *work)
     const struct resizing *r = params;
     if (r->from == TOSA_INT8 && r->to == TOSA_INT8)
         return bilinear_as(r, work, TOSA_INT8, TOSA_INT8);
+    if (r->from == TOSA_INT16 && r->to == TOSA_INT16)
+        return bilinear_as(r, work, TOSA_INT16, TOSA_INT16);
     if (r->from == TOSA_FP32)
         return bilinear_as(r, work, TOSA_FP32, TOSA_FP32);
     return bilinear_as(r, work, r->from, r->to);

@@ -14,10 +14,18 @@ struct resize_axis {
     const struct tap *taps;
 };
 
+/* Sixteen bytes of a result's row, from as many of an input's. The last ends where the row does. */
+struct shuffle {
+    int32_t from;
+    int8_t index[16];
+};
+
 struct resizing {
     tosa_dtype from, to;
     size_t batch, channels;
     struct resize_axis y, x;
+    const struct shuffle *shuffles; /* that make a row of nearest pixels, or NULL */
+    bool wide;                      /* the sums need more than 32 bits */
     bool rescales;
     struct scaling scaling;
     int32_t zero_point;

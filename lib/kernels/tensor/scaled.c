@@ -20,7 +20,7 @@ INLINE int32_t choose_scale(const struct scaled_cast *cast, const vi32 v[])
         largest = max_i32(largest, v[k] & INT32_MAX);
     unrolled_for (int distance = 1; distance < LANES; distance *= 2)
         largest = max_i32(largest, swap_lanes(largest, distance));
-    int64_t bits = largest[0], limit = ((vi32)splat_f32(cast->overflow))[0];
+    int64_t bits = largest[0], limit = ((vi32)splat_f32(cast->limit))[0];
     if (bits >= 0x7f800000)
         return NAN_SCALE;
     if (bits < 1 << 23)

@@ -9,7 +9,7 @@ struct scaled_cast {
     tosa_dtype wide;            /* FP32 or BF16 */
     bool fixed_point;           /* the elements are MXINT8, */
     struct float_format format; /* or else floats of this form */
-    float overflow;             /* the least magnitude that rounds past the largest element */
+    float limit;                /* that scaled magnitudes stay below */
 };
 
 struct scaled_kernels {

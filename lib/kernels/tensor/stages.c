@@ -9,33 +9,40 @@
     {                                                                                              \
         {                                                                                          \
             vi32 v[] = {v0, v1, v2, v3, v4, v5, v6, v7};                                           \
-            if (!body(in, m, v, n))                                                                \
+            if (!body(in, m, blocks, v, n))                                                        \
                 return in;                                                                         \
             v0 = v[0], v1 = v[1], v2 = v[2], v3 = v[3], v4 = v[4], v5 = v[5], v6 = v[6],           \
             v7 = v[7];                                                                             \
         }                                                                                          \
-        return ((stage_fn *)in[1].stage)(in + 1, m, v0, v1, v2, v3, v4, v5, v6, v7);               \
+        return ((stage_fn *)in[1].stage)(in + 1, m, blocks, v0, v1, v2, v3, v4, v5, v6, v7);       \
     }
 
 /* Defines a stage by a body that changes the first `n` vectors of `v`, and returns false on a
  * fault. */
 #define STAGE(name)                                                                                \
-    INLINE bool apply_##name(const struct instruction *in, struct machine *m, vi32 v[], size_t n); \
+    INLINE bool apply_##name(const struct instruction *in, struct machine *m, const char *blocks,  \
+                             vi32 v[], size_t n);                                                  \
     DEFINE_STAGE(stage_##name, apply_##name, BLOCK_VECTORS)                                        \
     DEFINE_STAGE(short_##name, apply_##name, SHORT_VECTORS)                                        \
     INLINE bool apply_##name(UNUSED const struct instruction *in, UNUSED struct machine *m,        \
-                             vi32 v[], size_t n)
+                             UNUSED const char *blocks, vi32 v[], size_t n)
 
-INLINE char *address(const struct instruction *in, const struct machine *m, int operand, size_t k)
+INLINE const struct block_at *block_of(const struct instruction *in, const char *blocks,
+                                       int operand)
 {
-    const struct cursor *cursor = &m->cursors[in->operands[operand]];
-    return cursor->at + k * cursor->step;
+    return (const void *)(blocks + in->operands[operand] * sizeof(struct block_at[CHUNK_BLOCKS]));
+}
+
+INLINE char *address(const struct instruction *in, const char *blocks, int operand, size_t k)
+{
+    const struct block_at *block = block_of(in, blocks, operand);
+    return block->at + k * block->step;
 }
 
 /* What an expression for one vector can name. The compiler drops the loads that it does not. */
 #define NAME_OPERANDS                                                                              \
-    UNUSED vi32 x = v[k], y = load(address(in, m, 0, k)), z = load(address(in, m, 1, k)),          \
-                w = load(address(in, m, 2, k));                                                    \
+    UNUSED vi32 x = v[k], y = load(address(in, blocks, 0, k)),                                     \
+                z = load(address(in, blocks, 1, k)), w = load(address(in, blocks, 2, k));          \
     UNUSED vf32 fx = (vf32)x, fy = (vf32)y;                                                        \
     UNUSED union immediate i = in->immediate
 
@@ -98,7 +105,7 @@ INLINE vi32 load_words(const char *from, bool high)
     }                                                                                              \
     STAGE(name)                                                                                    \
     {                                                                                              \
-        const struct cursor *operand = &m->cursors[in->operands[0]];                               \
+        const struct block_at *operand = block_of(in, blocks, 0);                                  \
         if (operand->step) {                                                                       \
             unrolled_for (size_t k = 0; k < n; k++)                                                \
                 v[k] = each_##name(                                                                \
@@ -115,7 +122,7 @@ INLINE vi32 load_words(const char *from, bool high)
 #define STORE(name, dtype)                                                                         \
     STAGE(name)                                                                                    \
     {                                                                                              \
-        char *to = address(in, m, 0, 0);                                                           \
+        char *to = address(in, blocks, 0, 0);                                                      \
         unrolled_for (size_t k = 0; k < n; k += 4)                                                 \
             store_four(dtype, to + k * LANES * element_size(dtype), v + k);                        \
         return true;                                                                               \
@@ -173,14 +180,32 @@ STAGE(look_up_32)
     return look_up_planes(in->immediate.table, 4, v, n);
 }
 
-/* Each entry of the table is a pair of neighbours. Gathers are slow, so only real ones are made. */
+INLINE vi32 segment_of(vi32 x)
+{
+    return ((x >> 7) + SEGMENTS / 2) & (SEGMENTS - 1);
+}
+
+/* Finding a segment's ends is slow, so it is done only for real elements. */
 STAGE(interpolate)
 {
-    unrolled_for (size_t k = 0; k < n; k++)
-        if (k * LANES < m->count) {
-            vi32 pairs = gather(in->immediate.table, ((v[k] >> 7) + 256) & 511), rest = v[k] & 127;
-            v[k] = dot_i16(splat(0), (vi16)pairs, (vi16)((128 - rest) | rest << 16));
+    const struct segments *table = in->immediate.table;
+    unrolled_for (size_t k = 0; k < n; k += 2) {
+        if (k * LANES >= m->count)
+            break;
+#ifdef SIMD_AVX512
+        vi16 index = pack_i32(segment_of(v[k]), segment_of(v[k + 1]));
+        vi16 low = look_up_words(table->ends[0], index),
+             high = look_up_words(table->ends[1], index);
+        vi16 pairs[] = {zip_i16(low, high, false), zip_i16(low, high, true)};
+#else
+        vi16 pairs[] = {(vi16)gather((const int32_t *)table->pairs, segment_of(v[k])),
+                        (vi16)gather((const int32_t *)table->pairs, segment_of(v[k + 1]))};
+#endif
+        unrolled_for (size_t i = 0; i < 2; i++) {
+            vi32 rest = v[k + i] & 127;
+            v[k + i] = dot_i16(splat(0), pairs[i], (vi16)((128 - rest) | rest << 16));
         }
+    }
     return true;
 }
 
@@ -248,14 +273,17 @@ INLINE vi32 is_defined_power(vf32 x, vf32 y)
     return (x < INFINITY) & (magnitude(y) < INFINITY) & ((x > 0) | ((x == 0) & (y > 0)));
 }
 
+#define E4M3_FORMAT ((struct float_format){8, 3, 7, 0x7f, false})
+#define E5M2_FORMAT ((struct float_format){8, 2, 15, 0x7c, true})
+
 // clang-format off
 LOAD(load_8, TOSA_INT8)
 LOAD(load_16, TOSA_INT16)
 LOAD(load_32, TOSA_INT32)
 LOAD(load_f16, TOSA_FP16)
 LOAD(load_bf16, TOSA_BF16)
-MAP(load_low, load_words(address(in, m, 0, k), false))
-MAP(load_high, load_words(address(in, m, 0, k), true))
+MAP(load_low, load_words(address(in, blocks, 0, k), false))
+MAP(load_high, load_words(address(in, blocks, 0, k), true))
 
 STORE(store_8, TOSA_INT8)
 STORE(store_16, TOSA_INT16)
@@ -299,6 +327,10 @@ CHECKED(power, (bad = ~is_defined_power(fx, fy) & -(i.options & CHECKS_INPUT), p
 MAP(to_float, to_float(x))
 MAP(round_f16, round_f16(fx))
 MAP(round_bf16, round_to_bf16(x))
+MAP(from_e4m3, widen_floats_of(E4M3_FORMAT, x))
+MAP(from_e5m2, widen_floats_of(E5M2_FORMAT, x))
+MAP(to_e4m3, narrow_floats_to(E4M3_FORMAT, fx))
+MAP(to_e5m2, narrow_floats_to(E5M2_FORMAT, fx))
 MAP(order, order_floats(fx, y))
 BINARY(float_add, fx + fy)
 BINARY(float_subtract, fx - fy)

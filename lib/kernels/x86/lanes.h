@@ -23,6 +23,11 @@ INLINE vf32 load_f16(const void *from)
     return X86(cvtph_ps)(load_half(from));
 }
 
+INLINE bytes16 shuffle_bytes(bytes16 v, bytes16 index)
+{
+    return (bytes16)_mm_shuffle_epi8((__m128i)v, (__m128i)index);
+}
+
 INLINE vi32 min_i32(vi32 a, vi32 b)
 {
     return (vi32)X86_BINARY(min_epi32, a, b);
@@ -123,9 +128,19 @@ INLINE vi8 look_up_quickly(const int8_t *table, vi8 v)
     return (vi8)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)v), found[1], found[0]);
 }
 
-INLINE vi32 gather(const int32_t *table, vi32 index)
+/* In a table of 512. It takes the place of `gather`, which is slower. */
+INLINE vi16 look_up_words(const int16_t *table, vi16 index)
 {
-    return (vi32)_mm512_i32gather_epi32((__m512i)index, table, 4);
+    __m512i found[8];
+    unrolled_for (int i = 0; i < 8; i++)
+        found[i] = _mm512_permutex2var_epi16((__m512i)load(table + 64 * i), (__m512i)index,
+                                             (__m512i)load(table + 64 * i + 32));
+    unrolled_for (int bit = 0; bit < 3; bit++) {
+        __mmask32 set = _mm512_test_epi16_mask((__m512i)index, _mm512_set1_epi16(64 << bit));
+        unrolled_for (int i = 0; i < 4 >> bit; i++)
+            found[i] = _mm512_mask_blend_epi16(set, found[2 * i], found[2 * i + 1]);
+    }
+    return (vi16)found[0];
 }
 
 INLINE vi16 pack_f16(vf32 v)

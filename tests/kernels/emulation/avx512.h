@@ -91,8 +91,6 @@ EACH(__m512i, mask_blend_epi16, (__mmask32 mask, __m512i a, __m512i b), i16,
      ZMM(mask >> i & 1 ? b : a).i16[i])
 EACH(__m512i, maskz_loadu_epi8, (__mmask64 mask, const void *from), i8,
      mask >> i & 1 ? ((const int8_t *)from)[i] : 0)
-EACH(__m512i, i32gather_epi32, (__m512i index, const void *table, int scale), i32,
-     *(const int32_t *)((const char *)table + (int64_t)ZMM(index).i32[i] * scale))
 // clang-format on
 
 /* Defines a function whose result has `expression` as bit i. */
@@ -143,7 +141,6 @@ EMULATED __m128i emulate_cvtepi32_epi8(__m512i a)
 
 /* Some compilers have these as macros. */
 #undef _mm512_floor_ps
-#undef _mm512_i32gather_epi32
 #undef _mm512_mask_blend_epi16
 #undef _mm512_mask_blend_epi8
 #undef _mm512_mask_shuffle_epi32
@@ -161,7 +158,6 @@ EMULATED __m128i emulate_cvtepi32_epi8(__m512i a)
 #define _mm512_cvtps_epi32 emulate_cvtps_epi32
 #define _mm512_floor_ps emulate_floor_ps
 #define _mm512_fmadd_ps emulate_fmadd_ps
-#define _mm512_i32gather_epi32 emulate_i32gather_epi32
 #define _mm512_mask_blend_epi16 emulate_mask_blend_epi16
 #define _mm512_mask_blend_epi8 emulate_mask_blend_epi8
 #define _mm512_mask_shuffle_epi32 emulate_mask_shuffle_epi32

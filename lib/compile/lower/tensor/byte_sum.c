@@ -125,10 +125,10 @@ static bool pose(struct compiler *c, const struct byte_sum_match *match, struct 
     return true;
 }
 
-bool solve_byte_sum(struct compiler *c, struct byte_sum_match *match)
+static bool solve(struct compiler *c, struct byte_sum_match *match)
 {
     struct problem p;
-    if (!cannot_fail(c, match) || !pose(c, match, &p))
+    if (!pose(c, match, &p))
         return false;
     int64_t zero_point = rescale_zero_point(match->rescale, OUTPUT_SIDE);
     int64_t min = match->clamp ? max_int(match->clamp->attr.min.i, INT8_MIN) : INT8_MIN;
@@ -147,4 +147,59 @@ bool solve_byte_sum(struct compiler *c, struct byte_sum_match *match)
         .max = (int8_t)max,
     };
     return fitting.low <= fitting.high && offset == match->sum.offset;
+}
+
+/* All that a solution depends on, as a key of the model's cache. It has no padding. */
+struct rescale_key {
+    int64_t dtype, flags, parameters[4];
+};
+
+struct sum_key {
+    bool (*solver)(struct compiler *, struct byte_sum_match *);
+    int64_t op, strict;
+    struct range clamp, bytes[2];
+    struct rescale_key last, chains[2][MAX_CHAIN];
+};
+
+static struct rescale_key key_of(const struct node *rescale)
+{
+    const struct attributes *attr = &rescale->attr;
+    struct rescale_key key = {rescale->out[0]->dtype,
+                              .flags = attr->rounding << 3 | attr->scale32 << 2 |
+                                       attr->input_unsigned << 1 | attr->output_unsigned};
+    for (size_t i = 0; i < COUNT_OF(key.parameters); i++)
+        key.parameters[i] = constant_int(rescale->in[1 + i], 0);
+    return key;
+}
+
+static struct cache_entry *find_solution(struct compiler *c, const struct byte_sum_match *match)
+{
+    struct sum_key key = {solve, match->add->op, c->options->strict, dtype_range(TOSA_INT8),
+                          .last = key_of(match->rescale)};
+    if (match->clamp)
+        key.clamp = (struct range){match->clamp->attr.min.i, match->clamp->attr.max.i};
+    for (int side = 0; side < 2; side++) {
+        key.bytes[side] = facts(c, match->operands[side])->range;
+        struct rescale_key *link = key.chains[side];
+        for (const struct value *v = match->add->in[side]; v != match->operands[side];
+             v = v->producer->in[0])
+            if (v->producer->op == OP_RESCALE)
+                *link++ = key_of(v->producer);
+    }
+    return checked(c, cache_entry(c->cache, &key, sizeof key));
+}
+
+bool solve_byte_sum(struct compiler *c, struct byte_sum_match *match)
+{
+    struct cache_entry *entry = cannot_fail(c, match) ? find_solution(c, match) : NULL;
+    if (entry && entry->state == CACHE_EMPTY) {
+        if (solve(c, match))
+            entry->data = checked(c, pool_copy(&c->cache->pool, &match->sum, sizeof match->sum));
+        if (!c->failed)
+            entry->state = entry->data ? CACHE_FILLED : CACHE_FAILED;
+    }
+    if (!entry || entry->state != CACHE_FILLED)
+        return false;
+    match->sum = *(const struct byte_sum *)entry->data;
+    return true;
 }

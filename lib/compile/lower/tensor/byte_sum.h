@@ -17,6 +17,7 @@ struct byte_sum_match {
  * fills in all but `sum`, and costs next to nothing. */
 bool find_byte_sum(const struct compiler *c, const struct value *out, struct byte_sum_match *match);
 
-/* Fills in `sum`, in some 100 microseconds, having proved it on every pair of bytes. It fails if a
- * REQUIRE could, and for the rare scales that no such formula matches. */
+/* Fills in `sum`, having proved it on every pair of bytes: in some 100 microseconds, once for all
+ * of a model's plans. It fails if a REQUIRE could, and for the rare scales that no such formula
+ * matches. */
 bool solve_byte_sum(struct compiler *c, struct byte_sum_match *match);

@@ -4,6 +4,8 @@
 #include "compile/lower/tensor/terms.h"
 #include "compile/passes/sample.h"
 
+enum { MIN_SLICED_RUN = 16 };
+
 static const char overflows[] = "the result overflows";
 
 static struct range range_of(const struct writer *w, size_t operand)
@@ -58,9 +60,11 @@ static struct expression *float_clamp(struct writer *w, struct expression *x)
 
 static struct expression *float_cast(struct writer *w, struct expression *x)
 {
-    tosa_dtype to = w->node->out[0]->dtype;
+    tosa_dtype from = w->node->in[0]->dtype, to = w->node->out[0]->dtype;
+    if (lane_rows[from].widen)
+        x = apply(w, lane_rows[from].widen, x, NULL);
     if (dtype_is_float(to))
-        return x;
+        return lane_rows[to].narrow ? apply(w, lane_rows[to].narrow, x, NULL) : x;
     if (to == TOSA_BOOL)
         return negation(w, APPLY(w, float_equal, x, real(w, 0)));
     return clamped(w, checked_by(w, "a NaN has no integer value", APPLY(w, to_int, x)),
@@ -153,10 +157,12 @@ static struct expression *table(struct writer *w, struct expression *x)
     const struct value *entries = w->node->in[1];
     if (entries->dtype == TOSA_INT8)
         return APPLY_WITH(w, look_up_8, (union immediate){.table = lasting_data(w->c, entries)}, x);
-    int16_t(*pairs)[2] = lasting(w->c, 512, sizeof *pairs);
-    for (size_t i = 0; pairs && i < 1024; i++)
-        pairs[i / 2][i % 2] = (int16_t)constant_int(entries, i / 2 + i % 2);
-    return APPLY_WITH(w, interpolate, (union immediate){.table = pairs}, x);
+    struct segments *segments = lasting(w->c, 1, sizeof *segments);
+    for (size_t i = 0; segments && i < SEGMENTS; i++)
+        for (size_t end = 0; end < 2; end++)
+            segments->pairs[i][end] = segments->ends[end][i] =
+                (int16_t)constant_int(entries, i + end);
+    return APPLY_WITH(w, interpolate, (union immediate){.table = segments}, x);
 }
 
 static struct expression *int_cast(struct writer *w, struct expression *x)
@@ -340,6 +346,13 @@ static bool is_worth_repeating(const struct compiler *c, const struct value *val
            tosa_dtype_size(node->in[0]->dtype) < tosa_dtype_size(value->dtype);
 }
 
+/* The SLICE that makes a value, if its runs are long enough to be read where they lie; or NULL. */
+static const struct node *long_slice(const struct compiler *c, const struct value *value)
+{
+    const struct node *node = absorbable(c, value);
+    return node && node->op == OP_SLICE && sliced_walk(node).run >= MIN_SLICED_RUN ? node : NULL;
+}
+
 static struct term operand_term(struct progress *p, struct value *value, const struct value *like)
 {
     bool broadcasts = value_count(value) < value_count(like);
@@ -351,7 +364,20 @@ static struct term operand_term(struct progress *p, struct value *value, const s
         }
     if (!broadcasts && is_worth_repeating(p->writer.c, value))
         return express_node(p, value->producer);
+    const struct node *slice = broadcasts ? NULL : long_slice(p->writer.c, value);
+    if (slice)
+        return (struct term){.e = operand_leaf(&p->writer, slice->in[0], sliced_walk(slice))};
     return (struct term){.e = operand_leaf(&p->writer, value, walk_of(value, like))};
+}
+
+/* Whether each element of the result is one of an operand's, give or take its sign. */
+static bool needs_no_rounding(const struct node *node)
+{
+    static const bool picks[OP_COUNT] = {
+        [OP_ABS] = true,     [OP_MAXIMUM] = true, [OP_MINIMUM] = true,    [OP_NEGATE] = true,
+        [OP_RESHAPE] = true, [OP_SELECT] = true,  [OP_REDUCE_MAX] = true, [OP_REDUCE_MIN] = true,
+    };
+    return picks[node->op];
 }
 
 static struct term express_node(struct progress *p, const struct node *node)
@@ -370,7 +396,8 @@ static struct term express_node(struct progress *p, const struct node *node)
         node == p->region->nodes[0] || (user && user->op == OP_TABLE && out->dtype == TOSA_INT8);
     struct term result = operate(w, in);
     w->per_row = value_count(out) < all;
-    if (!w->narrowed && (out->dtype == TOSA_FP16 || out->dtype == TOSA_BF16))
+    if (!w->narrowed && !needs_no_rounding(node) &&
+        (out->dtype == TOSA_FP16 || out->dtype == TOSA_BF16))
         result.e =
             apply(w, out->dtype == TOSA_FP16 ? STAGE_round_f16 : STAGE_round_bf16, result.e, NULL);
     return dtype_is_int(out->dtype, 32) ? settled(w, result, facts(w->c, out)->range) : result;

@@ -4,6 +4,23 @@
 #include "compile/compiler.h"
 #include "kernels/tensor/pipeline.h"
 
+/* How each type gets into lanes and out of them. */
+static const struct {
+    enum stage load, store;
+    enum stage widen, narrow; /* for a float whose lanes hold its code, which only CAST takes */
+} lane_rows[DTYPE_COUNT] = {
+    [TOSA_BOOL] = {STAGE_load_8, .store = STAGE_store_8},
+    [TOSA_INT8] = {STAGE_load_8, .store = STAGE_store_8},
+    [TOSA_INT16] = {STAGE_load_16, .store = STAGE_store_16},
+    [TOSA_INT32] = {STAGE_load_32, .store = STAGE_store_32},
+    [TOSA_INT64] = {.store = STAGE_store_64},
+    [TOSA_FP8E4M3] = {STAGE_load_8, STAGE_store_8, STAGE_from_e4m3, STAGE_to_e4m3},
+    [TOSA_FP8E5M2] = {STAGE_load_8, STAGE_store_8, STAGE_from_e5m2, STAGE_to_e5m2},
+    [TOSA_FP16] = {STAGE_load_f16, .store = STAGE_store_f16},
+    [TOSA_BF16] = {STAGE_load_bf16, .store = STAGE_store_bf16},
+    [TOSA_FP32] = {STAGE_load_32, .store = STAGE_store_32},
+};
+
 /* The REQUIRE that a stage checks. */
 struct check_site {
     const struct node *node;
@@ -57,6 +74,9 @@ size_t folded_count(const struct node *node);
 
 /* How an operand broadcasts to the shape of `result`. */
 struct walk walk_of(const struct value *operand, const struct value *result);
+
+/* How a SLICE takes the elements of its input. */
+struct walk sliced_walk(const struct node *slice);
 
 /* Lists the region's expressions from `first` on. Returns what its first node must store, by a
  * stage that rounds or saturates. */

@@ -44,6 +44,27 @@ struct walk walk_of(const struct value *operand, const struct value *result)
     return walk;
 }
 
+struct walk sliced_walk(const struct node *slice)
+{
+    const struct value *in = slice->in[0], *out = slice->out[0];
+    struct walk walk = {.run = 1};
+    size_t stride = 1, *size = &walk.run, span = 1; /* the stride that would continue `size` */
+    for (int axis = in->rank - 1; axis >= 0; stride *= (size_t)in->shape[axis--]) {
+        walk.first += (size_t)constant_int(slice->in[1], axis) * stride;
+        if (out->shape[axis] == 1)
+            continue;
+        if (stride != span) {
+            walk.strides[walk.rank] = stride;
+            size = &walk.sizes[walk.rank++];
+            *size = 1;
+        }
+        *size *= (size_t)out->shape[axis];
+        span = stride * (size_t)out->shape[axis];
+    }
+    walk.rank = (int)max_int(walk.rank, 1);
+    return walk;
+}
+
 static bool has_steep_slope(const struct value *table)
 {
     for (size_t i = 1; i < value_count(table); i++) {
@@ -90,6 +111,10 @@ bool is_expressible(const struct compiler *c, const struct node *node)
     bool from = rides_lanes(in->dtype) || (in->dtype == TOSA_INT48 && node->op == OP_RESCALE);
     bool to =
         rides_lanes(out->dtype) || (out->dtype == TOSA_INT64 && (indexes || node->op == OP_CAST));
+    if (node->op == OP_CAST && dtype_is_float(in->dtype) && dtype_is_float(out->dtype)) {
+        from |= lane_rows[in->dtype].widen && !in->data;
+        to |= lane_rows[out->dtype].narrow != STAGE_done;
+    }
     if (!from || !to || !value_count(in) ||
         (node->op == OP_GATHER && node->in[1]->dtype != TOSA_INT32))
         return false;
@@ -139,19 +164,20 @@ static void consider(const struct compiler *c, struct region *region, const stru
     const struct node *node = absorbable(c, value);
     if (!node || region->n_nodes == MAX_REGION || !rides_lanes(value->dtype))
         return;
-    struct region grown = *region;
-    size_t uses = 0;
+    bool joined = false;
+    size_t uses = 0, rows = region->rows, columns = region->columns;
     for (size_t i = 0; i < region->n_nodes; i++) {
         struct operands operands = tensor_operands(region->nodes[i]);
         for (size_t k = 0; k < operands.count; k++)
-            uses += operands.values[k] == value && lines_up(&grown, region->nodes[i], value);
-        if (region->nodes[i] == node)
-            return;
+            uses += operands.values[k] == value && lines_up(region, region->nodes[i], value);
+        joined |= region->nodes[i] == node;
     }
-    if (uses == facts(c, value)->uses && is_expressible(c, node) && !has_own_kernel(c, value) &&
-        fits_rows(&grown, node)) {
-        *region = grown;
+    if (!joined && uses == facts(c, value)->uses && is_expressible(c, node) &&
+        !has_own_kernel(c, value) && fits_rows(region, node)) {
         region->nodes[region->n_nodes++] = node;
+    } else {
+        region->rows = rows;
+        region->columns = columns;
     }
 }
 

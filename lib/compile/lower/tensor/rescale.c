@@ -1,4 +1,19 @@
-/* RESCALE as expressions. Most cost no stage or one; the general stage does the rest. */
+/*
+ * RESCALE as expressions. Most cost no stage or one; the general stage does the rest.
+ *
+ * TOSA's result is r = floor((v * m + a) / 2^s), where a = 2^(s - 1) rounds. Adding a zero point z
+ * to r is adding z * 2^s to a, so a = (2z + 1) * 2^(s - 1). Double rounding adds 2^30 for v >= 0
+ * and takes it off for v < 0. With v the term e * 2^k + o, and b = o * m + a:
+ *
+ *     r = floor((e * m * 2^k + b) / 2^s)
+ *
+ * Lazily. If m * 2^k = 2^(s + j) with j >= 0, the product is a multiple of 2^s and leaves the
+ * floor: r = e * 2^j + floor(b / 2^s), which is a term again.
+ *
+ * In one stage. For any t <= k, floor(floor(y / 2^t) / 2^(s - t)) = floor(y / 2^s), and 2^t divides
+ * the product. So r = floor(((e * 2^(k - t)) * m + floor(b / 2^t)) / 2^(s - t)), which also holds
+ * for a negative t, where nothing is dropped. The stage needs s - t >= 32, so t = min(k, s - 32).
+ */
 #include "base/arith.h"
 #include "compile/lower/tensor/terms.h"
 #include "compile/passes/sample.h"

@@ -14,11 +14,11 @@ static const struct node *sole_producer(const struct compiler *c, const struct n
     return sole_user(c, node->in[0]) ? absorbable(c, node->in[0]) : NULL;
 }
 
-static bool fits_kernels(const struct compiler *c, const struct node *resize)
+/* A unit weight is at most 2^11, so a row's sums fit in 32 bits, and those of INT8 pixels too. */
+static bool fits_kernels(const struct node *resize)
 {
-    tosa_dtype dtype = resize->in[0]->dtype;
-    return rides_lanes(dtype) && shape_count(2, resize->out[0]->shape + 2) <= MAX_ROW &&
-           (dtype_is_float(dtype) || range_within(exact_range(c, resize), dtype_range(TOSA_INT32)));
+    return rides_lanes(resize->in[0]->dtype) &&
+           shape_count(2, resize->out[0]->shape + 2) <= MAX_ROW;
 }
 
 /* A short multiplier is lengthened, and for a shift below 32 the sum is to be shifted `left`. */
@@ -34,7 +34,7 @@ static struct scaling scaling_of(const struct node *rescale, int *left)
 bool is_rescaled_resize(const struct compiler *c, const struct node *node)
 {
     const struct node *resize = node && node->op == OP_RESCALE ? sole_producer(c, node) : NULL;
-    if (!resize || resize->op != OP_RESIZE || !resize->attr.bilinear || !fits_kernels(c, resize) ||
+    if (!resize || resize->op != OP_RESIZE || !resize->attr.bilinear || !fits_kernels(resize) ||
         !has_uniform_parameters(node) || !has_constant_scales(c, node) ||
         node->out[0]->dtype == TOSA_INT32)
         return false;
@@ -47,21 +47,65 @@ bool is_rescaled_resize(const struct compiler *c, const struct node *node)
            left < 16;
 }
 
-static struct resize_axis axis_of(struct compiler *c, const struct node *node, int axis, int left)
+static struct tap tap_at(const struct node *node, int axis, int64_t index, int left)
 {
     int64_t unit = constant_int(node->in[1], 2 * axis), last = node->in[0]->shape[axis + 1] - 1;
-    size_t results = (size_t)node->out[0]->shape[axis + 1];
-    struct tap *taps = lasting(c, results, sizeof *taps);
     /* The offset is at least -unit, so adding one more makes the division round down. */
-    int64_t position = constant_int(node->in[2], axis) + unit;
-    for (size_t i = 0; taps && i < results;
-         i++, position += constant_int(node->in[1], 2 * axis + 1)) {
-        int64_t next = position / unit, weight = position % unit;
-        taps[i] = (struct tap){max_int(next - 1, 0), min_int(next, last), weight << left};
-        if (!node->attr.bilinear && 2 * weight >= unit)
-            taps[i].first = taps[i].second;
+    int64_t position =
+        index * constant_int(node->in[1], 2 * axis + 1) + constant_int(node->in[2], axis) + unit;
+    int64_t next = position / unit, weight = position % unit;
+    struct tap tap = {max_int(next - 1, 0), min_int(next, last), weight << left};
+    if (!node->attr.bilinear && 2 * weight >= unit)
+        tap.first = tap.second;
+    return tap;
+}
+
+static struct resize_axis axis_of(struct compiler *c, const struct node *node, int axis, int left)
+{
+    int64_t results = node->out[0]->shape[axis + 1];
+    struct tap *taps = lasting(c, results, sizeof *taps);
+    for (int64_t i = 0; taps && i < results; i++)
+        taps[i] = tap_at(node, axis, i, left);
+    return (struct resize_axis){node->in[0]->shape[axis + 1], results,
+                                constant_int(node->in[1], 2 * axis) << left, taps};
+}
+
+bool repeats_pixels(const struct node *resize)
+{
+    for (int axis = 0; axis < 2; axis++) {
+        int64_t size = resize->in[0]->shape[axis + 1], results = resize->out[0]->shape[axis + 1];
+        if (resize->attr.bilinear || results % size)
+            return false;
+        for (int64_t i = 0; i < results; i++)
+            if (tap_at(resize, axis, i, 0).first != i / (results / size))
+                return false;
     }
-    return (struct resize_axis){last + 1, results, unit << left, taps};
+    return true;
+}
+
+/* Small pixels are moved several at a time, if each piece of the result's row has near sources. */
+static const struct shuffle *plan_shuffles(struct compiler *c, const struct resizing *r)
+{
+    enum { PIECE = sizeof((struct shuffle){0}.index) };
+    int64_t pixel = r->channels * tosa_dtype_size(r->from), size = r->x.results * pixel;
+    int64_t last = r->x.size * pixel - PIECE, count = divide_up(size, PIECE);
+    if (c->failed || pixel >= PIECE || size < PIECE || last < 0)
+        return NULL;
+    struct shuffle *shuffles = temporary(c, count, sizeof *shuffles);
+    for (int64_t i = 0; shuffles && i < count; i++) {
+        int64_t sources[PIECE], from = last, to = min_int(i * PIECE, size - PIECE);
+        for (int k = 0; k < PIECE; k++) {
+            sources[k] = r->x.taps[(to + k) / pixel].first * pixel + (to + k) % pixel;
+            from = min_int(from, sources[k]);
+        }
+        shuffles[i].from = (int32_t)from;
+        for (int k = 0; k < PIECE; k++) {
+            if (sources[k] - from >= PIECE)
+                return NULL;
+            shuffles[i].index[k] = (int8_t)(sources[k] - from);
+        }
+    }
+    return shuffles ? lasting_copy(c, shuffles, count * sizeof *shuffles) : NULL;
 }
 
 /* The shift that a RESCALE comes to, if it never saturates and 8 more bits still fit; or 0. */
@@ -90,6 +134,8 @@ static void add_resize(struct compiler *c, const struct node *resize, const stru
     }
     r.y = axis_of(c, resize, 0, left);
     r.x = axis_of(c, resize, 1, 0);
+    r.shuffles = resize->attr.bilinear ? NULL : plan_shuffles(c, &r);
+    r.wide = r.to == TOSA_INT48 && !range_within(exact_range(c, resize), dtype_range(TOSA_INT32));
     r.margin = r.shift ? (int32_t)divide_up(1 << r.shift, (int64_t)r.y.unit * r.x.unit) : INT32_MAX;
     double pixels = (double)(r.batch * r.y.results * r.x.results);
     const struct resize_kernels *kernels = resize_kernels_at(c->level);
@@ -132,7 +178,7 @@ bool lower_resize(struct compiler *c, const struct node *node)
     const struct node *rescale = is_searched_resize(c, node) ? node->in[0]->producer : node;
     if (is_rescaled_resize(c, rescale))
         add_resize(c, rescale->in[0]->producer, rescale, node);
-    else if (node->op == OP_RESIZE && fits_kernels(c, node))
+    else if (node->op == OP_RESIZE && fits_kernels(node))
         add_resize(c, node, NULL, node);
     else
         return false;

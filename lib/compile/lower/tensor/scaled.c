@@ -1,8 +1,6 @@
 /* Casts to and from block-scaled (MX) tensors. */
 #include "kernels/tensor/scaled.h"
 
-#include <math.h>
-
 #include "compile/lower/tensor/tensor.h"
 
 _Static_assert((int)SCALED_BLOCK == MX_BLOCK, "the kernels know one size of block");
@@ -10,13 +8,11 @@ _Static_assert((int)SCALED_BLOCK == MX_BLOCK, "the kernels know one size of bloc
 static struct scaled_cast describe_cast(tosa_dtype wide, tosa_dtype narrow)
 {
     const struct dtype_row *row = &dtype_rows[narrow];
-    double limit = narrow_overflow(narrow);
     return (struct scaled_cast){wide,
                                 narrow == TOSA_MXINT8,
                                 {row->bits, row->fraction_bits, (1 << row->exponent_bits) / 2 - 1,
                                  (int32_t)narrow_overflow_code(narrow), !row->overflow},
-                                (float)limit < limit ? nextafterf((float)limit, INFINITY)
-                                                     : (float)limit};
+                                (float)scaled_limit(narrow)};
 }
 
 bool lower_scaled_cast(struct compiler *c, const struct node *node)

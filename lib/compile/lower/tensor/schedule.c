@@ -1,11 +1,54 @@
-/* Lays expressions out as phases of instructions, and gives their streams room in the scratch. */
+/*
+ * Lays expressions out as phases of instructions, and gives their streams room in the scratch.
+ *
+ * Why each stream holds its value when it is read. Expressions are listed after their arguments, so
+ * a fold or a spread gets its phase after all those beneath it, and computing one block never meets
+ * another level. An instruction's operands are stored before its accumulator is computed, so
+ * nothing comes between that and the instruction. A stream is written by just one instruction, and
+ * never reused. Within a phase, a block's store comes before its loads, so one block of room is
+ * enough; a stream that a later phase reads is moved to the tile, where all blocks stay.
+ */
 #include <string.h>
 
 #include "base/arith.h"
 #include "compile/lower/tensor/expression.h"
 #include "compile/lower/tensor/tensor.h"
 
-enum { TILE_BYTES = 24576 };
+enum { TILE_BYTES = 24576, SLOW_COST = 6 };
+
+static const struct {
+    bool slow;         /* it takes about SLOW_COST times as long as a sum */
+    enum stage mirror; /* takes the same two arguments the other way round, or is STAGE_done */
+} stage_traits[STAGE_COUNT] = {
+    [STAGE_add] = {.mirror = STAGE_add},
+    [STAGE_subtract] = {.mirror = STAGE_subtract_from},
+    [STAGE_multiply] = {.mirror = STAGE_multiply},
+    [STAGE_greater] = {.mirror = STAGE_less},
+    [STAGE_float_add] = {.mirror = STAGE_float_add},
+    [STAGE_float_subtract] = {.mirror = STAGE_float_subtract_from},
+    [STAGE_float_multiply] = {.mirror = STAGE_float_multiply},
+    [STAGE_checked_add] = {true, STAGE_checked_add},
+    [STAGE_shifted_product] = {true, STAGE_shifted_product},
+    [STAGE_scale] = {.slow = true},
+    [STAGE_scale_twice] = {.slow = true},
+    [STAGE_look_up_8] = {.slow = true},
+    [STAGE_look_up_32] = {.slow = true},
+    [STAGE_interpolate] = {.slow = true},
+    [STAGE_require] = {.slow = true},
+    [STAGE_checked_subtract] = {.slow = true},
+    [STAGE_divide] = {.slow = true},
+    [STAGE_rescale] = {.slow = true},
+    [STAGE_reciprocal] = {.slow = true},
+    [STAGE_sqrt] = {.slow = true},
+    [STAGE_exp] = {.slow = true},
+    [STAGE_log] = {.slow = true},
+    [STAGE_power] = {.slow = true},
+    [STAGE_sigmoid] = {.slow = true},
+    [STAGE_tanh] = {.slow = true},
+    [STAGE_erf] = {.slow = true},
+    [STAGE_sin] = {.slow = true},
+    [STAGE_cos] = {.slow = true},
+};
 
 /* A stream that has no room yet. */
 struct slot {
@@ -61,8 +104,9 @@ static int add_input(struct scheduler *s, const struct expression *leaf)
     walk.run *= cycles ? copies : 1;
     s->inputs[s->n_inputs] = leaf->value;
     struct stream stream = {cycles ? HOME_CYCLE : HOME_INPUT, .input = s->n_inputs++,
-                            .period = leaf->walk.run, .size = tosa_dtype_size(leaf->value->dtype),
-                            .walk = lasting_walk(s, walk)};
+                            .period = leaf->walk.run, .size = tosa_dtype_size(leaf->value->dtype)};
+    stream.place = walk.first * stream.size;
+    stream.walk = walk.repeats || walk.run < count ? lasting_walk(s, walk) : NULL;
     return add_slot(s, stream, leaf->per_row);
 }
 
@@ -77,9 +121,9 @@ static struct instruction *emit(struct scheduler *s, enum stage stage, const int
         if (slot->stream.home == HOME_BLOCK && slot->made != s->n_phases)
             slot->stream.home = HOME_TILE;
     }
-    bool slow = stage >= STAGE_reciprocal || (stage >= STAGE_scale && stage <= STAGE_rescale);
     size_t columns = s->phases[s->n_phases].per_row ? 1 : s->region->columns;
-    s->cost += (slow ? 6.0 : 1.0) * (double)(s->region->rows * columns) / (double)s->block;
+    s->cost += (stage_traits[stage].slow ? SLOW_COST : 1) * (double)(s->region->rows * columns) /
+               (double)s->block;
     return instruction;
 }
 
@@ -110,33 +154,16 @@ static int in_memory(struct scheduler *s, struct expression *e)
     return e->stream ? e->stream : store(s, e);
 }
 
-/* The stage that takes the same two arguments the other way round, or STAGE_done. */
-static enum stage mirrored(enum stage stage)
-{
-    static const enum stage mirrors[STAGE_COUNT] = {
-        [STAGE_add] = STAGE_add,
-        [STAGE_subtract] = STAGE_subtract_from,
-        [STAGE_multiply] = STAGE_multiply,
-        [STAGE_checked_add] = STAGE_checked_add,
-        [STAGE_shifted_product] = STAGE_shifted_product,
-        [STAGE_greater] = STAGE_less,
-        [STAGE_float_add] = STAGE_float_add,
-        [STAGE_float_subtract] = STAGE_float_subtract_from,
-        [STAGE_float_multiply] = STAGE_float_multiply,
-    };
-    return mirrors[stage];
-}
-
 static void apply(struct scheduler *s, const struct expression *e)
 {
     struct expression *arguments[1 + MAX_STAGE_OPERANDS];
     memcpy(arguments, e->arguments, sizeof arguments);
     enum stage stage = e->stage;
-    if (mirrored(stage) && is_in_memory(arguments[0]) &&
+    if (stage_traits[stage].mirror && is_in_memory(arguments[0]) &&
         (!is_in_memory(arguments[1]) || arguments[1] == s->accumulator)) {
         arguments[0] = e->arguments[1];
         arguments[1] = e->arguments[0];
-        stage = mirrored(stage);
+        stage = stage_traits[stage].mirror;
     }
     int operands[MAX_STAGE_OPERANDS], count = 0;
     for (; count < MAX_STAGE_OPERANDS && arguments[count + 1]; count++)
@@ -186,7 +213,7 @@ static void end_phase(struct scheduler *s)
 static bool is_foldable_input(const struct scheduler *s, const struct expression *e)
 {
     return e->kind == LEAF && (e->stage == STAGE_load_8 || e->stage == STAGE_load_32) &&
-           value_count(e->value) == s->region->rows * s->region->columns;
+           e->walk.run == s->region->rows * s->region->columns && !e->walk.repeats;
 }
 
 /* Leaves all of a tile's values of `e` in the scratch, if they are not there yet. */
@@ -224,23 +251,13 @@ static void cross_levels(struct scheduler *s, struct expression *e)
     s->cost += (double)s->region->rows * (2 + (double)s->region->columns / (double)s->block);
 }
 
-static enum stage store_stage(tosa_dtype dtype)
-{
-    size_t size = tosa_dtype_size(dtype);
-    return dtype == TOSA_FP16   ? STAGE_store_f16
-           : dtype == TOSA_BF16 ? STAGE_store_bf16
-           : size == 8          ? STAGE_store_64
-                                : STAGE_store_8 + (int)size / 2;
-}
-
 static void store_result(struct scheduler *s, struct expression *result, const struct value *out)
 {
     size_t count = value_count(out);
     begin_phase(s, count < s->region->rows * s->region->columns);
     compute(s, result);
-    struct stream stream = {HOME_OUTPUT, .size = tosa_dtype_size(out->dtype),
-                            .walk = lasting_walk(s, (struct walk){count, .rank = 1})};
-    emit(s, store_stage(out->dtype), &(int){add_slot(s, stream, false)}, 1);
+    struct stream stream = {HOME_OUTPUT, .size = tosa_dtype_size(out->dtype)};
+    emit(s, lane_rows[out->dtype].store, &(int){add_slot(s, stream, false)}, 1);
     end_phase(s);
 }
 
@@ -257,7 +274,7 @@ static void finish_phase(struct scheduler *s, size_t index, struct instruction c
         code[at].stage = s->kernels->stages[s->stages[at]][is_short];
         for (int i = 0; i < MAX_STAGE_OPERANDS; i++) {
             struct slot *slot = &s->slots[code[at].operands[i]];
-            if (slot->stream.home >= HOME_TILE && slot->moved != index + 1)
+            if (stream_moves(&slot->stream) && slot->moved != index + 1)
                 moving[phase->n_moving++] = code[at].operands[i];
             slot->moved = index + 1;
         }
@@ -276,11 +293,11 @@ static size_t choose_prefetched(const struct scheduler *s, const struct value *o
     return 0;
 }
 
-static bool is_choppy(const struct scheduler *s, const struct slot *slot)
+/* Whether most of a stream's blocks straddle runs, and so are put together in its buffer. */
+static bool has_short_runs(const struct scheduler *s, const struct slot *slot)
 {
-    size_t run = slot->spreads                     ? s->region->columns
-                 : slot->stream.home == HOME_INPUT ? slot->stream.walk->run
-                                                   : 0;
+    const struct walk *walk = slot->stream.home == HOME_INPUT ? slot->stream.walk : NULL;
+    size_t run = slot->spreads ? s->region->columns : walk ? walk->run : 0;
     return run < 2 * s->block && run % s->block;
 }
 
@@ -290,7 +307,7 @@ static size_t choose_tile_rows(const struct scheduler *s)
     size_t wide = 0, columns = s->region->columns, whole = runs_per_block(s, columns);
     for (size_t i = 0; i < s->n_slots; i++)
         wide += !s->slots[i].per_row &&
-                (is_choppy(s, &s->slots[i]) ||
+                (has_short_runs(s, &s->slots[i]) ||
                  (s->slots[i].stream.home == HOME_TILE && !s->slots[i].spreads));
     size_t rows = max_int(min_int(TILE_BYTES / 4 / max_int(wide, 1), MAX_TILE) / columns, 1);
     return min_int(rows >= whole ? rows - rows % whole : rows, s->region->rows);
@@ -307,25 +324,23 @@ static size_t take(size_t *used, size_t size)
 static size_t place_streams(struct scheduler *s, struct stream streams[], size_t tile_rows)
 {
     size_t used = 0, block = s->block, columns = s->region->columns;
-    const struct walk *straight =
-        lasting_walk(s, (struct walk){tile_rows * columns + block, .rank = 1});
     const struct walk *spread = lasting_walk(s, (struct walk){columns, true, 1, .strides = {1}});
-    take(&used, (s->n_slots + 1) * CURSOR_SIZE);
+    take(&used,
+         offsetof(struct machine, blocks) + s->n_slots * sizeof(struct block_at[CHUNK_BLOCKS]));
     for (size_t i = 0; i < s->n_slots; i++) {
         const struct slot *slot = &s->slots[i];
         struct stream *stream = &streams[i];
         *stream = slot->stream;
         size_t count = tile_rows * (slot->per_row ? 1 : columns);
         if (stream->home == HOME_TILE) {
-            stream->walk = slot->spreads ? spread : straight;
+            stream->walk = slot->spreads ? spread : NULL;
             stream->place =
                 slot->spreads ? streams[slot->spreads].place : take(&used, (count + block) * 4);
         }
         if (stream->home == HOME_CYCLE)
             stream->place = take(&used, stream->walk->run * stream->size);
-        stream->choppy = is_choppy(s, slot) && count > block && count <= 4 * MAX_TILE;
-        stream->buffer =
-            take(&used, (stream->choppy ? count + block : block) * stream->size + TOSA_ALIGNMENT);
+        size_t room = min_int(round_up(count, block), stream->walk ? CHUNK_BLOCKS * block : block);
+        stream->buffer = take(&used, room * stream->size + TOSA_ALIGNMENT);
     }
     return used;
 }

@@ -31,6 +31,9 @@ enum fold fold_of(const struct node *node);
 /* Whether a node is a RESCALE that lower_resize does together with its RESIZE. */
 bool is_rescaled_resize(const struct compiler *c, const struct node *node);
 
+/* Whether a RESIZE only repeats each row and each pixel, all equally often. */
+bool repeats_pixels(const struct node *resize);
+
 /* Reports the REQUIRE that fails at an element of the node's result, and returns false. */
 bool fail_at(const struct node *node, size_t element, const char *cause, tosa_error *error);
 

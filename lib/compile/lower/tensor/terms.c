@@ -1,3 +1,14 @@
+/*
+ * A term stands for the exact integer v = e * 2^shift + offset.
+ *
+ * Lanes wrap at 2^32, and shifts to the left, sums and differences all commute with that. So
+ * plain() gives v modulo 2^32 whatever overflows on the way, and that is v, since v fits its type.
+ *
+ * What does not commute with wrapping, such as a maximum or a scale, needs the lane to hold `e`
+ * itself. From low <= v <= high, e lies between ceil((low - offset) / 2^shift) and
+ * floor((high - offset) / 2^shift), which is inner_range(). settled() keeps a term only if that
+ * fits a lane. Then v rises with e, so the maximum of the v is the term of the maximum of the e.
+ */
 #include "compile/lower/tensor/terms.h"
 
 #include <string.h>
@@ -32,13 +43,8 @@ struct expression *leaf(struct writer *w, enum stage load, struct value *value, 
 
 struct expression *operand_leaf(struct writer *w, struct value *value, struct walk walk)
 {
-    tosa_dtype dtype = value->dtype;
-    if (is_uniform(value))
-        return scalar(w, lane_bits(value, 0));
-    enum stage load = dtype == TOSA_FP16   ? STAGE_load_f16
-                      : dtype == TOSA_BF16 ? STAGE_load_bf16
-                                           : STAGE_load_8 + (int)tosa_dtype_size(dtype) / 2;
-    return leaf(w, load, value, walk);
+    return is_uniform(value) ? scalar(w, lane_bits(value, 0))
+                             : leaf(w, lane_rows[value->dtype].load, value, walk);
 }
 
 int32_t float_bits(double value)
