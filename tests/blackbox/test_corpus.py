@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from harness import CORPUS, SANITIZED, Reply, form, npy
 
-ARCHIVES = [*sorted(CORPUS.glob("*.tar.xz")), CORPUS / "import/containers.tar.xz"]
+ARCHIVES = [*sorted(CORPUS.glob("*.tar.xz")), *sorted(CORPUS.glob("import/*.tar.xz"))]
 SOURCES = [*ARCHIVES, CORPUS / "first", *sorted(CORPUS.glob("models/*"))]
 # All of it takes minutes, so of each archive only every nth case is tried unless this is set to 1.
 STRIDE = int(os.environ.get("TOSAD_CORPUS_STRIDE", 47 if SANITIZED else 11))

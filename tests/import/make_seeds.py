@@ -39,6 +39,13 @@ OPEN = """func.func @main(%x: tensor<1x?x?x1xi8>) -> tensor<1x?x?x2xi8> {
   return %2 : tensor<1x?x?x2xi8>
 }"""
 
+TABLE = f"""func.func @main(%x: tensor<3xi8>) -> tensor<3xi8> {{
+  %t = "tosa.const"() <{{values = dense<{list(range(127, -129, -1))}> : tensor<256xi8>}}>
+    : () -> tensor<256xi8>
+  %0 = tosa.table %x, %t : (tensor<3xi8>, tensor<256xi8>) -> tensor<3xi8>
+  return %0 : tensor<3xi8>
+}}"""
+
 SHADER = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   %0 = tosa.abs %x : (tensor<4xf32>) -> tensor<4xf32>
   %1 = "tosa.custom"(%0) <{domain_name = "com.arm.VulkanCustomShader", operator_name = "warp",
@@ -126,6 +133,7 @@ def main():
     torch.set_printoptions(precision=6)
     convert("open", OPEN)
     convert("spectrum", (SEEDS / "graph-mlir/spectrum.mlir").read_text())
+    convert("table", TABLE)
     convert("shader", SHADER)
 
     pair, rows = (tensor([1.0, -2.0]), tensor([3.0, 4.0])), (tensor([[1.0, -2.0], [3.0, 4.0]]),)

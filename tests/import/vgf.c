@@ -18,6 +18,20 @@ static void an_operator_may_have_two_results(void **state)
     assert_seed_gives("vgf/spectrum.vgf", "1 2 3 8", "14 -2 -6 | 1 6 0.5");
 }
 
+static void constants_lie_in_their_own_section(void **state)
+{
+    (void)state;
+    assert_seed_gives("vgf/table.vgf", "-128 0 5", "127 -1 -6");
+    struct bytes file = read_graph_seed("vgf/table.vgf");
+    char *section = memmem(file.data, file.size, "CONST00", 8);
+    assert_non_null(section);
+    section[16 + 9] = 2; /* the first constant's size */
+    assert_bytes_refused(file.data, file.size, TOSA_MALFORMED, "constant 0 lies past its section");
+    section[8] = 0; /* their count */
+    assert_bytes_refused(file.data, file.size, TOSA_MALFORMED, "it lacks the constant 0");
+    free(file.data);
+}
+
 static void debug_information_gives_locations(void **state)
 {
     (void)state;
@@ -59,6 +73,7 @@ int test_vgf(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(open_shapes_follow_the_input),
         cmocka_unit_test(an_operator_may_have_two_results),
+        cmocka_unit_test(constants_lie_in_their_own_section),
         cmocka_unit_test(debug_information_gives_locations),
         cmocka_unit_test(shaders_are_refused_by_name),
         cmocka_unit_test(damage_gets_its_place),

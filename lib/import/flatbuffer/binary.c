@@ -130,22 +130,22 @@ static void locate(const struct source *source, size_t at)
     error_append(source->error, "offset %zu: ", size_add(source->start, at));
 }
 
+const struct view binary_view = {
+    .field = find_field,
+    .table = open_table,
+    .list = open_list,
+    .next = next_item,
+    .integer = read_integer,
+    .real = read_real,
+    .integers = read_integers,
+    .string = read_string,
+    .symbol = read_symbol,
+    .offset = offset_of,
+    .locate = locate,
+};
+
 bool binary_open(struct source *source)
 {
-    static const struct view view = {
-        .field = find_field,
-        .table = open_table,
-        .list = open_list,
-        .next = next_item,
-        .integer = read_integer,
-        .real = read_real,
-        .integers = read_integers,
-        .string = read_string,
-        .symbol = read_symbol,
-        .offset = offset_of,
-        .locate = locate,
-    };
-    source->view = &view;
     source->root = open_table(source, 0);
     return !source->failed;
 }

@@ -1,11 +1,16 @@
-/* ExecuTorch's location is kilobytes of JSON. What a person needs of it is their own source line.
- */
+/* ExecuTorch's location is kilobytes of JSON, of which a person needs their own source line. */
 #include "import/flatbuffer/reader.h"
 
+/* A user's own folder, or their environment, may well be named "torch" or "executorch". */
 static bool is_users_frame(const char *line)
 {
-    return strstr(line, "File \"") && !strstr(line, "/torch/") && !strstr(line, "/executorch/") &&
-           !strstr(line, "/torchao/");
+    static const char *const libraries[] = {"-packages/torch/", "-packages/torchao/",
+                                            "/pytorch/torch/", "/executorch/backends/",
+                                            "/executorch/exir/"};
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        if (strstr(line, libraries[i]))
+            return false;
+    return strstr(line, "File \"");
 }
 
 /* A stack trace has two lines for each frame, the place and the code, and the innermost last. */

@@ -9,7 +9,8 @@ enum { CREDIT_PER_BYTE = 8, FREE_CREDIT = 4 << 20, POLL_SHIFT = 16 };
 
 struct source source_new(struct graph_builder *b, const uint8_t *bytes, size_t size, size_t start)
 {
-    return (struct source){.bytes = bytes,
+    return (struct source){.view = &binary_view,
+                           .bytes = bytes,
                            .size = size,
                            .credit = size_add(size_multiply(size, CREDIT_PER_BYTE), FREE_CREDIT),
                            .pool = &b->graph->pool,

@@ -61,13 +61,15 @@ struct view {
     void (*locate)(const struct source *source, size_t offset); /* appends it to the error */
 };
 
-/* A source for `size` bytes that lie at the offset `start` of the builder's file. */
+extern const struct view binary_view;
+
+/* A binary source for `size` bytes that lie at the offset `start` of the builder's file. */
 struct source source_new(struct graph_builder *b, const uint8_t *bytes, size_t size, size_t start);
 
 /* Opens a binary FlatBuffer of any schema, and gives its root. */
 struct table binary_root(struct source *source, const char *fields);
 
-/* These two set `view` and `root`. */
+/* These two set `root`, and the second makes the source a text. */
 bool binary_open(struct source *source);
 bool text_open(struct source *source);
 /* Refuses the fields that nobody has read: in text they are misspellings. */

@@ -131,13 +131,14 @@ static void executorch_locations_give_the_users_line(void **state)
     const char *text =
         replace(absolute, "op: ABS",
                 "op: ABS, location: {text: \"{'event_id': 1, 'torch_info': {'stack_trace': ["
-                "'File \\\"/a/net.py\\\", line 3, in forward', '    return self.block(x)',"
-                "'  File \\\"/a/net.py\\\", line 9, in forward', '    return self.abs(x)',"
-                "'  File \\\"/lib/torch/nn/module.py\\\", line 70, in call', '    f(x)', '']}}\"}");
+                "'File \\\"/torch/net.py\\\", line 3, in forward', '    return self.block(x)',"
+                "'  File \\\"/torch/net.py\\\", line 9, in forward', '    return self.abs(x)',"
+                "'  File \\\"/site-packages/torch/nn/module.py\\\", line 70, in call', '    f(x)', "
+                "'']}}\"}");
     tosa_graph *graph = tosa_graph_load(text, strlen(text), NULL);
     assert_non_null(graph);
     assert_string_equal(tosa_graph_describe(graph)->operators[0].location,
-                        "File \"/a/net.py\", line 9, in forward: return self.abs(x)");
+                        "File \"/torch/net.py\", line 9, in forward: return self.abs(x)");
     tosa_graph_free(graph);
 }
 
