@@ -8,7 +8,6 @@ import tosad_sut
 
 VALID, INVALID = 4, 1  # tests for each operator
 MOST_ELEMENTS = 100_000
-OPTIONS = ["--tensor-dim-range=1,24", "--random-const-inputs"]
 PROFILES = ["tosa-pro-int", "tosa-pro-fp"]
 TYPES = ["bf16", "fp8e4m3", "fp8e5m2", "int16", "int4"]
 FEATURES = ["controlflow", "doubleround", "dynamic", "fft", "variable"]
@@ -29,11 +28,10 @@ def choose(tests, count):
 def generate(operator, folder, options):
     build = tosad_sut.tool("generator.tosa_verif_build_tests")
     build.logger.setLevel(logging.ERROR)
-    settings = build.parseArgs([f"-o={folder}", *OPTIONS, *options])
+    settings = build.parseArgs([f"-o={folder}", "--tensor-dim-range=1,24", *options])
     generator = build.TosaTestGen(settings, build._get_tosa_version(settings.tosa_version_str))
     names = [n for n in generator.TOSA_OP_LIST if generator.getOperatorNameStr(n) == operator]
-    invalid = 0 if operator == "while_loop" else INVALID  # the generator fails on some of those
-    for kind, count in ("positive", VALID), ("negative", invalid):
+    for kind, count in ("positive", VALID), ("negative", INVALID):
         tests = [
             test
             for name in names

@@ -33,14 +33,14 @@ TOOL_PATHS = [
     GENERATOR,
 ]
 VERSION = "1.0.2" if tosad_sut.PACKAGE else "1.1.0-draft"
+CONFIG = json.loads((TOOLS / "conformance" / "cts-config_v1.0.json").read_text())
+CONFIG.pop("$comment", None)
 
 
 def all_operators():
-    config = json.loads((TOOLS / "conformance" / "cts-config_v1.0.json").read_text())
-    config.pop("$comment", None)
     if VERSION != "1.0.2":
-        return sorted(name for name in config if name.endswith("_block_scaled"))
-    return sorted(name for name in config if config[name].get("from_version", "1.0") < "1.1")
+        return sorted(name for name in CONFIG if name.endswith("_block_scaled"))
+    return sorted(name for name in CONFIG if CONFIG[name].get("from_version", "1.0") < "1.1")
 
 
 def generate(operator, folder, jobs):
@@ -66,6 +66,13 @@ def generate(operator, folder, jobs):
         sys.exit(f"{operator}: the generator failed; see {log}")
     (partial / "operators").rename(folder / "tests")
     shutil.rmtree(partial)
+
+
+def generate_sample(operator, folder):
+    options = [GENERATOR, f"--tosa-version={VERSION}"]
+    if "random_const_inputs" in CONFIG[operator].get("support_for", []):
+        options.append("--random-const-inputs")
+    sample.generate(operator, folder, options)
 
 
 def judge(tosad, test):
@@ -123,7 +130,7 @@ def main():
         folder = arguments.suite.resolve() / operator
         kept = folder / ("sample" if arguments.sample else "tests")
         if not kept.exists() and arguments.sample:
-            sample.generate(operator, kept, [GENERATOR, f"--tosa-version={VERSION}"])
+            generate_sample(operator, kept)
         elif not kept.exists():
             generate(operator, folder, arguments.jobs)
         tests = sorted(desc.parent for desc in kept.rglob("desc.json"))
