@@ -79,7 +79,8 @@ INLINE void transpose_square(size_t width, const struct plane *p, int64_t row, i
     struct square square;
     load_transposed(width, p->from + column * p->columns.from + row * width, p->columns.from, count,
                     &square);
-    unrolled_for (size_t i = 0; i < sizeof(bytes16) / width; i++)
+    size_t side = sizeof(bytes16) / width;
+    unrolled_for (size_t i = 0; i < side; i++)
         memcpy(p->to + (row + (int64_t)i) * p->rows.to + column * width, &square.rows[i],
                sizeof(bytes16));
 }

@@ -135,9 +135,9 @@ INLINE vi16 look_up_words(const int16_t *table, vi16 index)
     unrolled_for (int i = 0; i < 8; i++)
         found[i] = _mm512_permutex2var_epi16((__m512i)load(table + 64 * i), (__m512i)index,
                                              (__m512i)load(table + 64 * i + 32));
-    unrolled_for (int bit = 0; bit < 3; bit++) {
-        __mmask32 set = _mm512_test_epi16_mask((__m512i)index, _mm512_set1_epi16(64 << bit));
-        unrolled_for (int i = 0; i < 4 >> bit; i++)
+    unrolled_for (int count = 4; count > 0; count /= 2) {
+        __mmask32 set = _mm512_test_epi16_mask((__m512i)index, _mm512_set1_epi16(256 / count));
+        unrolled_for (int i = 0; i < count; i++)
             found[i] = _mm512_mask_blend_epi16(set, found[2 * i], found[2 * i + 1]);
     }
     return (vi16)found[0];
