@@ -68,7 +68,7 @@ INLINE void list_walked(struct block_at blocks[], const struct walk *walk, size_
                         const char *base, char *buffer, size_t position, size_t count)
 {
     struct cursor cursor = {.base = base};
-    start_run(&cursor, walk, size, position < walk->run ? 0 : position / walk->run);
+    start_run(&cursor, walk, size, position ? position / walk->run : 0);
     advance(&cursor, walk, size, position - cursor.run * walk->run);
     if (walk->run < BLOCK) {
         assemble(&cursor, walk, size, buffer, count);

@@ -265,7 +265,7 @@ bool lower_move(struct compiler *c, const struct node *node)
         return false;
     struct listing l = {c, node->out[0]};
     list_node(&l, node, 0, 0);
-    if (c->failed)
+    if (c->failed || !l.count)
         return true;
     size_t size = value_size(l.out);
     double cost = 0;

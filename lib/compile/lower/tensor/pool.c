@@ -61,8 +61,8 @@ static bool describe_pool(const struct compiler *c, const struct node *node, str
     p->output_zp = (int32_t)constant_int(node->in[2], 0);
     /* The kernel sums before it takes the zero point off, so it can check only INT16, whose is 0. A
      * strict run also asks whether the sum fits with the zero point taken off. */
-    int64_t largest = -dtype_min(p->from) + (c->options->strict ? llabs(p->input_zp) : 0);
-    p->checks = count_taps(p) > (INT64_C(1) << 31) / largest;
+    int64_t largest = dtype_max(p->from) + 1 + (c->options->strict ? llabs(p->input_zp) : 0);
+    p->checks = count_taps(p) * largest > INT64_C(1) << 31;
     return !p->checks || (!p->input_zp && count_taps(p) <= 1 << 30);
 }
 
@@ -71,8 +71,8 @@ static double pool_cost(const struct pooling *p)
 {
     int64_t pixels = p->x.stride == 1 ? p->x.results : 1;
     int64_t bytes = pixels * p->channels * (p->fold == FOLD_MAX ? tosa_dtype_size(p->from) : 4);
-    double vectors =
-        (double)(p->batch * p->y.results * (p->x.results / pixels)) * (double)divide_up(bytes, 32);
+    int64_t groups = p->batch * p->y.results * (p->x.results / pixels);
+    double vectors = (double)groups * (double)divide_up(bytes, 32);
     return 20 + vectors * (2 + (double)count_taps(p) * (bytes < 128 ? 1 : 0.5));
 }
 

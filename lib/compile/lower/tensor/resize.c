@@ -89,7 +89,7 @@ static const struct shuffle *plan_shuffles(struct compiler *c, const struct resi
     enum { PIECE = sizeof((struct shuffle){0}.index) };
     int64_t pixel = r->channels * tosa_dtype_size(r->from), size = r->x.results * pixel;
     int64_t last = r->x.size * pixel - PIECE, count = divide_up(size, PIECE);
-    if (c->failed || pixel >= PIECE || size < PIECE || last < 0)
+    if (!r->x.taps || pixel >= PIECE || size < PIECE || last < 0)
         return NULL;
     struct shuffle *shuffles = temporary(c, count, sizeof *shuffles);
     for (int64_t i = 0; shuffles && i < count; i++) {
