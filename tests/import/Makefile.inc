@@ -15,5 +15,3 @@ tests_import_import_SOURCES = \
     tests/import/vgf.c
 tests_import_import_CPPFLAGS = $(LIB_TEST_CPPFLAGS)
 tests_import_import_LDADD = $(LIB_TEST_LIBS)
-
-include tests/import/tflite/Makefile.inc
