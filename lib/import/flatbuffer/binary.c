@@ -21,7 +21,7 @@ static int64_t read_integer(struct source *source, size_t at, tosa_dtype dtype)
     if (holds(source, at, size))
         memcpy(&bits, source->bytes + at, size);
     bool is_signed = dtype == TOSA_INT8 || dtype == TOSA_INT16 || dtype == TOSA_INT32;
-    uint64_t sign = is_signed ? UINT64_C(1) << (8 * size - 1) : 0;
+    uint64_t sign = is_signed ? (uint64_t)-dtype_min(dtype) : 0;
     return (int64_t)((bits ^ sign) - sign);
 }
 
