@@ -71,7 +71,8 @@ static bool share_chunk(struct pool *pool, size_t size, size_t alignment)
     return pool->next;
 }
 
-/* With room for small things too, or the last large one would not fit, and leave its place empty. */
+/* With room for small things too, or the last large one would not fit, and leave its place empty.
+ */
 bool pool_expect(struct pool *pool, size_t size)
 {
     if (size < HUGE_PAGE)
