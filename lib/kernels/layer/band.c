@@ -1,5 +1,7 @@
 #include "kernels/layer/band.h"
 
+#include <assert.h>
+
 #include "kernels/tensor/lanes.h"
 
 /* The length of even parts of at most about `most`, whose count is a multiple of `parts`. */
@@ -20,8 +22,10 @@ struct bands plan_bands(size_t images, const size_t extent[2], struct band_limit
     if (rows * width > roomy) {
         size_t narrowest = min_int(max_int(2 * limits.step[1], limits.halo[1]), width);
         rows = clamp_int(min_int(4 * limits.halo[0], most / narrowest), 1, height);
+        assert(rows);
         columns = clamp_int(max_int(roomy / rows, narrowest), 1, most / rows);
     }
+    assert(rows && columns);
     size_t parts = images < limits.parts ? limits.parts : 1;
     bool across = height < parts && width >= 2 * parts * limits.step[1];
     rows = part_length(height, rows, limits.step[0], across ? 1 : parts);

@@ -24,7 +24,7 @@ static bool checks_weights(const struct layer_spec *spec)
 static enum product_kind quickest_kind(const struct layer_spec *spec)
 {
     if (!dtype_is_float(spec->input_dtype))
-        return spec->input_dtype == TOSA_INT8 && HAS_DOT_I8 ? BYTES : SHORTS;
+        return HAS_DOT_I8 && spec->input_dtype == TOSA_INT8 ? BYTES : SHORTS;
 #ifdef DOT_BF16_FEATURE
     /* One row by MX weights is quickest without the step that pairs them. */
     if (spec->input_dtype == TOSA_BF16 && cpu_features() & DOT_BF16_FEATURE &&

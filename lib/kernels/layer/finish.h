@@ -1,6 +1,8 @@
 /* The epilogue in vectors: from sums to stored elements. */
 #pragma once
 
+#include <assert.h>
+
 #include "kernels/layer/layer.h"
 #include "kernels/tensor/lanes.h"
 
@@ -31,6 +33,7 @@ INLINE size_t channel_in(const struct lane_map *map, size_t index)
 {
     size_t vector = index / LANES % 4, first = index - index % (4 * LANES);
     size_t element = first + element_in(map->zipped, vector, index % LANES);
+    assert(map->channels);
     return element < map->channels ? element : element % map->channels;
 }
 

@@ -19,6 +19,7 @@ struct scale_table {
 /* Where the clamp hides every negative result, the way that they round does not matter. */
 static struct channel_scale scale_of(const struct table_key *key, size_t channel)
 {
+    assert(key->period);
     struct channel_scale s = ((const struct channel_scale *)key->entries)[channel % key->period];
     if (s.away && key->hides_negatives)
         return (struct channel_scale){s.multiplier, .right = s.right - 1, .nudge = s.nudge};

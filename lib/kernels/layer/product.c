@@ -165,7 +165,7 @@ INLINE size_t run_tiles(enum product_kind kind, int rows, int vectors, const str
         tile sums, buffer;
         struct target to = {buffered ? (char *)buffer : patch->out + at,
                             .pitch = buffered ? full : patch->pitch};
-        if (sums_floats(kind) && patch->residual) {
+        if (sums_floats(kind) && patch->residual && p->finish) {
             to.residual = patch->residual + first * patch->residual_pitch;
             to.residual_pitch = patch->residual_pitch;
             if (buffered) {

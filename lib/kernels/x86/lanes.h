@@ -115,6 +115,7 @@ INLINE vi8 look_up(const int8_t *table, vi8 v)
     return (vi8)((even & 0xff) | odd << 8);
 }
 
+#ifdef __AVX512F__
 /* The first processors with VNNI lack VBMI, so the compiler is not told of it. */
 INLINE vi8 look_up_quickly(const int8_t *table, vi8 v)
 {
@@ -127,6 +128,9 @@ INLINE vi8 look_up_quickly(const int8_t *table, vi8 v)
                          : "v"(load(table + 128 * i)), "v"(load(table + 128 * i + 64)));
     return (vi8)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)v), found[1], found[0]);
 }
+#else /* the tests' emulation */
+#define look_up_quickly look_up
+#endif
 
 /* In a table of 512. It takes the place of `gather`, which is slower. */
 INLINE vi16 look_up_words(const int16_t *table, vi16 index)

@@ -17,7 +17,6 @@
 #define X86_ACCUMULATE(instruction, sum, a, w)                                                     \
     emulate_##instruction(&(sum), &(a), &(w), sizeof(sum) / 4)
 #define X86_SETTLE(v) (void)(v)
-#define __builtin_cpu_supports(feature) 0
 
 #define DEFINE_ACCUMULATE(instruction, sum_type, a_type, w_type, statement)                        \
     EMULATED void emulate_##instruction(void *sums, const void *as, const void *ws, int lanes)     \
