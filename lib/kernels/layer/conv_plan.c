@@ -139,9 +139,10 @@ static void plan_work(struct conv *conv, const struct layer_spec *spec)
     conv->bands = plan_bands(w->batch, w->out, limits);
 
     size_t pixels = w->out[0] * w->out[1];
+    /* One row of integers from the cache is quicker as a tile, which is finished in registers. */
     bool few = is_narrow(m->kind, m->dtype) ? pixels <= 2 * STREAM_ROWS
                : spec->weight_scales        ? window_pixels(w) == 1
-                                            : pixels == 1;
+                                     : pixels == 1 && (sums_floats(m->kind) || !spec->cached);
     conv->streams = few && !conv->folding.lanes && m->runs == 1 &&
                     m->panel_vectors == PANEL_VECTORS && !spec->long_sums && !conv->checks_weights;
 }
