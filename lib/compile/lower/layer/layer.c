@@ -43,6 +43,18 @@ static bool may_grow(const struct layer_spec *spec, size_t *room)
     return true;
 }
 
+/* Lowering goes backwards. Packed in the order of the run, each layer's weights lie where the
+ * stream of the one before has begun to fetch. */
+static void prepare_in_order(struct compiler *c)
+{
+    for (size_t i = 0; i < c->block->n_nodes && may_go_on(c); i++) {
+        const struct node *node = c->block->nodes[i];
+        struct layer *layer = node->n_out ? facts(c, node->out[0])->layer : NULL;
+        if (layer && layer->is_last)
+            prepare_layer(c, layer);
+    }
+}
+
 /* Each value on the way gets a layer that ends there, and lowering uses those that it needs. */
 void find_layers(struct compiler *c)
 {
@@ -64,6 +76,7 @@ void find_layers(struct compiler *c)
             last->is_last = true;
     }
     find_siblings(c);
+    prepare_in_order(c);
 }
 
 static void copy_elements(void *to, const void *data, const void *params)
