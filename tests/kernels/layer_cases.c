@@ -298,6 +298,8 @@ static struct value *chain(struct builder *b)
     v = build_link(b, v, OP_CONV2D, channels, PICK_FROM(b, 1, 1, 2), 1);
     if (pick(b, 0, 7))
         v = build_link(b, v, OP_DEPTHWISE_CONV2D, channels, PICK_FROM(b, 2, 3), pick(b, 1, 2));
+    else /* for Winograd's method */
+        v = build_link(b, v, OP_CONV2D, 16, 3, 1);
     return build_link(b, v, OP_CONV2D, pick(b, 1, 3), 1, PICK_FROM(b, 1, 1, 3));
 }
 

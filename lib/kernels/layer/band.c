@@ -22,7 +22,7 @@ struct bands plan_bands(size_t images, const size_t extent[2], struct band_limit
     if (rows * width > roomy) {
         size_t narrowest = min_int(max_int(2 * limits.step[1], limits.halo[1]), width);
         rows = clamp_int(min_int(4 * limits.halo[0], most / narrowest), 1, height);
-        assert(rows);
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): there is at least one row */
         columns = clamp_int(max_int(roomy / rows, narrowest), 1, most / rows);
     }
     assert(rows && columns);

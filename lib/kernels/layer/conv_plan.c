@@ -112,7 +112,7 @@ static struct lane_map plan_product(struct conv *conv, const struct layer_spec *
 static enum conversion choose_conversion(const struct layer_spec *spec, enum product_kind kind)
 {
     if (kind == BYTES || kind == BFLOATS)
-        return kind == BYTES && BYTE_OFFSET ? OFFSET_BYTES : AS_IT_IS;
+        return BYTE_OFFSET && kind == BYTES ? OFFSET_BYTES : AS_IT_IS;
     return spec->layout.dtype == TOSA_INT16 ? LOW_BYTES : widening(spec->input_dtype);
 }
 
