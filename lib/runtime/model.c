@@ -20,19 +20,11 @@ static void measure(tosa_model *model)
         sizeof *model + sizeof *model->graph + model->graph->pool.size + model->cache.pool.size;
 }
 
-static bool check_device(const char *device, tosa_error *error)
-{
-    return !device || strcmp(device, "cpu") == 0 ||
-           FAIL(error, TOSA_BAD_INPUT, "there is no device \"%s\"", device);
-}
-
 tosa_model *tosa_model_load(const void *bytes, size_t size, const tosa_model_options *options,
                             const tosa_guard *guard, tosa_error *error)
 {
     static const tosa_model_options defaults;
     options = options ? options : &defaults;
-    if (!check_device(options->device, error))
-        return NULL;
     tosa_model *model = calloc(1, sizeof *model);
     if (!(model || FAIL_NO_MEMORY(error)))
         return NULL;

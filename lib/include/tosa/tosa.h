@@ -1,8 +1,8 @@
 /*
  * libtosa: loads a TOSA graph of any released version, compiles it to a plan, and runs the plan.
  *
- * The library opens no file, starts no thread and keeps no global state. Graphs and plans are
- * immutable, so any number of threads may share them. A function that takes a `tosa_error` returns
+ * The library opens no file, starts no thread and keeps no global state. Any number of threads may
+ * share a graph, a model or a plan. A function that takes a `tosa_error` returns
  * false or NULL when it fails, and fills the error in unless that is NULL.
  */
 #ifndef TOSA_TOSA_H
@@ -208,7 +208,6 @@ typedef struct tosa_model tosa_model;
 
 /* All zero means the defaults. */
 typedef struct tosa_model_options {
-    const char *device; /* "cpu", "cuda" or "cuda:N"; NULL for the CPU */
     /* `bytes` is a mapping of a file that nothing changes. The model then gives back the pages
      * that it has read, so that only the packed weights stay in memory. */
     bool mapped;

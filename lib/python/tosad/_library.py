@@ -84,7 +84,7 @@ class GraphInfo(Structure):
 
 
 class ModelOptions(Structure):
-    _fields_ = [("device", c_char_p), ("mapped", c_bool)]
+    _fields_ = [("mapped", c_bool)]
 
 
 class CompileOptions(Structure):
