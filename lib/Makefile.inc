@@ -1,5 +1,5 @@
 # libtosa-core holds all the code, so that tests can link what the shared library hides.
-LIB_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib
+LIB_CPPFLAGS = -D_XOPEN_SOURCE=700 -I$(top_srcdir)/lib/include -I$(top_srcdir)/lib
 # Contraction would make a float result depend on the compiler; kernels fuse explicitly.
 LIB_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -ffp-contract=off -fno-math-errno
 

@@ -1,3 +1,4 @@
+#define _DEFAULT_SOURCE /* NOLINT: for madvise, where there is one */
 #include "base/cache.h"
 
 #include <assert.h>
@@ -64,9 +65,12 @@ struct cache_entry *cache_entry(struct cache *cache, const void *key, size_t key
 
 void cache_release_mapping(const struct cache *cache)
 {
+    if (!cache->mapping)
+        return;
 #ifdef MADV_DONTNEED /* POSIX's own advice does nothing under glibc */
-    if (cache->mapping)
-        madvise((void *)cache->mapping, cache->mapping_size, MADV_DONTNEED);
+    madvise((void *)cache->mapping, cache->mapping_size, MADV_DONTNEED);
+#else
+    posix_madvise((void *)cache->mapping, cache->mapping_size, POSIX_MADV_DONTNEED);
 #endif
 }
 

@@ -1,3 +1,4 @@
+#define _DEFAULT_SOURCE /* NOLINT: for madvise, where there is one */
 #include "base/pool.h"
 
 #include <stdio.h>

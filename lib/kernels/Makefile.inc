@@ -35,5 +35,5 @@ noinst_LTLIBRARIES += libneon.la
 libtosa_core_la_LIBADD += libneon.la
 libneon_la_SOURCES = $(kernel_sources)
 libneon_la_CPPFLAGS = $(LIB_CPPFLAGS) -DSIMD_NEON
-libneon_la_CFLAGS = $(LIB_CFLAGS) -march=armv8.2-a+dotprod
+libneon_la_CFLAGS = $(LIB_CFLAGS) $(NEON_CFLAGS)
 endif

@@ -1,3 +1,4 @@
+#define _DARWIN_C_SOURCE /* NOLINT: for sysctlbyname */
 #include "kernels/cpu.h"
 
 #include <stdatomic.h>

@@ -7,7 +7,7 @@ libtrial_la_SOURCES = \
     tests/support/random.h \
     tests/support/trial.c tests/support/trial.h \
     tests/support/unit.h
-libtrial_la_CPPFLAGS = $(LIB_CPPFLAGS) -I$(top_srcdir)/tests
+libtrial_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_srcdir)/lib -I$(top_srcdir)/tests
 libtrial_la_LIBADD = -lpthread
 
 check_PROGRAMS += tests/kernels/check
