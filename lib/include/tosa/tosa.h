@@ -255,8 +255,7 @@ typedef struct tosa_run_options {
 TOSA_API bool tosa_run(const tosa_plan *plan, const void *const inputs[], void *const outputs[],
                        const tosa_run_options *options, tosa_error *error);
 
-/* Puts `state` back as it was before the last run in `arena`, which must not have been used since.
- */
+/* Puts `state` back as it was before the last run in `arena`, which nothing has used since. */
 TOSA_API void tosa_run_undo(const tosa_plan *plan, void *state, void *arena);
 
 TOSA_API tosa_team *tosa_team_new(void);
