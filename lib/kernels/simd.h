@@ -34,8 +34,17 @@ enum { LANES = VECTOR_BYTES / 4 }; /* of 32 bits */
 
 /* A body that constant arguments specialise, and a loop in it whose arrays must become registers.
  */
+/* Both cost minutes of compiling, which builds that are not made for speed are spared. */
+#ifdef __OPTIMIZE__
 #define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static inline __attribute__((unused))
+#endif
+#if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
+#define unrolled_for(...) for (__VA_ARGS__)
+#else
 #define unrolled_for(...) _Pragma("GCC unroll 32") for (__VA_ARGS__)
+#endif
 
 #define VECTOR __attribute__((vector_size(VECTOR_BYTES), may_alias))
 typedef int8_t vi8 VECTOR;
