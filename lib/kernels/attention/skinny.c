@@ -5,6 +5,16 @@
 
 enum { TILE_ROWS = 3, TILE_VECTORS = 4, MIXED_COLUMNS = TILE_VECTORS * LANES };
 
+/* A cache comes from memory, in runs too short for the CPU to learn: so ask for the line of a later
+ * token. It need not exist. */
+INLINE void prefetch_line(const char *line, size_t pitch, size_t size)
+{
+    enum { TOKENS_AHEAD = 32 };
+    for (size_t i = 0; i < size;
+         i += TOSA_ALIGNMENT) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        __builtin_prefetch((const void *)((uintptr_t)line + TOKENS_AHEAD * pitch + i));
+}
+
 /* Bytes are multiplied as pairs of int16, and all floats as FP32. */
 INLINE size_t vector_length(tosa_dtype dtype)
 {
@@ -105,6 +115,8 @@ INLINE void score_tokens(tosa_dtype dtype, const struct skinny *s, const struct 
     size_t size = element_size(s->result_dtype), count = tokens < LANES ? 1 : LANES;
     for (size_t next = 0; next < tokens; next += count) {
         size_t t = min_int(next, tokens - count);
+        for (size_t i = t; i < t + count; i++)
+            prefetch_line(lines + i * pitch, pitch, s->width * element_size(dtype));
         for (size_t r = 0; r < s->rows; r++) {
             vi32 sums = score_lines(dtype, rows->vectors + r * rows->pitch, lines + t * pitch,
                                     count == 1 ? 0 : pitch, s->width);
@@ -183,6 +195,9 @@ INLINE void mix_tile(tosa_dtype dtype, int rows, struct mixture *m, size_t row, 
     vi32 sums[TILE_ROWS][TILE_VECTORS] = {0}, weights[TILE_ROWS];
     for (size_t i = 0; i < steps; i++) {
         const char *line = lines + i * pitch * (dtype == TOSA_INT8 ? 2 : 1);
+        prefetch_line(line, pitch, MIXED_COLUMNS * element_size(dtype));
+        if (dtype == TOSA_INT8)
+            prefetch_line(line + pitch, pitch, MIXED_COLUMNS);
         unrolled_for (int r = 0; r < rows; r++)
             weights[r] = load_splat((const int32_t *)m->weights[row + r] + first + i);
         unrolled_for (int v = 0; v < TILE_VECTORS; v++) {
