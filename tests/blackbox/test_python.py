@@ -293,14 +293,14 @@ def test_block_scaled_types(tosad):
         graph["version"] |= {"_minor": 1, "_draft": True}
         return json.dumps(graph).encode()
 
-    x = np.tile(np.float32([24, -2, 0, 8]), 8)
+    x = np.tile(np.float32([24, -4, 0, 8]), 8)
     there = cast("CAST_TO_BLOCK_SCALED", ["x"], ["data", "scale"])
     back = cast("CAST_FROM_BLOCK_SCALED", ["data", "scale"], ["x"])
     values = tosad.Model(there).run(x)
-    assert np.array_equal(values["data"], x / 4) and values["scale"] == 4
+    assert np.array_equal(values["data"], x / 8) and values["scale"] == 8
     assert np.array_equal(tosad.Model(back).run(values)["x"], x)
     bits, _ = tosad.reference_model.run(there, [x])
-    assert [b.tobytes() for b in bits] == [bytes([7, 9, 0, 4] * 8), bytes([129])]
+    assert [b.tobytes() for b in bits] == [bytes([5, 9, 0, 2] * 8), bytes([130])]
     for inputs in (bits, [b.view(np.uint8) for b in bits]):
         assert np.array_equal(tosad.reference_model.run(back, inputs)[0][0], x)
 

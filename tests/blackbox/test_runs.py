@@ -215,4 +215,4 @@ def test_values_that_widen_past_memory_are_refused_as_they_are_read(serve, form)
     body = (
         b'{"inputs": [[%s0]]}' % (b"0," * count) if form == "json" else npy(np.zeros(count, "i1"))
     )
-    daemon.post(run, body).expect(413, "values need more", "--memory")
+    daemon.post(run, body).expect(413, "values need at least", "--memory")
