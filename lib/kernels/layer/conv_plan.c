@@ -106,7 +106,8 @@ static struct lane_map plan_product(struct conv *conv, const struct layer_spec *
         conv->together =
             folded_columns(&f) > columns ? 4 * LANES / columns : 4 / f.vectors * f.lanes;
     }
-    return (struct lane_map){conv->together * columns, columns};
+    /* Folded pixels are finished four whole vectors at a time. */
+    return (struct lane_map){f.lanes ? 4 * LANES : columns, columns};
 }
 
 static enum conversion choose_conversion(const struct layer_spec *spec, enum product_kind kind)
