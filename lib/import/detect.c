@@ -107,7 +107,7 @@ static bool is_quoted(struct file file, size_t field)
     for (; at < file.size && (at < field || depth > 0); at++)
         depth += (file.bytes[at] == '{') - (file.bytes[at] == '}');
     at = pass_space(file, pass(file, at, "` \t\r\n"));
-    return lines > MAX_TITLE_LINES || (at < file.size && !is_one_of(file, at, "/,]}\"'\x1a"));
+    return lines > MAX_TITLE_LINES || (at < file.size && !is_one_of(file, at, "/,]}\"'"));
 }
 
 bool is_tosa_text(struct file file)

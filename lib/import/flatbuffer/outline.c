@@ -197,8 +197,8 @@ bool outline_parse(struct source *source)
         !span_is(first, "version") && !span_is(first, "regions") && !span_is(first, "blocks");
     if (!add_entry(source, 0, 0) || !parse_value(source, &at, 0, 0))
         return false;
-    /* A Markdown fence, whose other half was the title; and the end-of-file mark of DOS. */
-    while (take(source, &at, '`') || take(source, &at, '\x1a'))
+    /* A Markdown fence, whose other half was the title. */
+    while (take(source, &at, '`'))
         ;
     return at == source->size || expected(source, at, "nothing after the graph");
 }
