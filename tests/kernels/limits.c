@@ -136,7 +136,10 @@ static double single_tap_error(const float *image, const float *weights, const f
         int tap = i % TAPS, y = i / TAPS / SIDE + tap / 3, x = i / TAPS % SIDE + tap % 3;
         double weight = weights[(tap * TAPS + tap) * CHANNELS];
         double exact = weight * image[(y * (SIDE + 2) + x) * CHANNELS];
-        worst = fmax(worst, fabs(out[i] - exact) / fabs(weight) * 0x1p24);
+        double error = fabs(out[i] - exact) / fabs(weight) * 0x1p24;
+        if (isnan(error))
+            return INFINITY;
+        worst = error > worst ? error : worst;
     }
     return worst;
 }
