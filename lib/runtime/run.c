@@ -211,18 +211,15 @@ static bool run_step(struct run *run, const struct program *program, const struc
     void **operands = (void **)frame->arena;
     for (size_t i = 0; i < step->n_in + step->n_out; i++)
         operands[i] = locate(run, frame, step->operands[i]);
-    struct work work = {(const void *const *)operands,
-                        operands + step->n_in,
-                        0,
-                        step->units,
-                        frame->arena + program->scratch,
-                        run->error,
-                        poll,
-                        run};
+    struct call call = {run,
+                        step,
+                        step->kernel ? step->kernel : run_tiles,
+                        {(const void *const *)operands, operands + step->n_in, 0, step->units,
+                         frame->arena + program->scratch, run->error, poll, run}};
     const struct control *control = step->params;
     if (!step->kernel && control->action != RUN_TILES)
-        return run_control(run, control, &work);
-    return run_kernel(&(struct call){run, step, step->kernel ? step->kernel : run_tiles, work});
+        return run_control(run, control, &call.work);
+    return run_kernel(&call);
 }
 
 static double now_ms(void)
