@@ -23,6 +23,14 @@ static bool has_all(unsigned bits, unsigned wanted)
     return (bits & wanted) == wanted;
 }
 
+static bool has_spare_adders(void)
+{
+    enum { ZEN_5 = 0x1a };
+    unsigned signature = read_leaf(1, 0).a;
+    return read_leaf(0, 0).b == signature_AMD_ebx &&
+           (signature >> 8 & 0xf) + (signature >> 20 & 0xff) >= ZEN_5;
+}
+
 static unsigned detect(void)
 {
     enum { SAVES_YMM = 0x06, SAVES_ZMM = 0xe6, AVX_VNNI = 1 << 4, AVX512_BF16 = 1 << 5 };
@@ -43,7 +51,7 @@ static unsigned detect(void)
         !has_all(newer.b, bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL))
         return features;
     return features | CPU_X86_V4 | (newer.c & bit_AVX512VNNI ? CPU_AVX512_VNNI : 0) |
-           (newest & AVX512_BF16 ? CPU_AVX512_BF16 : 0);
+           (newest & AVX512_BF16 ? CPU_AVX512_BF16 : 0) | (has_spare_adders() ? CPU_SPARE_ADDERS : 0);
 }
 
 #elif defined __aarch64__ && defined __APPLE__

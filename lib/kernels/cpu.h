@@ -11,6 +11,8 @@ enum cpu_feature {
     CPU_AVX512_BF16 = 1 << 4,
     CPU_ARM_DOT = 1 << 5,
     CPU_ARM_BF16 = 1 << 6,
+    /* Two adders of 512 bits that work beside the two multipliers: AMD's, from Zen 5 on. */
+    CPU_SPARE_ADDERS = 1 << 7,
 };
 
 /* Those that the CPU has, and whose registers the operating system saves. */

@@ -107,6 +107,10 @@ struct factor;
 #include "kernels/portable/simd.h"
 #endif
 
+#ifndef CROSSING_FEATURE
+#define CROSSING_FEATURE 0
+#endif
+
 /* The index-th piece of `size` bytes: one, two, three or four quarters. All three are constants. */
 INLINE void store_piece(void *to, vi32 v, int index, size_t size)
 {

@@ -7,6 +7,7 @@
 #define HAS_DOT_I8 1
 #define BYTE_OFFSET 0
 #define DOT_BF16_FEATURE CPU_ARM_BF16
+#define FUSES_MULTIPLY_ADD 1
 #define DOT_COST 0.25
 
 INLINE vi32 dot_i8(vi32 sum, vi8 a, vi8 w)

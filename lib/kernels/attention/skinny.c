@@ -69,19 +69,6 @@ static int32_t stage_row(const struct skinny *s, const char *from, size_t count,
 
 /* Scores */
 
-/* Lane i of the result is the total of sums[i]. */
-INLINE vi32 add_across(tosa_dtype dtype, vi32 sums[LANES])
-{
-    unrolled_for (int distance = 1; distance < LANES; distance *= 2) {
-        vi32 odd = (lane_numbers() & distance) != 0;
-        unrolled_for (int i = 0; i * distance < LANES / 2; i++) {
-            vi32 a = sums[2 * i], b = sums[2 * i + 1];
-            sums[i] = add_sums(dtype, choose(odd, b, a), swap_lanes(choose(odd, a, b), distance));
-        }
-    }
-    return sums[0];
-}
-
 /* One row's products with LANES lines. */
 INLINE vi32 score_lines(tosa_dtype dtype, const vi32 *row, const char *lines, size_t pitch,
                         size_t width)
@@ -99,7 +86,7 @@ INLINE vi32 score_lines(tosa_dtype dtype, const vi32 *row, const char *lines, si
         unrolled_for (int t = 0; t < LANES; t++)
             sums[t] = add_products(dtype, sums[t], *row, tails[t]);
     }
-    return add_across(dtype, sums);
+    return add_across(dtype != TOSA_INT8, sums);
 }
 
 struct staged_rows {

@@ -1,10 +1,16 @@
-libtosa_core_la_SOURCES += lib/kernels/layer/chain.c lib/kernels/layer/chain.h
+libtosa_core_la_SOURCES += \
+    lib/kernels/layer/chain.c lib/kernels/layer/chain.h \
+    lib/kernels/layer/float_scale.c lib/kernels/layer/float_scale.h
 
 layer_sources = \
+    lib/kernels/layer/balance.c \
     lib/kernels/layer/band.c lib/kernels/layer/band.h \
     lib/kernels/layer/conv.c lib/kernels/layer/conv.h \
+    lib/kernels/layer/conv_crossed.c \
     lib/kernels/layer/conv_folded.c \
     lib/kernels/layer/conv_plan.c \
+    lib/kernels/layer/conv_row.c \
+    lib/kernels/layer/crossed.c lib/kernels/layer/crossed.h \
     lib/kernels/layer/depthwise.c lib/kernels/layer/depthwise.h \
     lib/kernels/layer/depthwise_3x3.c \
     lib/kernels/layer/depthwise_plan.c \
@@ -17,6 +23,7 @@ layer_sources = \
     lib/kernels/layer/mx.c lib/kernels/layer/mx.h \
     lib/kernels/layer/narrow.c \
     lib/kernels/layer/product.c lib/kernels/layer/product.h \
+    lib/kernels/layer/tile.h \
     lib/kernels/layer/weigh.c \
     lib/kernels/layer/winograd.c lib/kernels/layer/winograd.h \
     lib/kernels/layer/winograd_plan.c

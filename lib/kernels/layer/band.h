@@ -117,6 +117,12 @@ INLINE size_t stage_size(const struct stage *stage, size_t rows)
     return (rows * stage->pitch / TOSA_ALIGNMENT + 6) * TOSA_ALIGNMENT;
 }
 
+/* At least `size` bytes in an odd number of cache lines: things so far apart do not evict each other. */
+INLINE size_t odd_lines(size_t size)
+{
+    return size_aligned(size) | TOSA_ALIGNMENT;
+}
+
 /* About how many nanoseconds it takes to stage all bands. */
 INLINE double stage_cost(const struct stage *stage, const struct bands *bands, size_t rows)
 {

@@ -3,18 +3,6 @@
 /* As many groups as a 32-bit sum surely holds, of a byte times an int16. */
 enum { SAFE_GROUPS = 128 };
 
-/* Moves a product on past the rows that it has, to the next `count`. */
-INLINE void advance(struct product *p, size_t count)
-{
-    size_t done = p->patch.rows;
-    p->rows += done;
-    p->row_terms = p->row_terms ? p->row_terms + done : NULL;
-    p->patch.out += done * p->patch.pitch;
-    if (p->patch.residual)
-        p->patch.residual += done * p->patch.residual_pitch;
-    p->patch.rows = count;
-}
-
 static void multiply_to_memory(struct product product, vi32 *sums)
 {
     product.finish = NULL;
@@ -100,7 +88,7 @@ static void multiply_segment(const struct conv *conv, struct product *product, s
         if (product->bias)
             fetch((uintptr_t)product->bias, PANEL_VECTORS * VECTOR_BYTES);
         if (conv->finish.scales)
-            fetch((uintptr_t)scales_at(&conv->finish, panel.first_vector),
+            fetch((uintptr_t)scales_at(SIMPLE, &conv->finish, panel.first_vector).integers,
                   PANEL_VECTORS * sizeof(struct scale_vector));
     }
     size_t left = product->patch.rows;
@@ -134,29 +122,7 @@ static void find_row_terms(const struct conv *conv, struct product product, stru
     }
 }
 
-/* Gives the product a panel's weights, as its multiplier takes them. */
-INLINE void load_panel(const struct conv *conv, const char *packed, struct panel panel,
-                       bool streams, vi32 *wide, struct product *product)
-{
-    const struct matrix *m = &conv->matrix;
-    product->vectors = panel.vectors;
-    if (conv->mx.packed_codes) {
-        if (!streams)
-            widen_mx(&conv->mx, panel, m->kind, wide);
-        product->weights = product->ahead = (const char *)wide;
-        return;
-    }
-    product->weights = packed + panel.offset;
-    product->ahead = product->weights + panel.size;
-    if (is_narrow(m->kind, m->dtype) && !streams) {
-        widen_panel(m, panel.vectors, product->weights, conv->weight_zeros ? 0 : conv->layout.zero,
-                    wide);
-        product->weights = (const char *)wide;
-    }
-}
-
-/* `product` has its input. */
-INLINE void run_panel(const struct conv *conv, const struct work *work, struct band band,
+void convolve_panel(const struct conv *conv, const struct work *work, struct band band,
                       struct product *product, struct panel panel, bool spills)
 {
     const struct matrix *m = &conv->matrix;
@@ -176,12 +142,8 @@ INLINE void run_panel(const struct conv *conv, const struct work *work, struct b
                    !are_finite((const vf32 *)product->weights, m->groups * panel.vectors);
     for (size_t i = 0; i < count_segments(conv, band); i++) {
         struct segment segment = segment_at(conv, band, i);
-        product->rows = conv->rows + segment.first;
+        aim_product(conv, work, segment, panel, spills, product);
         product->row_terms = conv->weight_zeros ? terms + segment.first : NULL;
-        product->patch = patch_at(&conv->finish, work, m->columns, segment.pixel, segment.pixels,
-                                  panel.column, panel.columns);
-        product->room =
-            spills ? (segment.pixels * m->columns - panel.column) * conv->finish.size : 0;
         if (careful)
             multiply_inside(conv, product, segment.pixel, sums);
         else
@@ -194,15 +156,12 @@ static void run_band(const void *params, const struct work *work, struct band ba
 {
     const struct conv *conv = params;
     const struct matrix *m = &conv->matrix;
-    struct product product = {
-        m->kind,           stage_band(conv, work, band), .runs = conv->runs,
-        .n_runs = m->runs, .run_groups = m->run_groups,  .finish = &conv->finish};
+    struct product product = start_product(conv, work, band);
     if (conv->weight_zeros)
         find_row_terms(conv, product, band, (vi32 *)((char *)work->scratch + conv->terms_offset));
-    /* The last panel goes first if it may spill into the first one. */
-    bool spills = end - first == m->panels && m->columns % LANES;
+    bool spills = may_spill(m, first, end);
     for (size_t i = first; i < end; i++)
-        run_panel(conv, work, band, &product, panel_at(m, spills ? (i ? i : end) - 1 : i), spills);
+        convolve_panel(conv, work, band, &product, panel_in_turn(m, i, spills), spills);
     for (size_t i = 0; i < count_segments(conv, band); i++) {
         struct segment segment = segment_at(conv, band, i);
         finish_panels(&conv->finish, work, m, segment.pixel, segment.pixels, first, end);

@@ -6,11 +6,15 @@
 #pragma once
 
 #include "kernels/layer/band.h"
+#include "kernels/layer/crossed.h"
 #include "kernels/layer/folded.h"
 #include "kernels/layer/mx.h"
 
 #define convolve LEVELED(convolve)
+#define convolve_crossed LEVELED(convolve_crossed)
+#define convolve_panel LEVELED(convolve_panel)
 #define convolve_folded LEVELED(convolve_folded)
+#define convolve_row LEVELED(convolve_row)
 #define pack_operand LEVELED(pack_operand)
 
 struct conv {
@@ -22,6 +26,13 @@ struct conv {
     struct mx_matrix
         mx; /* if it has codes, they are the weights, and `matrix` is what they become */
     struct folding folding;
+    /* If it has a pitch, the product is crossed, and scratch holds its balanced rows. */
+    struct {
+        size_t pitch, rows_offset;
+        size_t terms; /* room for those of so many rows */
+        const size_t *rows;
+        const struct column_terms *columns;
+    } crossed;
     size_t together; /* pixels of a folded product that are finished as one row */
     struct weight_layout layout;
     const size_t *rows, *runs;
@@ -87,7 +98,63 @@ INLINE const char *stage_band(const struct conv *conv, const struct work *work, 
     return work->scratch;
 }
 
-kernel_fn convolve, convolve_folded;
+/* Stages a band, and returns a product that has it as its input. */
+INLINE struct product start_product(const struct conv *conv, const struct work *work, struct band band)
+{
+    const struct matrix *m = &conv->matrix;
+    return (struct product){m->kind, stage_band(conv, work, band), .runs = conv->runs,
+        .n_runs = m->runs, .run_groups = m->run_groups,  .finish = &conv->finish};
+}
+
+/* Whether the last of some panels may store whole vectors, which spill into the first. */
+INLINE bool may_spill(const struct matrix *m, size_t first, size_t end)
+{
+    return end - first == m->panels && m->columns % LANES;
+}
+
+/* Then the last one goes first. */
+INLINE struct panel panel_in_turn(const struct matrix *m, size_t turn, bool spills)
+{
+    return panel_at(m, spills ? (turn ? turn : m->panels) - 1 : turn);
+}
+
+/* Gives the product a panel's weights, as its multiplier takes them. */
+INLINE void load_panel(const struct conv *conv, const char *packed, struct panel panel,
+                       bool streams, vi32 *wide, struct product *product)
+{
+    const struct matrix *m = &conv->matrix;
+    product->vectors = panel.vectors;
+    if (conv->mx.packed_codes) {
+        if (!streams)
+            widen_mx(&conv->mx, panel, m->kind, wide);
+        product->weights = product->ahead = (const char *)wide;
+        return;
+    }
+    product->weights = packed + panel.offset;
+    product->ahead = product->weights + panel.size;
+    if (is_narrow(m->kind, m->dtype) && !streams) {
+        widen_panel(m, panel.vectors, product->weights, conv->weight_zeros ? 0 : conv->layout.zero,
+                    wide);
+        product->weights = (const char *)wide;
+    }
+}
+
+/* Gives the product a segment's rows, and the place of their results. */
+INLINE void aim_product(const struct conv *conv, const struct work *work, struct segment segment,
+                        struct panel panel, bool spills, struct product *product)
+{
+    size_t columns = conv->matrix.columns;
+    product->rows = conv->rows + segment.first;
+    product->patch = patch_at(&conv->finish, work, columns, segment.pixel, segment.pixels,
+                              panel.column, panel.columns);
+    product->room = spills ? (segment.pixels * columns - panel.column) * conv->finish.size : 0;
+}
+
+/* One panel of a band, plainly. The product is that of start_product. */
+void convolve_panel(const struct conv *conv, const struct work *work, struct band band,
+                    struct product *product, struct panel panel, bool spills);
+
+kernel_fn convolve, convolve_crossed, convolve_folded, convolve_row;
 
 /* Packs weights that come with the run. A unit is one panel of one image's. */
 kernel_fn pack_operand;

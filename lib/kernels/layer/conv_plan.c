@@ -110,6 +110,31 @@ static struct lane_map plan_product(struct conv *conv, const struct layer_spec *
     return (struct lane_map){f.lanes ? 4 * LANES : columns, columns};
 }
 
+/* In cycles for a row, crossing saves a little on each product and pays for balancing. FP32 is
+ * stored balanced, so its method may not depend on the rows: all of a model's plans share it. Narrow
+ * weights are balanced again for each band. */
+static bool crossing_pays(const struct conv *conv, const struct layer_spec *spec)
+{
+    enum { MOST_DEPTH = 4608, LEAST_NARROW_ROWS = 32 };
+    const struct matrix *m = &conv->matrix;
+    const struct window *w = &spec->window;
+    double depth = (double)m->groups, saved = (0.12 * depth - 2) * (double)m->vectors;
+    return can_cross() && m->kind == FLOATS && !conv->folding.lanes && spec->weights &&
+           !spec->weight_scales && !spec->local_bound && m->groups <= MOST_DEPTH &&
+           saved > (m->runs > 1 ? 0.3 : 0.2) * depth + 16 &&
+           (m->dtype == TOSA_FP32 || w->out[0] * w->out[1] >= LEAST_NARROW_ROWS);
+}
+
+static bool plan_crossing(struct conv *conv, struct pool *pool)
+{
+    size_t count = conv->bands.rows * conv->bands.columns;
+    size_t *rows = pool_alloc(pool, count, sizeof *rows);
+    for (size_t i = 0; rows && i < count; i++)
+        rows[i] = i * conv->crossed.pitch;
+    conv->crossed.rows = rows;
+    return rows;
+}
+
 static enum conversion choose_conversion(const struct layer_spec *spec, enum product_kind kind)
 {
     if (kind == BYTES || kind == BFLOATS)
@@ -122,7 +147,7 @@ static void plan_work(struct conv *conv, const struct layer_spec *spec)
     const struct window *w = &spec->window;
     const struct matrix *m = &conv->matrix;
     size_t pixel = w->stride[0] * w->stride[1] * w->channels * 4 / group_length(m->kind) +
-                   m->columns * conv->finish.size;
+                   m->columns * conv->finish.size + conv->crossed.pitch;
     size_t fit = m->size <= SMALL_WEIGHTS
                      ? SMALL_BAND / pixel
                      : (size_t)clamp_int(LARGE_BAND / pixel, LEAST_PIXELS, MOST_PIXELS);
@@ -144,7 +169,7 @@ static void plan_work(struct conv *conv, const struct layer_spec *spec)
     bool few = is_narrow(m->kind, m->dtype) ? pixels <= 2 * STREAM_ROWS
                : spec->weight_scales        ? window_pixels(w) == 1
                                      : pixels == 1 && (sums_floats(m->kind) || !spec->cached);
-    conv->streams = few && !conv->folding.lanes && m->runs == 1 &&
+    conv->streams = few && !conv->crossed.pitch && !conv->folding.lanes && m->runs == 1 &&
                     m->panel_vectors == PANEL_VECTORS && !spec->long_sums && !conv->checks_weights;
 }
 
@@ -214,6 +239,14 @@ static bool plan_weight_zeros(struct conv *conv, const struct layer_spec *spec)
     return conv->weight_zeros;
 }
 
+static bool is_one_row(const struct conv *conv, const struct layer_spec *spec)
+{
+    const struct matrix *m = &conv->matrix;
+    return window_pixels(&spec->window) == 1 && m->kind == BYTES && m->dtype == TOSA_INT8 &&
+           m->runs == 1 && !window_is_padded(&spec->window) && spec->weights && spec->cached &&
+           !spec->layout.zero && conv->finish.scales && conv->finish.size == 1;
+}
+
 static bool plan_weights(struct conv *conv, const struct layer_spec *spec, struct lane_map map,
                          struct layer_step *step)
 {
@@ -221,7 +254,7 @@ static bool plan_weights(struct conv *conv, const struct layer_spec *spec, struc
     const struct folding *f = &conv->folding;
     if (f->lanes)
         map = (struct lane_map){f->vectors * LANES, folded_columns(f)};
-    if (spec->bias.count || f->lanes || (spec->weights && conv->input_zero)) {
+    if (spec->bias.count || f->lanes || is_one_row(conv, spec) || (spec->weights && conv->input_zero)) {
         const void *bias = plan_bias(spec, map, conv->input_zero);
         if (!bias)
             return false;
@@ -232,6 +265,10 @@ static bool plan_weights(struct conv *conv, const struct layer_spec *spec, struc
         bool packed = pack_mx(&conv->mx, spec);
         conv->weights = conv->mx.packed_codes;
         return packed;
+    }
+    if (conv->crossed.pitch) {
+        conv->crossed.columns = balance_matrix(m, spec->weights, &spec->layout, &conv->weights);
+        return conv->crossed.columns;
     }
     if (spec->weights) {
         conv->weights =
@@ -249,18 +286,25 @@ static bool plan_weights(struct conv *conv, const struct layer_spec *spec, struc
 
 static const char *name_of(const struct conv *conv, const struct layer_spec *spec)
 {
-    static const char *const names[][2] = {
+    static const char *const names[][3] = {
         [TOSA_INT8] = {"conv_i8", "conv_i8_folded"},
         [TOSA_INT16] = {"conv_i16", "conv_i16_folded"},
-        [TOSA_FP16] = {"conv_f16", "conv_f16_folded"},
-        [TOSA_BF16] = {"conv_bf16", "conv_bf16_folded"},
-        [TOSA_FP32] = {"conv_f32", "conv_f32_folded"},
+        [TOSA_FP16] = {"conv_f16", "conv_f16_folded", "conv_f16_crossed"},
+        [TOSA_BF16] = {"conv_bf16", "conv_bf16_folded", "conv_bf16_crossed"},
+        [TOSA_FP32] = {"conv_f32", "conv_f32_folded", "conv_f32_crossed"},
     };
     if (spec->weight_scales)
         return "conv_mx";
     if (conv->matrix.kind == BFLOATS)
         return conv->folding.lanes ? "conv_bf16_dot_folded" : "conv_bf16_dot";
-    return names[spec->input_dtype][conv->folding.lanes > 0];
+    return names[spec->input_dtype][conv->crossed.pitch ? 2 : conv->folding.lanes > 0];
+}
+
+static kernel_fn *kernel_of(const struct conv *conv, const struct layer_spec *spec)
+{
+    if (conv->folding.lanes)
+        return convolve_folded;
+    return conv->crossed.pitch ? convolve_crossed : is_one_row(conv, spec) ? convolve_row : convolve;
 }
 
 static struct layer_step plan_step(struct conv *conv, const struct layer_spec *spec)
@@ -273,8 +317,13 @@ static struct layer_step plan_step(struct conv *conv, const struct layer_spec *s
     size_t terms = conv->weight_zeros ? bands->rows * bands->columns : 0;
     conv->terms_offset = halves * conv->staged_size;
     conv->panel_offset = size_aligned(conv->terms_offset + terms * VECTOR_BYTES);
+    if (conv->crossed.pitch) {
+        conv->crossed.terms = bands->rows * bands->columns + LANES;
+        conv->crossed.rows_offset = size_aligned(conv->terms_offset + 2 * conv->crossed.terms * sizeof(float));
+        conv->panel_offset = conv->crossed.rows_offset + (bands->rows * bands->columns + 3) * conv->crossed.pitch;
+    }
     size_t panel_size =
-        is_narrow(m->kind, m->dtype) || spec->weight_scales ? m->groups * row_size : 0;
+        is_narrow(m->kind, m->dtype) || spec->weight_scales || conv->crossed.pitch ? m->groups * row_size : 0;
     size_t sums_size = SUM_ROWS * row_size;
     if (conv->folding.lanes) { /* the panel's place has the sums without their gaps */
         panel_size = (4 * SUM_ROWS + 2) * VECTOR_BYTES;
@@ -288,7 +337,7 @@ static struct layer_step plan_step(struct conv *conv, const struct layer_spec *s
         cost += stage_cost(&conv->stage, bands, window_span(w, 0, bands->rows));
     return (struct layer_step){
         .name = name_of(conv, spec),
-        .kernel = conv->folding.lanes ? convolve_folded : convolve,
+        .kernel = kernel_of(conv, spec),
         .params = conv,
         .units = bands->count * m->panels,
         .scratch_size = conv->sums_offset + sums_size,
@@ -312,11 +361,17 @@ bool prepare_conv(const struct layer_spec *spec, struct pool *pool, struct layer
     conv->cached = spec->cached;
     conv->weights_per_image = spec->weights_per_image;
     conv->checks_weights = checks_weights(spec);
+    if (crossing_pays(conv, spec))
+    {    conv->crossed.pitch = odd_lines(conv->matrix.groups * sizeof(float));
+        if (conv->matrix.dtype == TOSA_FP32)
+            conv->matrix = with_panels(conv->matrix, crossed_width(conv->matrix.vectors));
+    }
     plan_work(conv, spec);
     plan_input(conv, spec);
     if (!plan_finish(&conv->finish, spec, map) || !plan_offsets(conv, pool) ||
         !plan_weight_zeros(conv, spec))
         return false;
     *step = plan_step(conv, spec);
-    return plan_weights(conv, spec, map, step);
+    return plan_weights(conv, spec, map, step) &&
+           (!conv->crossed.pitch || plan_crossing(conv, pool));
 }

@@ -95,7 +95,7 @@ INLINE void store_chunk(enum product_kind kind, const struct finish *finish, con
             store_narrow_floats(finish->epilogue.dtype, a, b, out, size);
         }
     } else if (kind == BYTES || finish->size == 1) {
-        vi32 bytes = narrow_to_bytes(finish->elaborate, finish, v);
+        vi32 bytes = narrow_to_bytes(finish->form, finish, v);
         store_in_chunk(out, 0, kind == BYTES ? bytes : order_halves(bytes), size);
     } else if (finish->size == 2) {
         store_in_chunk(out, 0, narrow_to_shorts(finish, v[0], v[1]), size);
@@ -114,7 +114,6 @@ INLINE size_t run_rows(enum product_kind kind, int rows, const struct depthwise 
     int vectors = chunk_vectors(kind);
     size_t chunk = vectors * LANES, size = finish->size, first = phase * vectors;
     const vi32 *weights = d->weights + first * (d->taps.groups + d->taps.lone);
-    const struct scale_vector *scales = finish->scales ? scales_at(finish, first) : NULL;
     for (; y + rows <= patch.rows; y += rows) {
         const char *in = staged + y * d->stage.pitch * d->window.stride[0];
         for (size_t x = phase * chunk; x < patch.columns; x += d->phases * chunk) {
@@ -128,10 +127,10 @@ INLINE size_t run_rows(enum product_kind kind, int rows, const struct depthwise 
                            weights, sums);
             if (kind == FLOATS)
                 apply_affines(rows, vectors, finish, first, sums);
-            else if (scales && finish->elaborate)
-                rescale_tile(true, rows, vectors, scales, sums);
-            else if (scales)
-                rescale_tile(false, rows, vectors, scales, sums);
+            else if (finish->scales && finish->form == ELABORATE)
+                rescale_tile(ELABORATE, rows, vectors, scales_at(ELABORATE, finish, first), sums);
+            else if (finish->scales)
+                rescale_tile(SIMPLE, rows, vectors, scales_at(SIMPLE, finish, first), sums);
             unrolled_for (int r = 0; r < rows; r++)
                 store_chunk(kind, finish, sums + r * vectors,
                             patch.out + (y + r) * patch.pitch + x * size,

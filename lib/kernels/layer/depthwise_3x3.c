@@ -6,7 +6,8 @@
 struct roll {
     enum product_kind kind;
     int stride;
-    bool elaborate, weight_zero;
+    bool weight_zero;
+    enum scale_form form;
 };
 
 /* One load of bytes makes four vectors of sums, and one of int16 two. Either way a row of the
@@ -48,12 +49,12 @@ INLINE void store_sums(struct roll how, const struct finish *finish, const vi32 
                        size_t size)
 {
     if (how.kind == BYTES) {
-        store_in_chunk(out, 0, narrow_to_bytes(how.elaborate, finish, v), size);
+        store_in_chunk(out, 0, narrow_to_bytes(how.form, finish, v), size);
     } else if (finish->size == 2) {
         store_in_chunk(out, 0, narrow_to_shorts(finish, v[0], v[1]), size);
     } else {
         vi32 bytes =
-            order_halves(narrow_to_bytes(how.elaborate, finish, (vi32[]){v[0], v[1], v[0], v[1]}));
+            order_halves(narrow_to_bytes(how.form, finish, (vi32[]){v[0], v[1], v[0], v[1]}));
         if (size >= VECTOR_BYTES / 2)
             store_piece(out, bytes, 0, VECTOR_BYTES / 2);
         else
@@ -64,7 +65,7 @@ INLINE void store_sums(struct roll how, const struct finish *finish, const vi32 
 /* One load's worth of `rows` rows that are a dilation apart. `w` has the bias, and then the weights
  * of each row. `sums` lacks only its window's last rows, and `next` has just its first. */
 INLINE void roll_down(struct roll how, const struct depthwise *d, const vi32 w[16],
-                      const struct scale_vector *scales, const char *in, char *out,
+                      struct scales scales, const char *in, char *out,
                       size_t out_pitch, size_t rows, size_t size)
 {
     const size_t taps[] = {0, d->offsets[1], d->offsets[2], d->offsets[2]};
@@ -86,7 +87,7 @@ INLINE void roll_down(struct roll how, const struct depthwise *d, const vi32 w[1
         }
         zip_row(how, in += pitch, taps, lanes);
         add_row(how, sums, lanes, w + 12, zeros);
-        rescale_tile(how.elaborate, 1, count_sums(how), scales, sums);
+        rescale_tile(how.form, 1, count_sums(how), scales, sums);
         store_sums(how, &d->finish, sums, out + row * out_pitch, size);
         if (how.stride == 1) {
             add_row(how, next, lanes, w + 8, zeros);
@@ -97,37 +98,39 @@ INLINE void roll_down(struct roll how, const struct depthwise *d, const vi32 w[1
     }
 }
 
-INLINE void roll_phases(struct roll how, const struct depthwise *d, const char *staged,
-                        struct patch patch)
+/* The columns of one load in a cycle, whose sums are the vectors from `first` on. */
+INLINE void roll_phase(struct roll how, const struct depthwise *d, size_t first, const char *staged,
+                       struct patch patch)
 {
     size_t dilation = d->window.dilation[0], count = count_sums(how), groups = 12 / count;
     size_t size = how.kind == BYTES ? 1 : d->finish.size;
+    struct scales scales = scales_at(how.form, &d->finish, first);
+    const vi32 *weights = d->weights + first / 4 * 4 * groups + first % 4;
+    vi32 w[16];
+    unrolled_for (size_t v = 0; v < count; v++)
+        w[v] = start_sum(how.form, scales, v, d->bias[first + v]);
+    unrolled_for (size_t i = 0; i < 12; i++)
+        w[4 + i] = weights[i / count * 4 + i % count];
     for (size_t y = 0; y < dilation && y < patch.rows; y++) {
         size_t rows = dilation == 1 ? patch.rows : (size_t)divide_up(patch.rows - y, dilation);
-        for (size_t first = 0; first < 4 * d->phases; first += count) {
-            const vi32 *weights = d->weights + first / 4 * 4 * groups + first % 4;
-            vi32 w[16];
-            copy_sums(how, w, d->bias + first);
-            unrolled_for (size_t i = 0; i < 12; i++)
-                w[4 + i] = weights[i / count * 4 + i % count];
-            for (size_t x = first * LANES; x < patch.columns; x += d->phases * VECTOR_BYTES)
-                roll_down(how, d, w, scales_at(&d->finish, first),
-                          staged + y * d->stage.pitch + x * (4 / count),
-                          patch.out + y * patch.pitch + x * size, dilation * patch.pitch, rows,
-                          (patch.columns - x) * size);
-        }
+        for (size_t x = first * LANES; x < patch.columns; x += d->phases * VECTOR_BYTES)
+            roll_down(how, d, w, scales, staged + y * d->stage.pitch + x * (4 / count),
+                      patch.out + y * patch.pitch + x * size, dilation * patch.pitch, rows,
+                      (patch.columns - x) * size);
     }
 }
 
 INLINE void roll_strided(enum product_kind kind, int stride, const struct depthwise *d,
                          const char *staged, struct patch patch)
 {
-    if (kind == BYTES && d->weight_zero)
-        roll_phases((struct roll){kind, stride, d->finish.elaborate, true}, d, staged, patch);
-    else if (d->finish.elaborate)
-        roll_phases((struct roll){kind, stride, true, false}, d, staged, patch);
-    else
-        roll_phases((struct roll){kind, stride, false, false}, d, staged, patch);
+    size_t count = count_sums((struct roll){kind});
+    for (size_t first = 0; first < 4 * d->phases; first += count)
+        if (kind == BYTES && d->weight_zero)
+            WITH_SCALE_FORM(form, form_at(&d->finish, first, count),
+                            roll_phase((struct roll){kind, stride, true, form}, d, first, staged, patch));
+        else
+            WITH_SCALE_FORM(form, form_at(&d->finish, first, count),
+                            roll_phase((struct roll){kind, stride, false, form}, d, first, staged, patch));
 }
 
 void roll_down_integers(const struct depthwise *d, const char *staged, const struct patch *patch)

@@ -56,11 +56,11 @@ INLINE vi32 rescale_long(struct wide v, const struct long_scale_vector *by)
 }
 
 /* The first `size` bytes that four rescaled vectors make. */
-INLINE void store_integers(bool elaborate, const struct finish *finish, const vi32 v[4], char *out,
+INLINE void store_integers(enum scale_form form, const struct finish *finish, const vi32 v[4], char *out,
                            size_t size)
 {
     if (finish->size == 1) {
-        store_up_to(out, order_quarters(narrow_to_bytes(elaborate, finish, v)), size);
+        store_up_to(out, order_quarters(narrow_to_bytes(form, finish, v)), size);
     } else if (finish->size == 2) {
         store_up_to(out, order_halves(narrow_to_shorts(finish, v[0], v[1])), size);
         if (size > VECTOR_BYTES)
@@ -73,17 +73,17 @@ INLINE void store_integers(bool elaborate, const struct finish *finish, const vi
     }
 }
 
-INLINE void finish_integers(bool elaborate, const struct finish *finish, struct patch patch,
+INLINE void finish_integers(enum scale_form form, const struct finish *finish, struct patch patch,
                             const vi32 *sums, size_t vectors)
 {
-    const struct scale_vector *scales = scales_at(finish, patch.first_vector);
+    struct scales scales = scales_at(form, finish, patch.first_vector);
     size_t size = patch.columns * finish->size;
     for (size_t row = 0; row < patch.rows; row++, sums += vectors, patch.out += patch.pitch) {
         vi32 v[4] = {0};
         unrolled_for (size_t i = 0; i < 4; i++)
             if (i < vectors)
-                v[i] = rescale(sums[i], &scales[i], elaborate);
-        store_integers(elaborate, finish, v, patch.out, size);
+                v[i] = rescale(form, scales, i, start_sum(form, scales, i, sums[i]));
+        store_integers(form, finish, v, patch.out, size);
     }
 }
 
@@ -118,7 +118,7 @@ INLINE void finish_longs(bool are_long, const struct finish *finish, struct patc
                 store_wide(patch.out + i * sizeof sum, sum, patch.columns - i * LANES);
         }
         if (scales)
-            store_integers(true, finish, v, patch.out, patch.columns * finish->size);
+            store_integers(ELABORATE, finish, v, patch.out, patch.columns * finish->size);
     }
 }
 
@@ -136,10 +136,9 @@ void finish_rows(const struct finish *finish, const struct patch *patch, const v
             WITH_FLOAT_TYPE(type, finish->epilogue.dtype,
                             finish_floats(type, finish, *patch, i / LANES,
                                           min_int(patch->columns - i, LANES), sums, vectors));
-    else if (finish->scales && finish->elaborate)
-        finish_integers(true, finish, *patch, sums, vectors);
     else if (finish->scales)
-        finish_integers(false, finish, *patch, sums, vectors);
+        WITH_SCALE_FORM(form, form_at(finish, patch->first_vector, vectors),
+                        finish_integers(form, finish, *patch, sums, vectors));
     else if (finish->long_scales || finish->size == sizeof(int64_t))
         finish_longs(false, finish, *patch, sums, vectors);
     else

@@ -3,7 +3,7 @@
 
 #include <assert.h>
 
-#include "kernels/layer/layer.h"
+#include "kernels/layer/float_scale.h"
 #include "kernels/tensor/lanes.h"
 
 #define plan_finish LEVELED(plan_finish)
@@ -43,6 +43,20 @@ struct scale_vector {
     vi32 right, left, away;
 };
 
+struct float_scale_vector {
+    vi32 start;
+    vf32 gain, offset;
+};
+
+/* How vectors compute channel_scales. */
+enum scale_form {
+    ELABORATE,
+    /* `left` and `away` are 0, the addend has the zero point, and saturating to a byte is all the
+     * clamp there is. */
+    SIMPLE,
+    IN_FLOATS, /* of sums that begin with start_sum() */
+};
+
 struct long_scale_vector {
     struct wide multiplier, addend, shift;
 };
@@ -56,13 +70,15 @@ struct finish {
     vi32 low, high;  /* in lanes of the output's type, or of FP32 */
     struct epilogue epilogue;
     const struct scale_vector *scales;
+    /* Or NULL. For each vector, `float_runs` counts up to four from it on that have one. */
+    const struct float_scale_vector *float_scales;
+    const uint8_t *float_runs;
     const struct long_scale_vector *long_scales;
     const struct affine_vector *affines;
     size_t step; /* through those: 1; or 0 where all channels are alike, and four vectors serve */
     size_t size, residual_size; /* of an element; 0 if there is no residual */
+    enum scale_form form; /* of `scales` */
     bool floats;
-    bool elaborate; /* unless `left` and `away` are 0, the addend has the zero point, and saturating
-                     * to a byte is all the clamp there is */
 };
 
 bool plan_finish(struct finish *finish, const struct layer_spec *spec, struct lane_map map);
@@ -82,37 +98,78 @@ INLINE struct wide to_wide(vi32 v)
     return multiply_wide(v, splat(1));
 }
 
-/* The scales of up to four vectors from `vector` on. */
-INLINE const struct scale_vector *scales_at(const struct finish *finish, size_t vector)
+/* The quickest form of up to four vectors from `first` on. */
+INLINE enum scale_form form_at(const struct finish *finish, size_t first, size_t vectors)
 {
-    return finish->scales + vector * finish->step;
+    return FUSES_MULTIPLY_ADD && finish->float_scales &&
+                   finish->float_runs[first * finish->step] >= vectors
+               ? IN_FLOATS
+               : finish->form;
 }
 
-INLINE vi32 rescale(vi32 sum, const struct scale_vector *by, bool elaborate)
+/* Runs a statement in which `name` is a constant: the given form. */
+#define WITH_SCALE_FORM(name, form, ...) \
+    do { \
+        if (FUSES_MULTIPLY_ADD && (form) == IN_FLOATS) { \
+            const enum scale_form name = IN_FLOATS; \
+            __VA_ARGS__; \
+        } else if ((form) == SIMPLE) { \
+            const enum scale_form name = SIMPLE; \
+            __VA_ARGS__; \
+        } else { \
+            const enum scale_form name = ELABORATE; \
+            __VA_ARGS__; \
+        } \
+    } while (0)
+
+/* The scales of up to four vectors, in either form. */
+struct scales {
+    const struct scale_vector *integers;
+    const struct float_scale_vector *floats;
+};
+
+INLINE struct scales scales_at(enum scale_form form, const struct finish *finish, size_t first)
 {
-    if (!elaborate)
+    return form == IN_FLOATS ? (struct scales){.floats = finish->float_scales + first * finish->step}
+                             : (struct scales){finish->scales + first * finish->step};
+}
+
+/* What vector `v` must have in its sum, or in its bias, before rescale_tile. */
+INLINE vi32 start_sum(enum scale_form form, struct scales scales, size_t v, vi32 sum)
+{
+    return form == IN_FLOATS ? add(sum, scales.floats[v].start) : sum;
+}
+
+INLINE vi32 rescale(enum scale_form form, struct scales scales, size_t v, vi32 sum)
+{
+    if (form == IN_FLOATS)
+        return (vi32)multiply_add((vf32)sum, scales.floats[v].gain, scales.floats[v].offset) - FLOAT_ZERO;
+    const struct scale_vector *by = &scales.integers[v];
+    if (form == SIMPLE)
         return multiply_high(sum, &by->factor) >> by->right;
     vi32 high = multiply_high((vi32)((vu32)sum << (vu32)by->left), &by->factor);
     return (high + (sum >> 31 & by->away)) >> by->right;
 }
 
 /* Column by column, so that one scale at a time needs registers. */
-INLINE void rescale_tile(bool elaborate, int rows, int vectors, const struct scale_vector *scales,
+INLINE void rescale_tile(enum scale_form form, int rows, int vectors, struct scales scales,
                          vi32 *sums)
 {
     unrolled_for (int v = 0; v < vectors; v++)
         unrolled_for (int i = v; i < rows * vectors; i += vectors)
-            sums[i] = rescale(sums[i], &scales[v], elaborate);
+            sums[i] = rescale(form, scales, v, sums[i]);
 }
 
 /* Four rescaled vectors as bytes, in the order that two rounds of packs give. */
-INLINE vi32 narrow_to_bytes(bool elaborate, const struct finish *finish, const vi32 v[4])
+INLINE vi32 narrow_to_bytes(enum scale_form form, const struct finish *finish, const vi32 v[4])
 {
     vi16 first = pack_i32(v[0], v[1]), second = pack_i32(v[2], v[3]);
-    if (!elaborate)
+    if (form == SIMPLE)
         return (vi32)pack_i16(first, second);
-    first = add_saturating_i16(first, (vi16)finish->zero_point);
-    second = add_saturating_i16(second, (vi16)finish->zero_point);
+    if (form == ELABORATE) {
+        first = add_saturating_i16(first, (vi16)finish->zero_point);
+        second = add_saturating_i16(second, (vi16)finish->zero_point);
+    }
     return (vi32)clamp_i8(pack_i16(first, second), (vi8)finish->low, (vi8)finish->high);
 }
 

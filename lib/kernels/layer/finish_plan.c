@@ -7,8 +7,8 @@ struct table_key {
     struct lane_map map;
     const void *entries;
     size_t period;
-    int32_t zero_point;
-    uint16_t clamps, hides_negatives;
+    int16_t zero_point, low, high; /* the bounds of bytes */
+    uint16_t hides_negatives;
 };
 
 struct scale_table {
@@ -21,8 +21,10 @@ static struct channel_scale scale_of(const struct table_key *key, size_t channel
 {
     assert(key->period);
     struct channel_scale s = ((const struct channel_scale *)key->entries)[channel % key->period];
-    if (s.away && key->hides_negatives)
-        return (struct channel_scale){s.multiplier, .right = s.right - 1, .nudge = s.nudge};
+    if (s.away && key->hides_negatives) {
+        s.away = s.left = 0;
+        s.right--;
+    }
     return s;
 }
 
@@ -32,7 +34,7 @@ static void derive_scales(void *to, const void *unused, const void *params)
     (void)unused;
     const struct table_key *key = params;
     struct scale_table *table = to;
-    table->elaborate = key->clamps;
+    table->elaborate = key->low > INT8_MIN || key->high < INT8_MAX;
     for (size_t i = 0; i < key->period; i++) {
         struct channel_scale s = scale_of(key, i);
         table->elaborate |= s.left || s.away || s.right > MAX_RIGHT;
@@ -50,6 +52,46 @@ static void derive_scales(void *to, const void *unused, const void *params)
         vector->left[lane] = s.left;
         vector->away[lane] = -s.away;
     }
+}
+
+/* The vectors, and then their runs. */
+static void derive_float_scales(void *to, const void *unused, const void *params)
+{
+    (void)unused;
+    const struct table_key *key = params;
+    size_t count = divide_up(key->map.count, LANES);
+    struct float_scale_vector *vectors = to;
+    uint8_t *runs = (uint8_t *)(vectors + count);
+    for (size_t v = count; v--;) {
+        runs[v] = v + 1 < count ? min_int(runs[v + 1] + 1, 4) : 4;
+        for (size_t i = 0; runs[v] && i < LANES && v * LANES + i < key->map.count; i++) {
+            struct float_scale found = {0};
+            if (!find_float_scale(scale_of(key, channel_in(&key->map, v * LANES + i)),
+                                  key->zero_point, key->low, key->high, &found))
+                runs[v] = 0;
+            vectors[v].start[i] = (int32_t)found.start;
+            vectors[v].gain[i] = found.gain;
+            vectors[v].offset[i] = found.offset;
+        }
+    }
+}
+
+/* The search pays where the epilogue is a good part of the work. */
+static bool suits_floats(const struct layer_spec *spec)
+{
+    enum { MOST_DEPTH = 640, LEAST_PIXELS = 8 };
+    return FUSES_MULTIPLY_ADD && spec->epilogue.dtype == TOSA_INT8 &&
+           spec->layout.depth <= MOST_DEPTH && window_pixels(&spec->window) >= LEAST_PIXELS;
+}
+
+static bool plan_float_scales(struct finish *finish, const struct layer_spec *spec,
+                              const struct table_key *key)
+{
+    size_t vectors = divide_up(key->map.count, LANES);
+    finish->float_scales = cache_derive(spec->cache, derive_float_scales, key, sizeof *key,
+                                        size_aligned(vectors * (sizeof *finish->float_scales + 1)));
+    finish->float_runs = finish->float_scales ? (const uint8_t *)(finish->float_scales + vectors) : NULL;
+    return finish->float_scales;
 }
 
 static void derive_long_scales(void *to, const void *unused, const void *params)
@@ -122,8 +164,9 @@ bool plan_finish(struct finish *finish, const struct layer_spec *spec, struct la
     if (!e->scales)
         return true;
     key.entries = e->scales;
-    key.zero_point = e->zero_point;
-    key.clamps = e->dtype == TOSA_INT8 && e->high - e->low < UINT8_MAX;
+    key.zero_point = (int16_t)e->zero_point;
+    key.low = (int16_t)(e->dtype == TOSA_INT8 ? e->low : INT8_MIN);
+    key.high = (int16_t)(e->dtype == TOSA_INT8 ? e->high : INT8_MAX);
     key.hides_negatives = e->low >= e->zero_point;
     const struct scale_table *table =
         cache_derive(spec->cache, derive_scales, &key, sizeof key,
@@ -131,8 +174,8 @@ bool plan_finish(struct finish *finish, const struct layer_spec *spec, struct la
     if (!table)
         return false;
     finish->scales = table->vectors;
-    finish->elaborate = table->elaborate;
-    return true;
+    finish->form = table->elaborate ? ELABORATE : SIMPLE;
+    return !suits_floats(spec) || plan_float_scales(finish, spec, &key);
 }
 
 struct bias_key {

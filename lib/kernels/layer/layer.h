@@ -52,6 +52,7 @@ struct channel_scale {
     int8_t nudge;         /* of double rounding: -1, 0 or 1 */
     uint8_t away : 1;     /* double rounding takes negative sums away from zero too */
     uint8_t is_fixed : 1; /* `multiplier` is the result, whatever the sum */
+    int32_t least_sum, most_sum;
 };
 
 /* One that does not fit that form, or whose sums need more than 32 bits:

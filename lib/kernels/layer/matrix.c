@@ -11,11 +11,9 @@ struct matrix plan_matrix(enum product_kind kind, tosa_dtype dtype, size_t colum
     m.run_groups = round_up(divide_up(run_length, group_length(kind)), bundle);
     m.groups = runs * m.run_groups;
     m.vectors = divide_up(columns, LANES);
-    m.panels = divide_up(m.vectors, PANEL_VECTORS);
-    m.panel_vectors = divide_up(m.vectors, m.panels);
     m.vector_size = m.groups / bundle * bundle_size(kind, dtype);
     m.size = size_aligned(m.vectors * m.vector_size);
-    return m;
+    return with_panels(m, PANEL_VECTORS);
 }
 
 /* Transposes a square of 16 bytes a side, whose elements have `lane` bytes: two, or four. */

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/arith.h"
 #include "base/element.h"
 #include "kernels/layer/product.h"
 
@@ -69,6 +70,14 @@ INLINE vi32 load_group(enum product_kind kind, tosa_dtype dtype, const char *bun
 
 struct matrix plan_matrix(enum product_kind kind, tosa_dtype dtype, size_t columns, size_t runs,
                           size_t run_length);
+
+/* The same matrix in even panels of at most so many vectors. */
+INLINE struct matrix with_panels(struct matrix m, size_t most)
+{
+    m.panels = divide_up(m.vectors, most);
+    m.panel_vectors = divide_up(m.vectors, m.panels);
+    return m;
+}
 
 INLINE struct panel panel_at(const struct matrix *m, size_t index)
 {

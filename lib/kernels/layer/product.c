@@ -1,232 +1,191 @@
-#include "kernels/layer/product.h"
+#include "base/arith.h"
+#include "kernels/layer/tile.h"
 
-enum { MAX_ROWS = 8 };
-
-/* A tile is `rows` by `vectors` sums, all in registers. Both measures are constants, as is `kind`.
- */
-typedef vi32 tile[MAX_ROWS * PANEL_VECTORS];
-
-/* Where a tile's results go, and where its residual is. */
-struct target {
-    char *out;
-    const char *residual;
-    size_t pitch, residual_pitch;
+/* What becomes of a tile's sums. */
+enum ending {
+    AS_SUMS,
+    AS_FLOATS,
+    AS_ELABORATE_BYTES, /* these are in the order of the forms */
+    AS_SIMPLE_BYTES,
+    AS_BYTES_IN_FLOATS,
+    AS_ELABORATE_SHORTS,
+    AS_SIMPLE_SHORTS,
+    ENDINGS
 };
 
-INLINE void start_tile(enum product_kind kind, int rows, int vectors, const struct product *p,
-                       size_t first, tile sums)
+static enum ending ending_of(const struct product *p)
 {
-    unrolled_for (int v = 0; v < vectors; v++) {
-        vi32 bias = p->bias ? p->bias[v] : (vi32){0};
-        unrolled_for (int r = 0; r < rows; r++)
-            sums[r * vectors + v] = bias;
-    }
-    if (!sums_floats(kind) && p->row_terms)
-        unrolled_for (int i = 0; i < rows * vectors; i++)
-            sums[i] = subtract(sums[i], p->row_terms[first + i / vectors]);
+    const struct finish *finish = p->finish;
+    if (!finish || !finish->scales)
+        return finish && finish->floats ? AS_FLOATS : AS_SUMS;
+    return (finish->size == 1 ? AS_ELABORATE_BYTES : AS_ELABORATE_SHORTS) +
+           (int)form_at(finish, p->patch.first_vector, p->vectors);
 }
 
-INLINE void sum_tile(enum product_kind kind, int rows, int vectors, const struct product *p,
-                     size_t first, tile sums)
+INLINE enum scale_form form_of(enum ending ending)
 {
-    const char *row[MAX_ROWS], *weights = p->weights;
-    unrolled_for (int r = 0; r < rows; r++)
-        row[r] = p->input + p->rows[first + r];
+    return ending == AS_BYTES_IN_FLOATS                              ? IN_FLOATS
+           : ending == AS_SIMPLE_BYTES || ending == AS_SIMPLE_SHORTS ? SIMPLE
+                                                                     : ELABORATE;
+}
 
-    /* While the first four tiles read this panel from the cache, they fetch the next one. */
-    size_t step = vectors * VECTOR_BYTES, part = first / rows, run_size = 4 * p->run_groups;
-    bool fetches = vectors == PANEL_VECTORS && rows > 2 && step >= 64;
-    uintptr_t ahead = part < 4 ? (uintptr_t)p->ahead + part * p->n_runs * p->run_groups * step / 4
-                               : (uintptr_t)weights;
+/* The constants of one loop of tiles. Each loop is a function of its own, which leaves the compiler
+ * no cause to spill a register or to hoist the work of one ending above another. */
+struct tiling {
+    enum product_kind kind;
+    enum ending ending;
+    int vectors, rows;
+};
 
-    const size_t *run = p->runs, *last = run + p->n_runs;
+INLINE void start_tile(struct tiling t, const struct product *p, const vi32 *bias, size_t first, tile sums)
+{
+    unrolled_for (int i = 0; i < t.rows * t.vectors; i++)
+        sums[i] = bias[i % t.vectors];
+    if (!sums_floats(t.kind) && p->row_terms)
+        unrolled_for (int i = 0; i < t.rows * t.vectors; i++)
+            sums[i] = subtract(sums[i], p->row_terms[first + i / t.vectors]);
+}
+
+/* Meanwhile it fetches a quarter of a panel from `ahead`, and returns where it got to. */
+INLINE uintptr_t sum_tile(struct tiling t, const struct product *p, size_t first, uintptr_t ahead,
+                          tile sums)
+{
+    size_t row[MAX_ROWS], step = t.vectors * VECTOR_BYTES;
+    unrolled_for (int r = 0; r < t.rows; r++)
+        row[r] = p->rows[first + r];
+    const char *weights = p->weights;
+    const size_t *run = p->runs;
     do {
-        size_t at = *run, end = at + run_size;
+        const char *at = p->input + *run, *end = at + 4 * p->run_groups;
         do {
             vi32 w[PANEL_VECTORS];
-            unrolled_for (int v = 0; v < vectors; v++)
+            unrolled_for (int v = 0; v < t.vectors; v++)
                 w[v] = load(weights + v * VECTOR_BYTES);
-            if (fetches) /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-                __builtin_prefetch((const void *)ahead, 0, 2);
-            unrolled_for (int r = 0; r < rows; r++) {
-                vi32 a = load_splat(row[r] + at);
-                unrolled_for (int v = 0; v < vectors; v++)
-                    sums[r * vectors + v] = accumulate(kind, sums[r * vectors + v], a, w[v]);
+            if (t.vectors == PANEL_VECTORS && t.rows > 2 && step >= 64) {
+                __builtin_prefetch((const void *)ahead, 0, 2); /* NOLINT(*-int-to-ptr) */
+                ahead += step / 4;
+            }
+            unrolled_for (int r = 0; r < t.rows; r++) {
+                vi32 a = load_splat(at + row[r]);
+                unrolled_for (int v = 0; v < t.vectors; v++)
+                    sums[r * t.vectors + v] = accumulate(t.kind, sums[r * t.vectors + v], a, w[v]);
             }
             weights += step;
-            ahead += step / 4;
         } while ((at += 4) != end);
-    } while (++run != last);
-    unrolled_for (int i = 0; i < rows * vectors; i++)
-        sums[i] = settled(sums[i]);
+    } while (++run != p->runs + p->n_runs);
+    settle_tile(t.rows * t.vectors, sums);
+    return ahead;
 }
 
-/* Narrows four vectors at a time, which are as many rows as fit. */
-INLINE void store_bytes(bool elaborate, int rows, int vectors, const struct product *p, tile sums,
-                        struct target to)
+INLINE void end_tile(struct tiling t, const struct product *p, tile sums, struct target to)
 {
     const struct finish *finish = p->finish;
-    rescale_tile(elaborate, rows, vectors, scales_at(finish, p->patch.first_vector), sums);
-    int together = 4 / vectors, count = rows * vectors;
-    size_t size = vectors * LANES;
-    unrolled_for (int r = 0; r < rows; r += together) {
-        vi32 v[4];
-        unrolled_for (int i = 0; i < 4; i++)
-            v[i] = sums[r * vectors + (i < together * vectors && r * vectors + i < count ? i : 0)];
-        vi32 bytes = order_quarters(narrow_to_bytes(elaborate, finish, v));
-        unrolled_for (int i = 0; i < together; i++)
-            if (r + i < rows)
-                store_piece(to.out + (r + i) * to.pitch, bytes, i, size);
-    }
-}
-
-INLINE void store_shorts(int rows, int vectors, const struct finish *finish, const tile sums,
-                         struct target to)
-{
-    unrolled_for (int r = 0; r < rows; r++)
-        unrolled_for (int v = 0; v < vectors; v += 2) {
-            const vi32 *pair = &sums[r * vectors + v];
-            bool whole = v + 1 < vectors;
-            store_piece(to.out + r * to.pitch + v * VECTOR_BYTES / 2,
-                        order_halves(narrow_to_shorts(finish, pair[0], pair[whole])), 0,
-                        whole ? VECTOR_BYTES : VECTOR_BYTES / 2);
-        }
-}
-
-/* FP32 stands for any type of 32 bits. */
-INLINE void store_as(tosa_dtype dtype, int rows, int vectors, const tile sums, struct target to)
-{
-    unrolled_for (int i = 0; i < rows * vectors; i++)
-        store_floats(dtype,
-                     to.out + i / vectors * to.pitch + i % vectors * LANES * element_size(dtype),
-                     sums[i]);
-}
-
-INLINE void add_residual(tosa_dtype dtype, int rows, int vectors, tile sums, struct target to)
-{
-    unrolled_for (int i = 0; i < rows * vectors; i++)
-        sums[i] =
-            add_floats(sums[i], load_lanes(dtype, to.residual + i / vectors * to.residual_pitch +
-                                                      i % vectors * LANES * element_size(dtype)));
-}
-
-INLINE void store_float_tile(int rows, int vectors, const struct product *p, tile sums,
-                             struct target to)
-{
-    const struct finish *finish = p->finish;
-    if (finish) {
-        apply_affines(rows, vectors, finish, p->patch.first_vector, sums);
-        if (to.residual)
-            WITH_FLOAT_TYPE(type, finish->epilogue.residual_dtype,
-                            add_residual(type, rows, vectors, sums, to));
-        unrolled_for (int i = 0; i < rows * vectors; i++)
-            sums[i] = clamp_floats(finish, sums[i]);
-    }
-    tosa_dtype dtype = finish ? finish->epilogue.dtype : TOSA_FP32;
-    WITH_FLOAT_TYPE(type, dtype, store_as(type, rows, vectors, sums, to));
-}
-
-INLINE void store_integer_tile(enum product_kind kind, int rows, int vectors,
-                               const struct product *p, tile sums, struct target to)
-{
-    const struct finish *finish = p->finish;
-    if (finish && finish->size == 1) {
-        if (finish->elaborate)
-            store_bytes(true, rows, vectors, p, sums, to);
+    if (t.ending == AS_SUMS) {
+        store_as(TOSA_FP32, t.rows, t.vectors, sums, to);
+    } else if (t.ending == AS_FLOATS) {
+        finish_float_tile(t.rows, t.vectors, finish, p->patch.first_vector, sums, to);
+    } else {
+        enum scale_form form = form_of(t.ending);
+        rescale_tile(form, t.rows, t.vectors, scales_at(form, finish, p->patch.first_vector), sums);
+        if (t.ending < AS_ELABORATE_SHORTS)
+            store_bytes(form, t.rows, t.vectors, finish, sums, to);
         else
-            store_bytes(false, rows, vectors, p, sums, to);
-        return;
+            store_shorts(t.rows, t.vectors, finish, sums, to);
     }
-    if (kind == SHORTS && finish && finish->scales) {
-        const struct scale_vector *scales = scales_at(finish, p->patch.first_vector);
-        if (finish->elaborate)
-            rescale_tile(true, rows, vectors, scales, sums);
-        else
-            rescale_tile(false, rows, vectors, scales, sums);
-        if (finish->size == 2) {
-            store_shorts(rows, vectors, finish, sums, to);
-            return;
-        }
-    }
-    store_as(TOSA_FP32, rows, vectors, sums, to);
 }
 
-/* Does as many tiles as fit from row `first` on, and returns the row after them. A tile that would
- * write too far passes through a buffer. */
-INLINE size_t run_tiles(enum product_kind kind, int rows, int vectors, const struct product *p,
-                        size_t first)
+/* Does as many tiles as fit from row `first` on, and returns the row after them. */
+INLINE size_t run_tiles(struct tiling t, const struct product *p, const vi32 *bias, size_t first)
 {
-    const struct patch *patch = &p->patch;
-    size_t element = p->finish ? p->finish->size : 4, size = patch->columns * element;
-    size_t full = vectors * VECTOR_BYTES, width = vectors * LANES * element;
-    for (; first + rows <= patch->rows; first += rows) {
-        size_t at = first * patch->pitch;
-        bool buffered = width > size && at + (rows - 1) * patch->pitch + width > p->room;
-        tile sums, buffer;
-        struct target to = {buffered ? (char *)buffer : patch->out + at,
-                            .pitch = buffered ? full : patch->pitch};
-        if (sums_floats(kind) && patch->residual && p->finish) {
-            to.residual = patch->residual + first * patch->residual_pitch;
-            to.residual_pitch = patch->residual_pitch;
-            if (buffered) {
-                copy_rows(buffer, full, to.residual, to.residual_pitch, rows,
-                          patch->columns * p->finish->residual_size);
-                to.residual = (const char *)buffer;
-                to.residual_pitch = full;
-            }
-        }
-        start_tile(kind, rows, vectors, p, first, sums);
-        sum_tile(kind, rows, vectors, p, first, sums);
-        if (sums_floats(kind))
-            store_float_tile(rows, vectors, p, sums, to);
-        else
-            store_integer_tile(kind, rows, vectors, p, sums, to);
-        if (buffered)
-            copy_rows(patch->out + at, patch->pitch, buffer, full, rows, size);
+    uintptr_t ahead = (uintptr_t)p->ahead;
+    for (; first + t.rows <= p->patch.rows; first += t.rows) {
+        tile sums;
+        start_tile(t, p, bias, first, sums);
+        ahead = sum_tile(t, p, first, first < 4 * (size_t)t.rows ? ahead : (uintptr_t)p->weights, sums);
+        end_tile(t, p, sums, target_of(&p->patch, first));
     }
     return first;
 }
 
-INLINE void run_panel(enum product_kind kind, int vectors, const struct product *p)
+INLINE void run_panel(enum product_kind kind, enum ending ending, int vectors,
+                      const struct product *p)
 {
-    size_t first = run_tiles(kind, vectors == PANEL_VECTORS ? 6 : MAX_ROWS, vectors, p, 0);
-    first = run_tiles(kind, 2, vectors, p, first);
-    run_tiles(kind, 1, vectors, p, first);
+    vi32 bias[PANEL_VECTORS];
+    unrolled_for (int v = 0; v < vectors; v++) {
+        bias[v] = p->bias ? p->bias[v] : (vi32){0};
+        if (ending == AS_BYTES_IN_FLOATS)
+            bias[v] = start_sum(IN_FLOATS, scales_at(IN_FLOATS, p->finish, p->patch.first_vector), v, bias[v]);
+    }
+    size_t first = 0;
+    if (kind == BYTES && vectors > 2 && p->n_runs * p->run_groups <= 24)
+        first = run_tiles((struct tiling){kind, ending, vectors, vectors == 3 ? 6 : 4}, p, bias, 0);
+    first = run_tiles((struct tiling){kind, ending, vectors, vectors == PANEL_VECTORS ? 6 : MAX_ROWS}, p, bias, first);
+    first = run_tiles((struct tiling){kind, ending, vectors, 2}, p, bias, first);
+    run_tiles((struct tiling){kind, ending, vectors, 1}, p, bias, first);
 }
 
-#define DEFINE_MULTIPLY(name, kind)                                                                \
-    static void name(const struct product *p)                                                      \
-    {                                                                                              \
-        if (p->vectors == 1)                                                                       \
-            run_panel(kind, 1, p);                                                                 \
-        else if (p->vectors == 2 || PANEL_VECTORS == 2)                                            \
-            run_panel(kind, 2, p);                                                                 \
-        else if (p->vectors == 3)                                                                  \
-            run_panel(kind, PANEL_VECTORS - 1, p);                                                 \
-        else                                                                                       \
-            run_panel(kind, PANEL_VECTORS, p);                                                     \
-    }
-
-DEFINE_MULTIPLY(multiply_shorts, SHORTS)
-DEFINE_MULTIPLY(multiply_floats, FLOATS)
+/* Calls X(kind, ending) for each pair that the level has. */
+#define FLOAT_ENDINGS(X, kind) X(kind, AS_SUMS) X(kind, AS_FLOATS)
+#if FUSES_MULTIPLY_ADD
+#define BYTE_ENDINGS(X, kind) X(kind, AS_SUMS) X(kind, AS_BYTES_IN_FLOATS) X(kind, AS_SIMPLE_BYTES) X(kind, AS_ELABORATE_BYTES)
+#else
+#define BYTE_ENDINGS(X, kind) X(kind, AS_SUMS) X(kind, AS_SIMPLE_BYTES) X(kind, AS_ELABORATE_BYTES)
+#endif
 #if HAS_DOT_I8
-DEFINE_MULTIPLY(multiply_bytes, BYTES)
+#define BYTE_PRODUCTS(X) BYTE_ENDINGS(X, BYTES)
+#else
+#define BYTE_PRODUCTS(X)
 #endif
 #ifdef DOT_BF16_FEATURE
-DEFINE_MULTIPLY(multiply_bfloats, BFLOATS)
+#define BFLOAT_PRODUCTS(X) FLOAT_ENDINGS(X, BFLOATS)
+#else
+#define BFLOAT_PRODUCTS(X)
 #endif
+#define PRODUCTS(X) BYTE_PRODUCTS(X) BYTE_ENDINGS(X, SHORTS) X(SHORTS, AS_SIMPLE_SHORTS) X(SHORTS, AS_ELABORATE_SHORTS) \
+    FLOAT_ENDINGS(X, FLOATS) BFLOAT_PRODUCTS(X)
+
+#define DEFINE_MULTIPLY(kind, ending) \
+    static void multiply_##kind##_##ending(const struct product *p) \
+    { \
+        WITH_PANEL_VECTORS(count, p->vectors, run_panel(kind, ending, count, p)); \
+    }
+PRODUCTS(DEFINE_MULTIPLY)
+
+void store_within(multiply_fn *kernel, const struct product *product)
+{
+    enum { BUFFERED_ROWS = 24, PITCH = PANEL_VECTORS * VECTOR_BYTES };
+    const struct patch *patch = &product->patch;
+    const struct finish *finish = product->finish;
+    size_t element = finish ? finish->size : 4, size = patch->columns * element;
+    size_t width = product->vectors * LANES * element;
+    if (width == size) {
+        kernel(product);
+        return;
+    }
+    size_t safe = product->room < width ? 0 : (product->room - width) / patch->pitch + 1;
+    struct product part = *product;
+    part.patch.rows = safe < patch->rows ? safe / MAX_ROWS * MAX_ROWS : patch->rows;
+    kernel(&part);
+    for (size_t left = patch->rows - part.patch.rows; left; left -= part.patch.rows) {
+        advance(&part, min_int(left, BUFFERED_ROWS));
+        vi32 buffer[BUFFERED_ROWS * PANEL_VECTORS];
+        struct product buffered = part;
+        buffered.patch.out = (char *)buffer;
+        buffered.patch.pitch = PITCH;
+        if (finish && finish->floats && patch->residual) {
+            copy_rows(buffer, PITCH, part.patch.residual, patch->residual_pitch, part.patch.rows,
+                      patch->columns * finish->residual_size);
+            buffered.patch.residual = (const char *)buffer;
+            buffered.patch.residual_pitch = PITCH;
+        }
+        kernel(&buffered);
+        copy_rows(part.patch.out, patch->pitch, buffer, PITCH, part.patch.rows, size);
+    }
+}
 
 void multiply_panel(const struct product *product)
 {
-    static void (*const by_kind[])(const struct product *) = {
-        [SHORTS] = multiply_shorts,
-        [FLOATS] = multiply_floats,
-#if HAS_DOT_I8
-        [BYTES] = multiply_bytes,
-#endif
-#ifdef DOT_BF16_FEATURE
-        [BFLOATS] = multiply_bfloats,
-#endif
-    };
-    by_kind[product->kind](product);
+#define NAME_MULTIPLY(kind, ending) [kind][ending] = multiply_##kind##_##ending,
+    static multiply_fn *const all[][ENDINGS] = {PRODUCTS(NAME_MULTIPLY)};
+    store_within(all[product->kind][ending_of(product)], product);
 }

@@ -7,6 +7,7 @@
 #include "kernels/layer/finish.h"
 
 #define multiply_panel LEVELED(multiply_panel)
+#define store_within LEVELED(store_within)
 
 /* What the multiplier takes, on both sides. */
 enum product_kind {
@@ -18,6 +19,24 @@ enum product_kind {
 
 /* The most vectors of columns that are computed together. */
 enum { PANEL_VECTORS = VECTOR_REGISTERS / 8 };
+
+/* Runs a statement in which `name` is a constant: a panel's count of vectors. */
+#define WITH_PANEL_VECTORS(name, count, ...) \
+    do { \
+        if ((count) == PANEL_VECTORS) { \
+            enum { name = PANEL_VECTORS }; \
+            __VA_ARGS__; \
+        } else if ((count) == 1 || PANEL_VECTORS == 2) { \
+            enum { name = 1 }; \
+            __VA_ARGS__; \
+        } else if ((count) == 2) { \
+            enum { name = 2 }; \
+            __VA_ARGS__; \
+        } else { \
+            enum { name = PANEL_VECTORS - 1 }; \
+            __VA_ARGS__; \
+        } \
+    } while (0)
 
 INLINE bool sums_floats(enum product_kind kind)
 {
@@ -62,15 +81,33 @@ struct product {
     /* Within this many bytes of the patch's start, a row's last vector may spill past its columns:
      * the caller writes what lies there later. */
     size_t room;
+    const struct crossing *crossing; /* for multiply_crossed */
 };
 
-void multiply_panel(const struct product *product);
+/* Moves a product on past the rows that it has, to the next `count`. */
+INLINE void advance(struct product *p, size_t count)
+{
+    size_t done = p->patch.rows;
+    p->rows += done;
+    p->row_terms = p->row_terms ? p->row_terms + done : NULL;
+    p->patch.out += done * p->patch.pitch;
+    if (p->patch.residual)
+        p->patch.residual += done * p->patch.residual_pitch;
+    p->patch.rows = count;
+}
+
+typedef void multiply_fn(const struct product *product);
+
+multiply_fn multiply_panel;
+
+/* Calls a function that stores whole vectors. Rows that have no room for that pass through a
+ * buffer. */
+void store_within(multiply_fn *kernel, const struct product *product);
 
 /* Whether multiply_panel can do a finish. */
 INLINE bool finishes_in_registers(enum product_kind kind, const struct finish *finish)
 {
-    return !finish->long_scales &&
-           (kind != BYTES ? finish->size <= 4 : finish->size == 1 || !finish->scales);
+    return !finish->long_scales && finish->size <= (!finish->scales ? 4 : kind == BYTES ? 1 : 2);
 }
 
 /* About how many nanoseconds `rows` rows take by `vectors` vectors of columns, epilogue included.

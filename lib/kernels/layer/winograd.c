@@ -229,9 +229,16 @@ static void run_panel(const struct winograd *w, const struct work *work, struct 
                               .weights = w->weights + w->positions * panel.offset,
                               .vectors = panel.vectors,
                               .patch = sums_patch(sums, band.rows * band.columns, panel.vectors)};
-    for (size_t k = 0; k < w->positions; k++) {
+    struct crossing crossing = {w->rows, {(int32_t *)(scratch + w->crossings_offset)}, .ahead_size = panel.size};
+    product.crossing = &crossing;
+    for (size_t k = 0; k < w->positions; k++, crossing.terms.crossings += w->crossings) {
         product.ahead = product.weights + panel.size;
-        multiply_panel(&product);
+        if (w->starts) {
+            product.bias = w->starts + w->positions * panel.first_vector + k * panel.vectors;
+            multiply_crossed(&product);
+        } else {
+            multiply_panel(&product);
+        }
         product.input += w->input_plane;
         product.weights = product.ahead;
         product.patch.out += w->sum_plane;
@@ -257,6 +264,10 @@ static void run_band(const void *params, const struct work *work, struct band ba
     stage_rows(&w->stage, work->in[LAYER_INPUT], band.image, w->tile * band.y, w->tile * band.x,
                w->tile * band.rows + 2, scratch);
     SPECIALISED(w, transform_inputs, AS_SHORTS, scratch, band, scratch + w->inputs_offset);
+    for (size_t k = 0; w->starts && k < w->positions; k++)
+        find_crossings((struct rows){scratch + w->inputs_offset + k * w->input_plane,
+                                     band.rows * band.columns, w->matrix.groups, w->stage.pixel},
+                       (int32_t *)(scratch + w->crossings_offset) + k * w->crossings);
     for (size_t i = first; i < end; i++)
         run_panel(w, work, band, panel_at(&w->matrix, i));
     for (size_t y = 0; y < count_pixels(w, band, 0); y++)

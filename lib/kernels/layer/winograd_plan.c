@@ -4,11 +4,19 @@
 
 enum { BAND_POSITIONS = 900 };
 
+/* Floats have no room in their error bound for it. */
+static bool crosses(const struct layer_spec *spec)
+{
+    return can_cross() && !dtype_is_float(spec->input_dtype) && spec->window.channels >= 96 &&
+           spec->window.out_channels > 2 * LANES;
+}
+
 static struct matrix plan_positions(const struct layer_spec *spec)
 {
     bool floats = dtype_is_float(spec->input_dtype);
-    return plan_matrix(floats ? FLOATS : SHORTS, floats ? TOSA_FP32 : TOSA_INT16,
+    struct matrix m = plan_matrix(floats ? FLOATS : SHORTS, floats ? TOSA_FP32 : TOSA_INT16,
                        spec->window.out_channels, 1, spec->window.channels);
+    return crosses(spec) ? with_panels(m, crossed_width(m.vectors)) : m;
 }
 
 /* In dot products, for one image. With few tiles the weights' loads dominate. */
@@ -17,6 +25,8 @@ static size_t tiled_work(const struct layer_spec *spec, size_t tile)
     struct matrix m = plan_positions(spec);
     size_t tiles = divide_up(spec->window.out[0], tile) * divide_up(spec->window.out[1], tile);
     size_t products = m.groups * m.vectors + (m.vectors == 1 ? m.groups / 5 : 0);
+    if (crosses(spec))
+        products = (m.groups * 3 / 4 + 2) * m.vectors + m.groups / 8 + 4;
     size_t transforms = 6 * divide_up(m.groups, LANES) + 8 * m.vectors + 8;
     return (max_int(tiles, 4) + 1) * (tile + 2) * (tile + 2) * (products + transforms);
 }
@@ -140,6 +150,34 @@ static void derive_transform(void *to, const void *weights, const void *params)
         pack_vector(key, weights, v, to);
 }
 
+struct starts_key {
+    struct matrix matrix;
+    const char *weights;
+    size_t positions;
+};
+
+static void derive_starts(void *to, const void *unused, const void *params)
+{
+    (void)unused;
+    const struct starts_key *key = params;
+    const vi32 *weights = (const vi32 *)key->weights;
+    vi32 *starts = to;
+    for (size_t i = 0; i < key->matrix.panels; i++)
+        for (size_t k = 0, vectors = panel_at(&key->matrix, i).vectors; k < key->positions; k++) {
+            find_starts(weights, key->matrix.groups, vectors, starts);
+            weights += key->matrix.groups * vectors;
+            starts += vectors;
+        }
+}
+
+static bool plan_starts(struct winograd *w, const struct layer_spec *spec)
+{
+    struct starts_key key = {w->matrix, w->weights, w->positions};
+    w->starts = cache_derive(spec->cache, derive_starts, &key, sizeof key,
+                             w->positions * w->matrix.vectors * VECTOR_BYTES);
+    return w->starts;
+}
+
 static bool plan_tables(struct winograd *w, const struct layer_spec *spec, struct lane_map map,
                         struct pool *pool)
 {
@@ -152,7 +190,7 @@ static bool plan_tables(struct winograd *w, const struct layer_spec *spec, struc
     w->bias = plan_bias(spec, map, spec->input_zero);
     w->weights = constant_derive(spec->weights, derive_transform, &key, sizeof key,
                                  w->positions * w->matrix.size);
-    return w->rows && w->bias && w->weights;
+    return w->rows && w->bias && w->weights && (!crosses(spec) || plan_starts(w, spec));
 }
 
 static struct bands plan_tiles(const struct winograd *w, const struct layer_spec *spec)
@@ -172,10 +210,10 @@ static struct bands plan_tiles(const struct winograd *w, const struct layer_spec
     return plan_bands(w->window.batch, extent, limits);
 }
 
-/* An odd number of cache lines, so that the planes do not evict each other. */
+/* With room for a vector that spills. */
 static size_t plane_size(size_t size)
 {
-    return (size_aligned(size) + TOSA_ALIGNMENT) | TOSA_ALIGNMENT;
+    return odd_lines(size + TOSA_ALIGNMENT);
 }
 
 bool prepare_winograd(const struct layer_spec *spec, size_t tile, struct pool *pool,
@@ -196,7 +234,10 @@ bool prepare_winograd(const struct layer_spec *spec, size_t tile, struct pool *p
     size_t tiles = w->bands.rows * w->bands.columns, panel = w->matrix.panel_vectors * VECTOR_BYTES;
     w->inputs_offset = stage_size(&w->stage, tile * w->bands.rows + 2);
     w->input_plane = plane_size(tiles * w->stage.pixel);
-    w->sums_offset = w->inputs_offset + w->positions * w->input_plane;
+    w->crossings_offset = w->inputs_offset + w->positions * w->input_plane;
+    w->crossings = crosses(spec) ? round_up(tiles, LANES) : 0;
+    w->sums_offset = w->crossings_offset + w->positions * w->crossings * sizeof(int32_t) +
+                     (w->crossings ? size_aligned(LANES * w->stage.pixel) : 0); /* to read too far */
     w->sum_plane = plane_size(tiles * panel);
     w->results_offset = w->sums_offset + w->positions * w->sum_plane;
     w->taps_offset = w->results_offset + tile * tile * w->bands.columns * panel;

@@ -11,6 +11,9 @@
 /* A level may define DOT_BF16_FEATURE. On a CPU that has it, dot_bf16(sum, a, w) adds to each float
  * lane the products of its two BF16, and may flush subnormals to zero. */
 
+/* Whether multiply_add rounds only once. */
+#define FUSES_MULTIPLY_ADD 0
+
 /* About how many nanoseconds one of the dot products takes, in a loop of them. */
 #define DOT_COST 1.0
 
@@ -29,7 +32,7 @@ INLINE vi32 dot_i16(vi32 sum, vi16 a, vi16 w)
     return (vi32)((vu32)sum + (vu32)low + (vu32)(((vi32)a >> 16) * ((vi32)w >> 16)));
 }
 
-/* a * b + c, fused where the level can. */
+/* a * b + c */
 INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 c)
 {
     return a * b + c;

@@ -257,6 +257,23 @@ INLINE vi32 combine(enum fold fold, vi32 a, vi32 b)
     }
 }
 
+/* Lane i of the result is the total of sums[i], which are lost. */
+INLINE vi32 add_across(bool floats, vi32 sums[LANES])
+{
+    enum fold fold = floats ? FOLD_FLOAT_SUM : FOLD_SUM;
+    unrolled_for (int distance = 1; distance < LANES; distance *= 2) {
+        vi32 odd = (lane_numbers() & distance) != 0;
+        unrolled_for (int i = 0; i * distance < LANES / 2; i++) {
+            vi32 a = sums[2 * i], b = sums[2 * i + 1];
+            if (distance < 4)
+                sums[i] = combine(fold, unzip_i32(a, b, false), unzip_i32(a, b, true));
+            else
+                sums[i] = combine(fold, choose(odd, b, a), swap_lanes(choose(odd, a, b), distance));
+        }
+    }
+    return sums[0];
+}
+
 /* What leaves any fold's result as it is. */
 INLINE vi32 identity(enum fold fold)
 {

@@ -9,6 +9,7 @@ typedef __m512i x86_vector;
 typedef __m256i x86_half;
 #define VECTOR_REGISTERS 32
 #define DOT_BF16_FEATURE CPU_AVX512_BF16
+#define CROSSING_FEATURE CPU_SPARE_ADDERS
 #else
 #define X86(name) _mm256_##name
 typedef __m256i x86_vector;
@@ -24,6 +25,7 @@ typedef __m128i x86_half;
 #define BYTE_OFFSET 0
 #endif
 
+#define FUSES_MULTIPLY_ADD 1
 #define DOT_COST 0.25
 
 #define X86_BINARY(name, a, b) X86(name)((x86_vector)(a), (x86_vector)(b))

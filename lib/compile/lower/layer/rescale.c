@@ -31,7 +31,7 @@ static bool plan_scale(int64_t multiplier, int shift, bool twice, struct range s
     int64_t slack = twice ? 1 << 30 : 0, least = (sums.low * multiplier + addend - slack) >> shift;
     if (least == (sums.high * multiplier + addend + slack) >> shift) {
         *scale = (struct channel_scale){(int32_t)clamp_int(least, -(1 << 30), 1 << 30),
-                                        .is_fixed = true};
+                                        .is_fixed = true, (int32_t)sums.low, (int32_t)sums.high};
         return fits_shifted((struct range){least, least}, 30);
     }
     int8_t nudge = (int8_t)(!twice ? 0 : sums.high < 0 ? -1 : 1);
@@ -39,7 +39,7 @@ static bool plan_scale(int64_t multiplier, int shift, bool twice, struct range s
     for (; shift < 32 && multiplier < 1 << 30; shift++)
         multiplier *= 2;
     int left = away ? 1 : max_int(32 - shift, 0);
-    *scale = (struct channel_scale){(int32_t)multiplier, left, shift + left - 32, nudge, away};
+    *scale = (struct channel_scale){(int32_t)multiplier, left, shift + left - 32, nudge, away, false, (int32_t)sums.low, (int32_t)sums.high};
     return fits_shifted(sums, 31 - left);
 }
 

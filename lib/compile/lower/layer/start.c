@@ -62,6 +62,7 @@ static bool read_product(const struct node *node, struct layer_spec *spec)
     size_t matrices = shape_count(b->rank - 2, b->shape);
     spec->layout.order = node->op == OP_MATMUL ? BY_INPUT : BY_CHANNEL;
     spec->weights_per_image = matrices > 1;
+    spec->local_bound = true;
     spec->window.channels = spec->layout.depth = a->shape[a->rank - 1];
     spec->window.out_channels = spec->layout.channels = out->shape[out->rank - 1];
     set_rows(&spec->window, matrices, batch / matrices * rows);
