@@ -107,6 +107,9 @@ struct factor;
 #include "kernels/portable/simd.h"
 #endif
 
+#ifndef HAS_MASKS
+#define HAS_MASKS 0
+#endif
 #ifndef CROSSING_FEATURE
 #define CROSSING_FEATURE 0
 #endif

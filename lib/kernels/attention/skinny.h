@@ -28,7 +28,7 @@ struct skinny {
 
 struct skinny_kernels {
     /* Each row times each line. A unit is SKINNY_TOKENS tokens of one batch, and the scratch holds
-     * the rows in 32 bits, each with a vector to spare. */
+     * the rows and one more in 32 bits, each with a vector to spare. */
     kernel_fn *score;
     /* For each row, the sum of the lines weighted by it. A unit is `mixed_columns` columns of one
      * batch, and needs no scratch. */

@@ -12,7 +12,6 @@ layer_sources = \
     lib/kernels/layer/conv_row.c \
     lib/kernels/layer/crossed.c lib/kernels/layer/crossed.h \
     lib/kernels/layer/depthwise.c lib/kernels/layer/depthwise.h \
-    lib/kernels/layer/depthwise_3x3.c \
     lib/kernels/layer/depthwise_plan.c \
     lib/kernels/layer/finish.c lib/kernels/layer/finish.h \
     lib/kernels/layer/finish_plan.c \
@@ -23,6 +22,8 @@ layer_sources = \
     lib/kernels/layer/mx.c lib/kernels/layer/mx.h \
     lib/kernels/layer/narrow.c \
     lib/kernels/layer/product.c lib/kernels/layer/product.h \
+    lib/kernels/layer/roll_across.c \
+    lib/kernels/layer/roll_down.c \
     lib/kernels/layer/tile.h \
     lib/kernels/layer/weigh.c \
     lib/kernels/layer/winograd.c lib/kernels/layer/winograd.h \

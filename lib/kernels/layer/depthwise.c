@@ -164,20 +164,20 @@ bool convolve_depthwise(const void *params, const struct work *work)
         struct patch patch =
             patch_at(&d->finish, work, w->out[1] * w->channels, band.image * w->out[0] + band.y,
                      band.rows, band.x * w->channels, band.columns * w->channels);
-        if (d->taps.rolls && kind == FLOATS) {
-            roll_across_floats(d, work->in[LAYER_INPUT], band, &patch);
-            continue;
-        }
-        stage_rows(&d->stage, work->in[LAYER_INPUT], band.image, band.y * w->stride[0],
+        const char *input = work->in[LAYER_INPUT];
+        if (is_staged(&d->taps)) {
+            stage_rows(&d->stage, input, band.image, band.y * w->stride[0],
                    band.x * w->stride[1], window_span(w, 0, band.rows), work->scratch);
-        if (kind == FLOATS)
-            run_band(FLOATS, d, work->scratch, patch);
-        else if (d->taps.rolls)
-            roll_down_integers(d, work->scratch, &patch);
+            input = work->scratch;
+        }
+        if (d->taps.rolls)
+            (kind == FLOATS ? roll_across_floats : roll_down_integers)(d, input, band, &patch);
+        else if (kind == FLOATS)
+            run_band(FLOATS, d, input, patch);
         else if (kind == BYTES && HAS_DOT_I8)
-            run_band(BYTES, d, work->scratch, patch);
+            run_band(BYTES, d, input, patch);
         else
-            run_band(SHORTS, d, work->scratch, patch);
+            run_band(SHORTS, d, input, patch);
         finish_bytes(&d->finish, &patch);
     }
     return true;

@@ -17,6 +17,8 @@
 
 enum { TILE = 8 }; /* vectors of sums: a chunk of each of several rows */
 
+enum { MAX_PIECES = 4 };
+
 /* Rows of floats that share the loads of a tall window. */
 enum { SLIDING_ROWS = VECTOR_REGISTERS == 32 ? 8 : 6 };
 
@@ -35,6 +37,7 @@ struct depthwise {
     struct stage stage;
     struct taps taps;
     size_t phases;         /* chunks in a cycle */
+    size_t pieces;         /* loads that make one of integers that roll: 1, 2 or MAX_PIECES */
     const size_t *offsets; /* of each slot of each group */
     const vi32 *bias;      /* a chunk for each phase */
     const vi32 *weights;   /* for each phase, a chunk for each group */
@@ -45,8 +48,14 @@ struct depthwise {
 
 kernel_fn convolve_depthwise;
 
-/* Each does one band of a window that `rolls`. Floats are read where they are, unstaged. */
-void roll_down_integers(const struct depthwise *d, const char *staged, const struct patch *patch);
+INLINE bool is_staged(const struct taps *taps)
+{
+    return !taps->rolls || (taps->kind != FLOATS && !HAS_MASKS);
+}
+
+/* Each does one band of a window that `rolls`, from the layer's input or from the staged band. */
+void roll_down_integers(const struct depthwise *d, const char *input, struct band band,
+                        const struct patch *patch);
 void roll_across_floats(const struct depthwise *d, const char *input, struct band band,
                         const struct patch *patch);
 

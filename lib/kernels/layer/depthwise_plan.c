@@ -2,7 +2,29 @@
 #include "kernels/layer/depthwise.h"
 #include "kernels/layer/methods.h"
 
-enum { BAND_SIZE = 96 << 10 }; /* of staged input */
+/* Of input. Integers that roll down the image itself gain more from long columns than from the first
+ * cache. */
+enum { BAND_SIZE = 96 << 10, ROLLED_BAND_SIZE = 256 << 10 };
+
+/* How many pixels a load of integers may meet, if a stride parts them and they are not staged. */
+static size_t count_pieces(const struct layer_spec *spec)
+{
+    size_t pixel = spec->window.channels * tosa_dtype_size(spec->input_dtype);
+    if (!HAS_MASKS || spec->window.stride[1] == 1)
+        return 1;
+    size_t pieces = divide_up(pixel - common_divisor(pixel, VECTOR_BYTES) + VECTOR_BYTES, pixel);
+    return pieces == 3 ? MAX_PIECES : pieces;
+}
+
+/* A mask picks whole lanes, by offsets of 32 bits, and what it loads is not widened. */
+static bool suits_masks(const struct layer_spec *spec)
+{
+    const struct window *w = &spec->window;
+    size_t pixel = w->channels * tosa_dtype_size(spec->input_dtype);
+    return pixel % 4 == 0 && (window_span(w, 1, w->out[1]) + w->in[1]) * pixel < 1 << 30 &&
+           count_pieces(spec) <= (w->stride[0] == 2 ? MAX_PIECES : 1) &&
+           (spec->input_dtype == TOSA_INT16 || spec->epilogue.dtype == TOSA_INT8);
+}
 
 static bool can_roll(const struct layer_spec *spec)
 {
@@ -12,7 +34,8 @@ static bool can_roll(const struct layer_spec *spec)
     if (dtype_is_float(spec->input_dtype))
         return w->stride[1] <= 2 && w->dilation[1] == 1 && w->channels % LANES == 0;
     return (w->stride[0] == 1 || (w->stride[0] == 2 && w->dilation[0] == 1)) &&
-           spec->layout.zero != INT8_MIN && tosa_dtype_size(spec->epilogue.dtype) <= 2;
+           spec->layout.zero != INT8_MIN && tosa_dtype_size(spec->epilogue.dtype) <= 2 &&
+           (!HAS_MASKS || suits_masks(spec));
 }
 
 static enum product_kind choose_kind(const struct layer_spec *spec)
@@ -49,7 +72,7 @@ static void plan_input(struct depthwise *d, const struct layer_spec *spec)
                 w->dilation[0] == 1;
     size_t pixel = w->stride[0] * w->stride[1] * w->channels * 4 / group_length(kind);
     struct band_limits limits = {
-        BAND_SIZE / pixel,
+        (kind == FLOATS || is_staged(&d->taps) ? BAND_SIZE : ROLLED_BAND_SIZE) / pixel,
         .roomy = 8 * BAND_SIZE / pixel,
         .most = UNIT_OPERATIONS * (size_t)LANES / (w->channels * (2 * d->taps.groups + 6)),
         .halo = {window_halo(w, 0), window_halo(w, 1)},
@@ -145,6 +168,7 @@ bool prepare_depthwise(const struct layer_spec *spec, struct pool *pool, struct 
     d->input_dtype = spec->input_dtype;
     d->weight_zero = spec->layout.zero;
     d->taps = plan_taps(spec);
+    d->pieces = count_pieces(spec);
     plan_input(d, spec);
     static const char *const names[] = {
         [TOSA_INT8] = "depthwise_i8",  [TOSA_INT16] = "depthwise_i16",
@@ -152,7 +176,7 @@ bool prepare_depthwise(const struct layer_spec *spec, struct pool *pool, struct 
         [TOSA_FP32] = "depthwise_f32",
     };
     size_t rows = window_span(w, 0, d->bands.rows);
-    bool stages = !d->taps.rolls || d->taps.kind != FLOATS;
+    bool stages = is_staged(&d->taps);
     *step = (struct layer_step){
         .name = names[spec->input_dtype],
         .kernel = convolve_depthwise,

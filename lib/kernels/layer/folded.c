@@ -38,13 +38,6 @@ const char *fold_weights(const struct folding *f, const struct layer_spec *spec)
                            steps * f->vectors * VECTOR_BYTES);
 }
 
-/* The sums of adjacent lanes, in the order that a pack gives. */
-INLINE vi32 add_pairs(enum product_kind kind, vi32 a, vi32 b)
-{
-    vi32 even = unzip_i32(a, b, false), odd = unzip_i32(a, b, true);
-    return sums_floats(kind) ? add_floats(even, odd) : add(even, odd);
-}
-
 /* The constants of one specialisation. */
 struct tile_form {
     enum product_kind kind;
@@ -98,11 +91,11 @@ INLINE void sum_tile(struct tile_form t, const struct product *p, const size_t *
 /* One vector of results, from as many of sums as a column has lanes, `step` apart. */
 INLINE vi32 unfold(struct tile_form t, const vi32 *sums, int step, vi32 bias)
 {
-    vi32 v = add_pairs(t.kind, sums[0], sums[step]);
+    vi32 v = add_pairs(sums_floats(t.kind), sums[0], sums[step]);
     if (t.lanes == 2)
         v = order_halves(v);
     else
-        v = order_quarters(add_pairs(t.kind, v, add_pairs(t.kind, sums[2 * step], sums[3 * step])));
+        v = order_quarters(add_pairs(sums_floats(t.kind), v, add_pairs(sums_floats(t.kind), sums[2 * step], sums[3 * step])));
     return sums_floats(t.kind) ? add_floats(v, bias) : add(v, bias);
 }
 

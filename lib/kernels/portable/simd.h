@@ -11,6 +11,12 @@
 /* A level may define DOT_BF16_FEATURE. On a CPU that has it, dot_bf16(sum, a, w) adds to each float
  * lane the products of its two BF16, and may flush subnormals to zero. */
 
+/* A level may define HAS_MASKS. Then mask_of(chosen) is a lane_mask, and load_flipped(v, mask,
+ * address, bits) replaces the chosen lanes of `v` with those in memory, xor `bits`. It does not touch
+ * the memory of the others. */
+
+/* A level may define CROSSING_FEATURE. On a CPU that has it, products are crossed (crossed.h). */
+
 /* Whether multiply_add rounds only once. */
 #define FUSES_MULTIPLY_ADD 0
 

@@ -23,6 +23,11 @@ typedef int8_t bytes16 __attribute__((vector_size(16)));
 #include "kernels/portable/lanes.h"
 #endif
 
+#if VECTOR_BYTES == 16
+/* Transposes the blocks of as many vectors as one has blocks. Levels with HAS_DOT_I8 need it. */
+#define deal_blocks(vectors) (void)(vectors)
+#endif
+
 #ifndef SIMD_AVX512
 /* look_up, by an instruction that only some of a level's processors have, if there is one. Tails
  * call look_up itself, so that both are tested. */
@@ -257,6 +262,12 @@ INLINE vi32 combine(enum fold fold, vi32 a, vi32 b)
     }
 }
 
+/* The sums of adjacent lanes, in the order that a pack gives. */
+INLINE vi32 add_pairs(bool floats, vi32 a, vi32 b)
+{
+    return combine(floats ? FOLD_FLOAT_SUM : FOLD_SUM, unzip_i32(a, b, false), unzip_i32(a, b, true));
+}
+
 /* Lane i of the result is the total of sums[i], which are lost. */
 INLINE vi32 add_across(bool floats, vi32 sums[LANES])
 {
@@ -266,7 +277,7 @@ INLINE vi32 add_across(bool floats, vi32 sums[LANES])
         unrolled_for (int i = 0; i * distance < LANES / 2; i++) {
             vi32 a = sums[2 * i], b = sums[2 * i + 1];
             if (distance < 4)
-                sums[i] = combine(fold, unzip_i32(a, b, false), unzip_i32(a, b, true));
+                sums[i] = add_pairs(floats, a, b);
             else
                 sums[i] = combine(fold, choose(odd, b, a), swap_lanes(choose(odd, a, b), distance));
         }

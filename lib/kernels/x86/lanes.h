@@ -170,6 +170,17 @@ INLINE size_t store_chosen(uint8_t *to, vu8 v, vu8 chosen)
     return __builtin_popcount(mask);
 }
 
+INLINE void deal_blocks(vi32 v[4])
+{
+    unrolled_for (int round = 0; round < 2; round++) {
+        __m512i a = (__m512i)v[0], b = (__m512i)v[1], c = (__m512i)v[2], d = (__m512i)v[3];
+        v[0] = (vi32)_mm512_shuffle_i32x4(a, b, 0x88);
+        v[1] = (vi32)_mm512_shuffle_i32x4(c, d, 0x88);
+        v[2] = (vi32)_mm512_shuffle_i32x4(a, b, 0xdd);
+        v[3] = (vi32)_mm512_shuffle_i32x4(c, d, 0xdd);
+    }
+}
+
 INLINE vi32 swap_lanes(vi32 v, int distance)
 {
     __m512i x = (__m512i)v;

@@ -9,6 +9,7 @@ typedef __m512i x86_vector;
 typedef __m256i x86_half;
 #define VECTOR_REGISTERS 32
 #define DOT_BF16_FEATURE CPU_AVX512_BF16
+#define HAS_MASKS 1
 #define CROSSING_FEATURE CPU_SPARE_ADDERS
 #else
 #define X86(name) _mm256_##name
@@ -158,6 +159,8 @@ INLINE vi32 multiply_high(vi32 v, const struct factor *factor)
 #endif
 #define X86_ACCUMULATE(instruction, sum, a, w)                                                     \
     __asm__(X86_ENCODING #instruction " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(w))
+#define X86_LOAD_FLIPPED(v, mask, address, bits) \
+    __asm__("vpxord %2, %3, %0%{%1%}" : "+v"(v) : "Yk"(mask), "m"(*(const vi32 *)(address)), "v"(bits))
 #define X86_SETTLE(value) __asm__ volatile("" : "+v"(value))
 #endif
 
@@ -206,6 +209,19 @@ INLINE vi32 dot_bf16(vi32 sum, vi16 a, vi16 w)
 {
     X86_ACCUMULATE(vdpbf16ps, sum, a, w);
     return sum;
+}
+
+typedef __mmask16 lane_mask;
+
+INLINE lane_mask mask_of(vi32 chosen)
+{
+    return _mm512_movepi32_mask((__m512i)chosen);
+}
+
+INLINE vi32 load_flipped(vi32 v, lane_mask mask, uintptr_t address, vi32 bits)
+{
+    X86_LOAD_FLIPPED(v, mask, address, bits); /* NOLINT(performance-no-int-to-ptr) */
+    return v;
 }
 
 INLINE vi32 order_halves(vi32 packed)
