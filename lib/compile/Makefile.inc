@@ -11,6 +11,7 @@ libtosa_core_la_SOURCES += \
     lib/compile/passes/fold.c \
     lib/compile/passes/layout.c \
     lib/compile/passes/passes.h \
+    lib/compile/passes/pick.c \
     lib/compile/passes/rewrite.c \
     lib/compile/passes/share.c \
     lib/compile/passes/variables.c \

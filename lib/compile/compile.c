@@ -48,8 +48,9 @@ static void optimise(struct compiler *c)
         merge_common_subexpressions,
         fold_constants,
         expand_convolutions,
+        pick_rows_early,
         simplify_layout,
-        /* Again, for what those two added and uncovered. */
+        /* Again, for what those added and uncovered. */
         fold_constants,
         merge_common_subexpressions,
         spare_variable_copies,

@@ -12,6 +12,7 @@ void fold_constants(struct compiler *c);
 void merge_common_subexpressions(struct compiler *c);
 void spare_variable_copies(struct compiler *c);
 void simplify_layout(struct compiler *c);
+void pick_rows_early(struct compiler *c);
 void widen_floats(struct compiler *c);
 void expand_convolutions(struct compiler *c);
 
