@@ -5,6 +5,8 @@
 
 #ifdef SIMD_AVX512
 
+enum { MOST_ROWS = 10 };
+
 /* The constants of one loop of tiles. */
 struct tiling {
     enum product_kind kind;
@@ -38,7 +40,7 @@ INLINE void add_three_groups(struct tiling t, const char *at, const size_t row[]
 INLINE uintptr_t sum_tile(struct tiling t, const struct product *p, size_t first, uintptr_t ahead,
                           tile sums)
 {
-    size_t row[MAX_ROWS];
+    size_t row[MOST_ROWS];
     unrolled_for (int r = 0; r < t.rows; r++)
         row[r] = p->rows[first + r];
     const vi32 *weights = (const vi32 *)p->weights;
@@ -101,8 +103,8 @@ typedef struct progress tiles_fn(const struct product *p, struct progress at, si
 #define UP_TO_SIX(X, ...)                                                                          \
     X(__VA_ARGS__, 1)                                                                              \
     X(__VA_ARGS__, 2) X(__VA_ARGS__, 3) X(__VA_ARGS__, 4) X(__VA_ARGS__, 5) X(__VA_ARGS__, 6)
-#define UP_TO_EIGHT(X, ...) UP_TO_SIX(X, __VA_ARGS__) X(__VA_ARGS__, 7) X(__VA_ARGS__, 8)
-#define TILES_OF(X, kind) UP_TO_EIGHT(X, kind, 1) UP_TO_EIGHT(X, kind, 2) UP_TO_SIX(X, kind, 3)
+#define UP_TO_TEN(X, ...) UP_TO_SIX(X, __VA_ARGS__) X(__VA_ARGS__, 7) X(__VA_ARGS__, 8) X(__VA_ARGS__, 9) X(__VA_ARGS__, 10)
+#define TILES_OF(X, kind) UP_TO_TEN(X, kind, 1) UP_TO_TEN(X, kind, 2) UP_TO_SIX(X, kind, 3)
 #define TILES(X) TILES_OF(X, SHORTS) TILES_OF(X, FLOATS)
 
 #define DEFINE_TILES(kind, vectors, rows)                                                          \
@@ -112,13 +114,14 @@ typedef struct progress tiles_fn(const struct product *p, struct progress at, si
     }
 TILES(DEFINE_TILES)
 
-/* A low tile waits for its own sums, so the rows are shared evenly. */
+/* A low tile waits for its own sums, so the rows are shared evenly. It takes six tiles to fetch the next panel, so the highest are only for rows that are too few for that anyway. */
 static void multiply_rows(const struct product *p)
 {
 #define NAME_TILES(kind, vectors, rows) [(kind) == FLOATS][(vectors)-1][rows] = tiles_##kind##_##vectors##_##rows,
-    static tiles_fn *const all[2][3][MAX_ROWS + 1] = {TILES(NAME_TILES)};
+    static tiles_fn *const all[2][3][MOST_ROWS + 1] = {TILES(NAME_TILES)};
     tiles_fn *const *by_height = all[p->kind == FLOATS][p->vectors - 1];
-    uint32_t rows = (uint32_t)p->patch.rows, count = p->vectors < 3 ? (rows + 7) / 8 : (rows + 5) / 6;
+    uint32_t rows = (uint32_t)p->patch.rows;
+    uint32_t count = p->vectors == 3 ? (rows + 5) / 6 : rows > 40 ? (rows + 7) / 8 : (rows + MOST_ROWS - 1) / MOST_ROWS;
     if (!count)
         return;
     size_t height = rows / count, higher = rows % count;

@@ -46,6 +46,8 @@ struct scale_vector {
 struct float_scale_vector {
     vi32 start;
     vf32 gain, offset;
+    vi32 negative_lead; /* over `start` */
+    vf32 negative_offset;
 };
 
 /* How vectors compute channel_scales. */
@@ -55,7 +57,13 @@ enum scale_form {
      * clamp there is. */
     SIMPLE,
     IN_FLOATS, /* of sums that begin with start_sum() */
+    AWAY_IN_FLOATS,
 };
+
+INLINE bool is_in_floats(enum scale_form form)
+{
+    return FUSES_MULTIPLY_ADD && form >= IN_FLOATS;
+}
 
 struct long_scale_vector {
     struct wide multiplier, addend, shift;
@@ -77,7 +85,7 @@ struct finish {
     const struct affine_vector *affines;
     size_t step; /* through those: 1; or 0 where all channels are alike, and four vectors serve */
     size_t size, residual_size; /* of an element; 0 if there is no residual */
-    enum scale_form form; /* of `scales` */
+    enum scale_form form, float_form; /* of `scales`, and of `float_scales` */
     bool floats;
 };
 
@@ -103,7 +111,7 @@ INLINE enum scale_form form_at(const struct finish *finish, size_t first, size_t
 {
     return FUSES_MULTIPLY_ADD && finish->float_scales &&
                    finish->float_runs[first * finish->step] >= vectors
-               ? IN_FLOATS
+               ? finish->float_form
                : finish->form;
 }
 
@@ -112,6 +120,9 @@ INLINE enum scale_form form_at(const struct finish *finish, size_t first, size_t
     do { \
         if (FUSES_MULTIPLY_ADD && (form) == IN_FLOATS) { \
             const enum scale_form name = IN_FLOATS; \
+            __VA_ARGS__; \
+        } else if (FUSES_MULTIPLY_ADD && (form) == AWAY_IN_FLOATS) { \
+            const enum scale_form name = AWAY_IN_FLOATS; \
             __VA_ARGS__; \
         } else if ((form) == SIMPLE) { \
             const enum scale_form name = SIMPLE; \
@@ -130,20 +141,37 @@ struct scales {
 
 INLINE struct scales scales_at(enum scale_form form, const struct finish *finish, size_t first)
 {
-    return form == IN_FLOATS ? (struct scales){.floats = finish->float_scales + first * finish->step}
+    return is_in_floats(form) ? (struct scales){.floats = finish->float_scales + first * finish->step}
                              : (struct scales){finish->scales + first * finish->step};
 }
 
 /* What vector `v` must have in its sum, or in its bias, before rescale_tile. */
 INLINE vi32 start_sum(enum scale_form form, struct scales scales, size_t v, vi32 sum)
 {
-    return form == IN_FLOATS ? add(sum, scales.floats[v].start) : sum;
+    return is_in_floats(form) ? add(sum, scales.floats[v].start) : sum;
+}
+
+/* `a` where x < y, and else `b`. */
+INLINE vi32 choose_less(vi32 x, vi32 y, vi32 a, vi32 b)
+{
+#ifdef SIMD_AVX512
+    return (vi32)_mm512_mask_mov_epi32((__m512i)b, _mm512_cmplt_epi32_mask((__m512i)x, (__m512i)y), (__m512i)a);
+#else
+    return choose(x < y, a, b);
+#endif
 }
 
 INLINE vi32 rescale(enum scale_form form, struct scales scales, size_t v, vi32 sum)
 {
-    if (form == IN_FLOATS)
-        return (vi32)multiply_add((vf32)sum, scales.floats[v].gain, scales.floats[v].offset) - FLOAT_ZERO;
+    if (is_in_floats(form)) {
+        const struct float_scale_vector *f = &scales.floats[v];
+        vf32 offset = f->offset;
+        if (form == AWAY_IN_FLOATS) {
+            offset = (vf32)choose_less(sum, f->start, (vi32)f->negative_offset, (vi32)offset);
+            sum = choose_less(sum, f->start, add(sum, f->negative_lead), sum);
+        }
+        return subtract((vi32)multiply_add((vf32)sum, f->gain, offset), splat(FLOAT_ZERO));
+    }
     const struct scale_vector *by = &scales.integers[v];
     if (form == SIMPLE)
         return multiply_high(sum, &by->factor) >> by->right;

@@ -12,7 +12,7 @@ struct table_key {
 };
 
 struct scale_table {
-    bool elaborate;
+    bool elaborate, away;
     struct scale_vector vectors[];
 };
 
@@ -37,6 +37,7 @@ static void derive_scales(void *to, const void *unused, const void *params)
     table->elaborate = key->low > INT8_MIN || key->high < INT8_MAX;
     for (size_t i = 0; i < key->period; i++) {
         struct channel_scale s = scale_of(key, i);
+        table->away |= s.away;
         table->elaborate |= s.left || s.away || s.right > MAX_RIGHT;
     }
     for (size_t i = 0; i < key->map.count; i++) {
@@ -69,9 +70,11 @@ static void derive_float_scales(void *to, const void *unused, const void *params
             if (!find_float_scale(scale_of(key, channel_in(&key->map, v * LANES + i)),
                                   key->zero_point, key->low, key->high, &found))
                 runs[v] = 0;
-            vectors[v].start[i] = (int32_t)found.start;
+            vectors[v].start[i] = (int32_t)found.positive.start;
             vectors[v].gain[i] = found.gain;
-            vectors[v].offset[i] = found.offset;
+            vectors[v].offset[i] = found.positive.offset;
+            vectors[v].negative_lead[i] = (int32_t)(found.negative.start - found.positive.start);
+            vectors[v].negative_offset[i] = found.negative.offset;
         }
     }
 }
@@ -175,6 +178,7 @@ bool plan_finish(struct finish *finish, const struct layer_spec *spec, struct la
         return false;
     finish->scales = table->vectors;
     finish->form = table->elaborate ? ELABORATE : SIMPLE;
+    finish->float_form = table->away ? AWAY_IN_FLOATS : IN_FLOATS;
     return !suits_floats(spec) || plan_float_scales(finish, spec, &key);
 }
 

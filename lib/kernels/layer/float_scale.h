@@ -13,10 +13,14 @@
 /* The bits of 1.5 * 2^23, which stands for a result of 0. */
 enum { FLOAT_ZERO = 0x4b400000 };
 
-/* With the bits of sum + start as a float f, those of f * gain + offset are FLOAT_ZERO + result. */
+/* With the bits of sum + start as a float f, those of f * gain + offset are FLOAT_ZERO + result.
+ * A scale that rounds `away` has other ones for negative sums. */
 struct float_scale {
-    uint32_t start;
-    float gain, offset;
+    float gain;
+    struct float_side {
+        uint32_t start;
+        float offset;
+    } positive, negative;
 };
 
 /* Finds one that agrees with `scale` and a zero point for every sum, once both are clamped to the

@@ -8,6 +8,7 @@ enum ending {
     AS_ELABORATE_BYTES, /* these are in the order of the forms */
     AS_SIMPLE_BYTES,
     AS_BYTES_IN_FLOATS,
+    AS_BYTES_AWAY_IN_FLOATS,
     AS_ELABORATE_SHORTS,
     AS_SIMPLE_SHORTS,
     ENDINGS
@@ -24,9 +25,7 @@ static enum ending ending_of(const struct product *p)
 
 INLINE enum scale_form form_of(enum ending ending)
 {
-    return ending == AS_BYTES_IN_FLOATS                              ? IN_FLOATS
-           : ending == AS_SIMPLE_BYTES || ending == AS_SIMPLE_SHORTS ? SIMPLE
-                                                                     : ELABORATE;
+    return (enum scale_form)(ending - (ending < AS_ELABORATE_SHORTS ? AS_ELABORATE_BYTES : AS_ELABORATE_SHORTS));
 }
 
 /* The constants of one loop of tiles. Each loop is a function of its own, which leaves the compiler
@@ -60,7 +59,7 @@ INLINE uintptr_t sum_tile(struct tiling t, const struct product *p, size_t first
         do {
             vi32 w[PANEL_VECTORS];
             unrolled_for (int v = 0; v < t.vectors; v++)
-                w[v] = load(weights + v * VECTOR_BYTES);
+                w[v] = settled(load(weights + v * VECTOR_BYTES));
             if (t.vectors == PANEL_VECTORS && t.rows > 2 && step >= 64) {
                 __builtin_prefetch((const void *)ahead, 0, 2); /* NOLINT(*-int-to-ptr) */
                 ahead += step / 4;
@@ -113,13 +112,14 @@ INLINE void run_panel(enum product_kind kind, enum ending ending, int vectors,
     vi32 bias[PANEL_VECTORS];
     unrolled_for (int v = 0; v < vectors; v++) {
         bias[v] = p->bias ? p->bias[v] : (vi32){0};
-        if (ending == AS_BYTES_IN_FLOATS)
+        if (ending == AS_BYTES_IN_FLOATS || ending == AS_BYTES_AWAY_IN_FLOATS)
             bias[v] = start_sum(IN_FLOATS, scales_at(IN_FLOATS, p->finish, p->patch.first_vector), v, bias[v]);
     }
-    size_t first = 0;
-    if (kind == BYTES && vectors > 2 && p->n_runs * p->run_groups <= 24)
-        first = run_tiles((struct tiling){kind, ending, vectors, vectors == 3 ? 6 : 4}, p, bias, 0);
-    first = run_tiles((struct tiling){kind, ending, vectors, vectors == PANEL_VECTORS ? 6 : MAX_ROWS}, p, bias, first);
+    /* The end of a shallow tile overlaps with the next one's products, if it is small enough. */
+    bool is_shallow = kind == BYTES && vectors == 4 && p->n_runs * p->run_groups <= 24;
+    struct tiling full = {kind, ending, vectors, vectors > 2 || vectors == PANEL_VECTORS ? 6 : MAX_ROWS};
+    size_t first = is_shallow ? 0 : run_tiles(full, p, bias, 0);
+    first = run_tiles((struct tiling){kind, ending, vectors, 4}, p, bias, first);
     first = run_tiles((struct tiling){kind, ending, vectors, 2}, p, bias, first);
     run_tiles((struct tiling){kind, ending, vectors, 1}, p, bias, first);
 }
@@ -127,7 +127,7 @@ INLINE void run_panel(enum product_kind kind, enum ending ending, int vectors,
 /* Calls X(kind, ending) for each pair that the level has. */
 #define FLOAT_ENDINGS(X, kind) X(kind, AS_SUMS) X(kind, AS_FLOATS)
 #if FUSES_MULTIPLY_ADD
-#define BYTE_ENDINGS(X, kind) X(kind, AS_SUMS) X(kind, AS_BYTES_IN_FLOATS) X(kind, AS_SIMPLE_BYTES) X(kind, AS_ELABORATE_BYTES)
+#define BYTE_ENDINGS(X, kind) X(kind, AS_SUMS) X(kind, AS_BYTES_IN_FLOATS) X(kind, AS_BYTES_AWAY_IN_FLOATS) X(kind, AS_SIMPLE_BYTES) X(kind, AS_ELABORATE_BYTES)
 #else
 #define BYTE_ENDINGS(X, kind) X(kind, AS_SUMS) X(kind, AS_SIMPLE_BYTES) X(kind, AS_ELABORATE_BYTES)
 #endif

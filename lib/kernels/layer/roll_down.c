@@ -244,7 +244,8 @@ INLINE void roll_band(struct roll how, const struct depthwise *d, const char *in
 {
     size_t count = count_sums(how);
     for (size_t first = 0; first < 4 * d->phases; first += count) {
-        enum scale_form quickest = how.kind == BYTES ? form_at(&d->finish, first, count) : d->finish.form == SIMPLE ? SIMPLE : ELABORATE;
+        bool in_floats = how.kind == BYTES && form_at(&d->finish, first, count) == IN_FLOATS;
+        enum scale_form quickest = in_floats ? IN_FLOATS : d->finish.form == SIMPLE ? SIMPLE : ELABORATE;
         WITH_SCALE_FORM(form, quickest,
                         roll_phase((struct roll){how.kind, how.stride, how.pieces, how.weight_zero, form}, d,
                                    first, input, band, patch));
