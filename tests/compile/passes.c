@@ -4,6 +4,7 @@
 
 #include "kernels/kernel.h"
 #include "suite.h"
+#include "support/layers.h"
 #include "support/networks.h"
 
 /* TOSAD_TEST_SEEDS asks for a longer search. */
@@ -132,6 +133,24 @@ static void a_strict_run_checks_what_reaches_no_output(void **state)
     }
 }
 
+static void only_the_rows_that_are_picked_are_computed(void **state)
+{
+    (void)state;
+    struct builder b = builder_new(0);
+    struct conv_shape conv = plain_conv(OP_CONV2D, TOSA_FP32, SHAPE(1, 1, 100, 30), 20, 1);
+    struct shape last = SHAPE(1, 1, 1, 30);
+    struct value *logits = build_clamp(&b, build_conv(&b, conv), 0, 6);
+    struct value *out = BUILD(&b, OP_SLICE, TOSA_FP32, last, logits,
+                              build_shape(&b, SHAPE(0, 0, 99, 0)), build_shape(&b, last));
+    struct trial quick = compile_built(&b, out, (tosa_compile_options){0});
+    struct trial strict = trial_new(&b, (tosa_compile_options){.strict = true});
+    assert_int_equal(tosa_plan_describe(quick.plan)->macs, 20 * 30);
+    assert_int_equal(tosa_plan_describe(strict.plan)->macs, 100 * 20 * 30);
+    trial_free(&quick);
+    trial_free(&strict);
+    builder_free(&b);
+}
+
 static void a_long_chain_is_cut_into_pipelines(void **state)
 {
     (void)state;
@@ -160,6 +179,7 @@ int test_passes(void)
         cmocka_unit_test(a_chain_that_may_fail_is_no_table),
         cmocka_unit_test(a_fault_names_its_operator_and_element),
         cmocka_unit_test(a_strict_run_checks_what_reaches_no_output),
+        cmocka_unit_test(only_the_rows_that_are_picked_are_computed),
         cmocka_unit_test(a_long_chain_is_cut_into_pipelines),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,14 +1,16 @@
 #!/usr/bin/env python3
-"""Let Arm's verifier judge the FP32 Winograd kernels, which few shapes of the suite reach.
+"""Let Arm's verifier judge the FP32 kernels that save products, which few shapes of the suite reach.
 
 usage: winograd.py TOSAD [OPTION]...
 
-It runs the six dot-product data sets through 3x3 convolutions, and holds them to the bound of TOSA
-1.0. Each also runs with a single tap left in each filter, where no error averages out. Needs the
-PyPI package tosa-tools.
+It runs the six dot-product data sets through 3x3 convolutions, which take Winograd's method, and
+through pointwise ones, which some CPUs cross. It holds them to the bound of TOSA 1.0. Each also
+runs with a single tap left in each filter, where no error averages out. Needs the PyPI package
+tosa-tools.
 """
 
 import itertools
+import math
 import subprocess
 import sys
 import tempfile
@@ -23,12 +25,15 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "blackbox"))
 import graphs  # noqa: E402
 
 LIBRARIES = Path(tosa_tools.__path__[0]) / "tosa_reference_model"
-SIZES = [(32, 16, 32), (32, 40, 40), (16, 80, 16), (8, 160, 64)]  # side, channels in and out
+# The sides of the window and of the image, and the channels in and out.
+SIZES = [(3, 32, 16, 32), (3, 32, 40, 40), (3, 16, 80, 16), (3, 8, 160, 64)]
+SIZES += [(1, 8, 32, 256), (1, 8, 128, 128), (1, 8, 385, 80), (1, 6, 4096, 48)]
 
 
 def generate(data_set, shapes):
     """The input, the weights and the bias."""
-    info = {"s": data_set, "ks": 9 * shapes[0][3], "out_type": "FP32", "kernel": [3, 3]}
+    info = {"s": data_set, "ks": math.prod(shapes[1][1:]), "out_type": "FP32"}
+    info["kernel"] = shapes[1][1:3]
     common = {"generator": "DOT_PRODUCT", "data_type": "FP32", "op": "CONV2D"}
     common |= {"input_type": "CONSTANT", "dot_product_info": info}
     tensors = {str(i): common | {"shape": shape, "input_pos": i} for i, shape in enumerate(shapes)}
@@ -37,7 +42,7 @@ def generate(data_set, shapes):
 
 
 def convolve(image, weights, bias):
-    windows = np.lib.stride_tricks.sliding_window_view(image.astype("f8"), (3, 3), (1, 2))
+    windows = np.lib.stride_tricks.sliding_window_view(image.astype("f8"), weights.shape[1:3], (1, 2))
     return np.tensordot(windows, weights.astype("f8"), ([4, 5, 3], [1, 2, 3])) + bias
 
 
@@ -52,27 +57,29 @@ def run(tosad, image, weights, bias, shape):
         graph.write_bytes(graphs.graph(graphs.block([conv], tensors, "x", "y")))
         np.save(x, image)
         program, *options = tosad
-        assert b"winograd" in subprocess.check_output([program, "inspect", *options, graph])
+        steps = subprocess.check_output([program, "inspect", *options, graph])
+        assert b"winograd" in steps or weights.shape[1] == 1
         subprocess.check_output([program, "run", *options, graph, x, "-o", folder])
         return np.load(Path(folder, "y.npy"))
 
 
 def keep_one_tap(weights):
-    """Filter i keeps only its tap i % 9, of one channel."""
+    """Filter i keeps only one of its taps, of one channel."""
     kept = np.zeros_like(weights)
     for i in range(len(weights)):
-        place = i, i // 3 % 3, i % 3, i % weights.shape[3]
+        place = i, i // 3 % weights.shape[1], i % weights.shape[2], i % weights.shape[3]
         kept[place] = weights[place]
     return kept
 
 
-def passes(tosad, data_set, single, side, channels, out_channels):
-    shapes = [[1, side + 2, side + 2, channels], [out_channels, 3, 3, channels], [out_channels]]
+def passes(tosad, data_set, single, window, side, channels, out_channels):
+    side += window - 1
+    shapes = [[1, side, side, channels], [out_channels, window, window, channels], [out_channels]]
     image, weights, bias = generate(data_set, shapes)
     weights = keep_one_tap(weights) if single else weights
     exact = convolve(image, weights, bias)
     bound = convolve(np.full_like(image, abs(image).max()), abs(weights), abs(bias))
-    terms = 9 * channels + 1
+    terms = window * window * channels + 1
     info = {"s": data_set, "ksb": terms, "abs_bound": 2 * terms}
     info["variance_error_bound"] = 1.6 * terms
     rule = {"mode": "DOT_PRODUCT", "data_type": "FP32", "shape": list(exact.shape)}

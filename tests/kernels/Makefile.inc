@@ -15,6 +15,7 @@ TESTS += tests/kernels/check
 tests_kernels_check_SOURCES = \
     tests/kernels/attention_cases.c \
     tests/kernels/cases.h \
+    tests/kernels/crossed_cases.c \
     tests/kernels/elementwise_cases.c \
     tests/kernels/layer_cases.c \
     tests/kernels/main.c \
@@ -26,6 +27,11 @@ check_PROGRAMS += tests/kernels/digits
 TESTS += tests/kernels/digits
 tests_kernels_digits_CPPFLAGS = $(libtrial_la_CPPFLAGS)
 tests_kernels_digits_LDADD = libtosa-core.la
+
+check_PROGRAMS += tests/kernels/float_scales
+TESTS += tests/kernels/float_scales
+tests_kernels_float_scales_CPPFLAGS = $(libtrial_la_CPPFLAGS)
+tests_kernels_float_scales_LDADD = libtosa-core.la
 
 check_PROGRAMS += tests/kernels/limits
 TESTS += tests/kernels/limits

@@ -102,7 +102,9 @@ static struct value *build_rolling(struct builder *b, tosa_dtype dtype)
 {
     struct conv_shape conv = pick_conv(b, OP_DEPTHWISE_CONV2D, dtype);
     conv.kernel[0] = conv.kernel[1] = 3;
-    conv.channels = conv.out_channels = PICK_FROM(b, conv.channels, 16, 48);
+    conv.channels = conv.out_channels = PICK_FROM(b, conv.channels, 16, 48, 4 * pick(b, 1, 36));
+    if (pick(b, 0, 1))
+        conv.stride[0] = conv.stride[1] = pick_size(b, 1, 2, 1);
     return build_epilogue(b, build_conv(b, conv));
 }
 
@@ -181,6 +183,44 @@ static struct value *few_rows(struct builder *b)
     struct conv_shape conv = plain_conv(OP_CONV2D, dtype, out, pick_size(b, 1, 300, 576), 1);
     conv.zero = pick_zero(b, dtype);
     return build_epilogue(b, build_conv(b, conv));
+}
+
+/* One row of bytes has a kernel of its own. */
+static struct value *one_row(struct builder *b)
+{
+    struct shape out = SHAPE(1, 1, 1, pick_size(b, 1, 200, 128));
+    struct conv_shape conv = plain_conv(OP_CONV2D, TOSA_INT8, out, pick_size(b, 1, 200, 128), 1);
+    conv.zero = pick_zero(b, TOSA_INT8);
+    return build_epilogue(b, build_conv(b, conv));
+}
+
+/* A head of which only some rows are wanted. */
+static struct value *picked_rows(struct builder *b)
+{
+    tosa_dtype dtype = PICK_FROM(b, TOSA_INT8, TOSA_FP32);
+    int64_t batch = pick(b, 1, 2), height = pick(b, 2, 6), width = pick(b, 2, 6), channels = 0;
+    struct value *v = build_input(b, dtype, SHAPE(batch, height, width, pick(b, 1, 20)));
+    for (int64_t layers = pick(b, 1, 3); layers--;) {
+        channels = pick(b, 1, 20);
+        struct conv_shape conv = plain_conv(OP_CONV2D, dtype, SHAPE(batch, height, width, channels),
+                                            v->shape[3], PICK_FROM(b, 1, 1, 1, 3));
+        conv.input = v;
+        v = build_conv(b, conv);
+        if (dtype == TOSA_INT8)
+            v = build_rescale(b, v, dtype, (struct rescaling){0x1p-8, .per_channel = true});
+        v = pick(b, 0, 3) ? build_clamp(b, v, -1, 100) : v;
+        if (pick(b, 0, 7) == 0)
+            build_output(b, v);
+    }
+    if (pick(b, 0, 1)) {
+        struct shape out = SHAPE(batch, 1, pick(b, 1, width - 1), channels);
+        return BUILD(b, OP_SLICE, dtype, out, v, build_shape(b, SHAPE(0, pick(b, 0, height - 1), 1, 0)),
+                     build_shape(b, out));
+    }
+    int64_t rows = height * width, wanted = pick(b, 1, rows / 2);
+    return BUILD(b, OP_GATHER, dtype, SHAPE(batch, wanted, channels),
+                 build_reshape(b, v, SHAPE(batch, rows, channels)),
+                 build_input_in(b, TOSA_INT32, SHAPE(batch, wanted), 0, (double)(rows - 1)));
 }
 
 /* As a file has them. */
@@ -443,6 +483,8 @@ const struct kernel_case layer_cases[] = {
     {"3x3_narrow", "conv_", three_by_three_narrow, WHOLE},
     {"narrow_rounding", "", narrow_rounding},
     {"few_rows", "conv_", few_rows},
+    {"one_row", "conv_i8", one_row},
+    {"picked_rows", "conv_", picked_rows, SUMMED},
     {"conv_i4", "conv_i8", conv_i4, .may_miss = true},
     {"long_rows", "", long_rows, SUMMED},
     {"infinite_weight", "conv_", infinite_weight, .may_miss = true},

@@ -29,7 +29,7 @@ static int reached; /* how many runs of the current case had its kernel */
 unsigned cpu_features(void)
 {
     return CPU_X86_V3 | CPU_X86_V4 | CPU_AVX_VNNI | CPU_AVX512_VNNI |
-           (current_seed % 4 < 2 ? CPU_AVX512_BF16 : 0);
+           (current_seed % 4 < 2 ? CPU_AVX512_BF16 : 0) | (current_seed % 3 ? CPU_SPARE_ADDERS : 0);
 }
 
 static const enum level first_level = LEVEL_avxvnni;
@@ -176,7 +176,7 @@ static bool bench(const struct kernel_case *test, long seed)
 
 int main(int argc, char *argv[])
 {
-    static const struct kernel_case *const tables[] = {layer_cases, attention_cases,
+    static const struct kernel_case *const tables[] = {layer_cases, crossed_cases, attention_cases,
                                                        elementwise_cases, tensor_cases};
     bool timing = argc > 1 && strcmp(argv[1], "--bench") == 0;
     argc -= timing;

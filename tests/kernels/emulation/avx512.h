@@ -89,6 +89,10 @@ EACH(__m512i, mask_blend_epi8, (__mmask64 mask, __m512i a, __m512i b), i8,
      ZMM(mask >> i & 1 ? b : a).i8[i])
 EACH(__m512i, mask_blend_epi16, (__mmask32 mask, __m512i a, __m512i b), i16,
      ZMM(mask >> i & 1 ? b : a).i16[i])
+EACH(__m512i, mask_mov_epi32, (__m512i a, __mmask16 mask, __m512i b), i32,
+     ZMM(mask >> i & 1 ? b : a).i32[i])
+EACH(__m512i, mask_xor_epi32, (__m512i kept, __mmask16 mask, const void *from, __m512i bits), i8,
+     mask >> i / 4 & 1 ? ((const int8_t *)from)[i] ^ ZMM(bits).i8[i] : ZMM(kept).i8[i])
 EACH(__m512i, maskz_loadu_epi8, (__mmask64 mask, const void *from), i8,
      mask >> i & 1 ? ((const int8_t *)from)[i] : 0)
 // clang-format on
@@ -105,6 +109,7 @@ EACH(__m512i, maskz_loadu_epi8, (__mmask64 mask, const void *from), i8,
 
 EACH_BIT(__mmask64, movepi8_mask, (__m512i a), ZMM(a).i8[i] < 0)
 EACH_BIT(__mmask16, movepi32_mask, (__m512i a), ZMM(a).i32[i] < 0)
+EACH_BIT(__mmask16, cmplt_epi32_mask, (__m512i a, __m512i b), ZMM(a).i32[i] < ZMM(b).i32[i])
 EACH_BIT(__mmask32, test_epi16_mask, (__m512i a, __m512i b), ZMM(a &b).i16[i])
 
 EMULATED void emulate_mask_storeu_epi8(void *to, __mmask64 mask, __m512i a)
@@ -140,6 +145,7 @@ EMULATED __m128i emulate_cvtepi32_epi8(__m512i a)
 #define _mm512_castsi512_si256(a) ZMM(a).halves[0]
 
 /* Some compilers have these as macros. */
+#undef _mm512_cmplt_epi32_mask
 #undef _mm512_floor_ps
 #undef _mm512_mask_blend_epi16
 #undef _mm512_mask_blend_epi8
@@ -149,6 +155,7 @@ EMULATED __m128i emulate_cvtepi32_epi8(__m512i a)
 
 #define _mm512_adds_epi16 emulate_adds_epi16
 #define _mm512_castsi256_si512 emulate_castsi256_si512
+#define _mm512_cmplt_epi32_mask emulate_cmplt_epi32_mask
 #define _mm512_cvtepi16_epi32 emulate_cvtepi16_epi32
 #define _mm512_cvtepi32_epi8 emulate_cvtepi32_epi8
 #define _mm512_cvtepi8_epi16 emulate_cvtepi8_epi16
@@ -160,6 +167,7 @@ EMULATED __m128i emulate_cvtepi32_epi8(__m512i a)
 #define _mm512_fmadd_ps emulate_fmadd_ps
 #define _mm512_mask_blend_epi16 emulate_mask_blend_epi16
 #define _mm512_mask_blend_epi8 emulate_mask_blend_epi8
+#define _mm512_mask_mov_epi32 emulate_mask_mov_epi32
 #define _mm512_mask_shuffle_epi32 emulate_mask_shuffle_epi32
 #define _mm512_mask_storeu_epi8 emulate_mask_storeu_epi8
 #define _mm512_maskz_compress_epi32 emulate_maskz_compress_epi32

@@ -16,6 +16,7 @@
 /* The kernels' instructions in assembly. */
 #define X86_ACCUMULATE(instruction, sum, a, w)                                                     \
     emulate_##instruction(&(sum), &(a), &(w), sizeof(sum) / 4)
+#define X86_LOAD_FLIPPED(v, mask, address, bits) (v) = (vi32)emulate_mask_xor_epi32((__m512i)(v), mask, (const void *)(address), (__m512i)(bits))
 #define X86_SETTLE(v) (void)(v)
 
 #define DEFINE_ACCUMULATE(instruction, sum_type, a_type, w_type, statement)                        \
