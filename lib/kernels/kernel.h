@@ -11,11 +11,14 @@ struct work {
     const void *const *in;
     void *const *out;
     size_t begin, end; /* which of the step's units to do */
-    void *scratch;     /* this thread's own, aligned; holds nothing between calls */
+    void *scratch;     /* this thread's own, aligned */
     tosa_error *error; /* may be NULL */
     /* For a unit that may take long: a kernel that is told true returns false. May be NULL. */
     bool (*cancelled)(void *context);
     void *context;
+    /* Where this thread's last share of the same step ended, if `scratch` is still as that one left
+     * it. Otherwise it is 0, and `scratch` holds nothing. */
+    size_t last_end;
 };
 
 /* Returns false when a REQUIRE fails. A kernel touches no byte outside its buffers. */

@@ -69,7 +69,7 @@ static size_t first_unit(const struct call *call, size_t chunk)
     return units / call->chunks * chunk + (chunk < extra ? chunk : extra);
 }
 
-static bool run_chunk(void *context, size_t chunk, void *helper_scratch)
+static bool run_chunk(void *context, size_t chunk, size_t after, void *helper_scratch)
 {
     const struct call *call = context;
     const struct step *step = call->step;
@@ -78,6 +78,7 @@ static bool run_chunk(void *context, size_t chunk, void *helper_scratch)
     struct work work = call->work;
     work.begin = first_unit(call, chunk);
     work.end = first_unit(call, chunk + 1);
+    work.last_end = first_unit(call, after);
     if (helper_scratch) {
         work.scratch = helper_scratch;
         work.cancelled = tosa_flag_is_set;
@@ -121,7 +122,7 @@ static bool run_kernel(struct call *call)
         call->work.error = run->error;
     }
     for (size_t chunk = 0; chunk < call->chunks; chunk++)
-        if (!run_chunk(call, chunk, NULL))
+        if (!run_chunk(call, chunk, chunk, NULL))
             return false;
     return true;
 }

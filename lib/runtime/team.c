@@ -99,11 +99,12 @@ static bool find_scratch(struct worker *worker, size_t size)
 static void work_from(tosa_team *team, struct worker *worker, size_t chunk)
 {
     const struct job *job = &team->job;
-    size_t done = 0;
+    size_t done = 0, after = 0;
     do {
         if (!atomic_load(&team->failed) && !(find_scratch(worker, job->scratch_size) &&
-                                             job->work(job->context, chunk, worker->scratch)))
+                                             job->work(job->context, chunk, after, worker->scratch)))
             atomic_store(&team->failed, true);
+        after = chunk + 1;
         done++;
     } while (claim_any(team, worker, &chunk));
     atomic_fetch_sub(&team->unfinished, done);

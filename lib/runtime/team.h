@@ -4,8 +4,9 @@
 #include <tosa/tosa.h>
 
 struct job {
-    /* Does one chunk. `scratch` is the helper's own, and NULL on the leader's thread. */
-    bool (*work)(void *context, size_t chunk, void *scratch);
+    /* Does one chunk. `scratch` is the helper's own, and NULL on the leader's thread. It is as
+     * chunk `after` - 1 left it, unless `after` is 0. */
+    bool (*work)(void *context, size_t chunk, size_t after, void *scratch);
     void (*wait)(void *context); /* called now and then, while the leader waits for helpers */
     void *context;
     size_t scratch_size;

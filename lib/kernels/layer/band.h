@@ -25,6 +25,7 @@ struct bands {
 
 struct band {
     size_t image, y, x, rows, columns;
+    bool is_staged; /* already, by this thread's last share of the step */
 };
 
 /* In pixels. */
@@ -63,9 +64,11 @@ INLINE void for_each_band(const struct bands *bands, size_t panels, band_fn *run
                           const void *params, const struct work *work)
 {
     for (size_t band = work->begin ? work->begin / panels : 0, unit = band * panels;
-         unit < work->end; band++, unit += panels)
-        run(params, work, band_at(bands, band), max_int(work->begin, unit) - unit,
-            min_int(work->end - unit, panels));
+         unit < work->end; band++, unit += panels) {
+        struct band at = band_at(bands, band);
+        at.is_staged = unit <= work->begin && work->last_end > unit && work->last_end <= unit + panels;
+        run(params, work, at, max_int(work->begin, unit) - unit, min_int(work->end - unit, panels));
+    }
 }
 
 enum conversion {

@@ -157,7 +157,7 @@ static void run_band(const void *params, const struct work *work, struct band ba
     const struct conv *conv = params;
     const struct matrix *m = &conv->matrix;
     struct product product = start_product(conv, work, band);
-    if (conv->weight_zeros)
+    if (conv->weight_zeros && !band.is_staged)
         find_row_terms(conv, product, band, (vi32 *)((char *)work->scratch + conv->terms_offset));
     bool spills = may_spill(m, first, end);
     for (size_t i = first; i < end; i++)

@@ -89,6 +89,8 @@ INLINE const char *stage_band(const struct conv *conv, const struct work *work, 
     size_t rows = window_span(&conv->window, 0, band.rows);
     if (!conv->stages)
         return input + band.image * stage->in_image + y * stage->in_row + x * stage->in_pixel;
+    if (band.is_staged)
+        return work->scratch;
     stage_rows(stage, input, band.image, y, x, rows, work->scratch);
     if (stage->conversion == LOW_BYTES) {
         struct stage high = *stage;

@@ -95,7 +95,9 @@ static void run_band(const void *params, const struct work *work, struct band ba
     struct product plain = start_product(conv, work, band);
     int32_t *terms = (int32_t *)(scratch + conv->terms_offset);
     struct crossing crossing = {conv->crossed.rows, {terms, (float *)terms + conv->crossed.terms}};
-    bool all = balance_band(conv, plain.input, band, scratch + conv->crossed.rows_offset, crossing.terms);
+    bool *all = (bool *)(crossing.terms.gains + conv->crossed.terms);
+    if (!band.is_staged)
+        *all = balance_band(conv, plain.input, band, scratch + conv->crossed.rows_offset, crossing.terms);
     bool spills = may_spill(m, first, end);
     for (size_t i = first; i < end; i++) {
         struct panel panel = panel_in_turn(m, i, spills);
@@ -104,7 +106,7 @@ static void run_band(const void *params, const struct work *work, struct band ba
             continue;
         }
         cross_panel(conv, work, band, crossing, panel, spills);
-        if (!all)
+        if (!*all)
             redo_rows(conv, work, band, crossing.terms.gains, panel, &plain);
     }
 }

@@ -242,7 +242,7 @@ static bool plan_weight_zeros(struct conv *conv, const struct layer_spec *spec)
 static bool is_one_row(const struct conv *conv, const struct layer_spec *spec)
 {
     const struct matrix *m = &conv->matrix;
-    return window_pixels(&spec->window) == 1 && m->kind == BYTES && m->dtype == TOSA_INT8 &&
+    return window_pixels(&spec->window) == 1 && spec->input_dtype == TOSA_INT8 && m->dtype == TOSA_INT8 &&
            m->runs == 1 && !window_is_padded(&spec->window) && spec->weights && spec->cached &&
            !spec->layout.zero && conv->finish.scales && conv->finish.size == 1;
 }
@@ -319,7 +319,7 @@ static struct layer_step plan_step(struct conv *conv, const struct layer_spec *s
     conv->panel_offset = size_aligned(conv->terms_offset + terms * VECTOR_BYTES);
     if (conv->crossed.pitch) {
         conv->crossed.terms = bands->rows * bands->columns + LANES;
-        conv->crossed.rows_offset = size_aligned(conv->terms_offset + 2 * conv->crossed.terms * sizeof(float));
+        conv->crossed.rows_offset = size_aligned(conv->terms_offset + 2 * conv->crossed.terms * sizeof(float) + sizeof(bool));
         conv->panel_offset = conv->crossed.rows_offset + (bands->rows * bands->columns + 3) * conv->crossed.pitch;
     }
     size_t panel_size =

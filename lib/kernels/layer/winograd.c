@@ -256,10 +256,8 @@ static void run_panel(const struct winograd *w, const struct work *work, struct 
     }
 }
 
-static void run_band(const void *params, const struct work *work, struct band band, size_t first,
-                     size_t end)
+static void transform_band(const struct winograd *w, const struct work *work, struct band band)
 {
-    const struct winograd *w = params;
     char *scratch = work->scratch;
     stage_rows(&w->stage, work->in[LAYER_INPUT], band.image, w->tile * band.y, w->tile * band.x,
                w->tile * band.rows + 2, scratch);
@@ -268,6 +266,14 @@ static void run_band(const void *params, const struct work *work, struct band ba
         find_crossings((struct rows){scratch + w->inputs_offset + k * w->input_plane,
                                      band.rows * band.columns, w->matrix.groups, w->stage.pixel},
                        (int32_t *)(scratch + w->crossings_offset) + k * w->crossings);
+}
+
+static void run_band(const void *params, const struct work *work, struct band band, size_t first,
+                     size_t end)
+{
+    const struct winograd *w = params;
+    if (!band.is_staged)
+        transform_band(w, work, band);
     for (size_t i = first; i < end; i++)
         run_panel(w, work, band, panel_at(&w->matrix, i));
     for (size_t y = 0; y < count_pixels(w, band, 0); y++)
