@@ -107,6 +107,9 @@ struct factor;
 #include "kernels/portable/simd.h"
 #endif
 
+#ifndef HAS_PACK_BF16
+#define HAS_PACK_BF16 0
+#endif
 #ifndef HAS_MASKS
 #define HAS_MASKS 0
 #endif

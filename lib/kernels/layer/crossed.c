@@ -84,7 +84,7 @@ INLINE struct progress run_tiles(struct tiling t, const struct product *p, struc
         at.ahead = fetches ? reached : at.ahead;
         struct target to = target_of(&p->patch, at.row);
         if (t.kind != FLOATS) {
-            store_as(TOSA_FP32, t.rows, t.vectors, sums, to);
+            store_as(TO_FP32, t.rows, t.vectors, sums, to);
             continue;
         }
         unrolled_for (int i = 0; i < t.rows * t.vectors; i++) {

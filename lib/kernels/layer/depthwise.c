@@ -74,11 +74,11 @@ static void store_sums(const struct finish *finish, const vi32 sums[4], char *ou
             ((int64_t *)out)[i] = ordered[i];
 }
 
-static void store_narrow_floats(tosa_dtype dtype, vi32 a, vi32 b, char *out, size_t size)
+static void store_narrow_floats(enum float_store given, vi32 a, vi32 b, char *out, size_t size)
 {
     char chunk[VECTOR_BYTES], *to = size >= sizeof chunk ? out : chunk;
-    WITH_FLOAT_TYPE(type, dtype == TOSA_FP16 ? TOSA_FP16 : TOSA_BF16, store_floats(type, to, a),
-                    store_floats(type, to + VECTOR_BYTES / 2, b));
+    WITH_FLOAT_STORE(way, given == TO_FP32 ? TO_FP16 : given, store_floats(way, to, a),
+                    store_floats(way, to + VECTOR_BYTES / 2, b));
     if (to == chunk)
         copy_run(out, chunk, size);
 }
@@ -92,7 +92,7 @@ INLINE void store_chunk(enum product_kind kind, const struct finish *finish, con
             store_in_chunk(out, 0, a, size);
             store_in_chunk(out, 1, b, size);
         } else {
-            store_narrow_floats(finish->epilogue.dtype, a, b, out, size);
+            store_narrow_floats(finish->store, a, b, out, size);
         }
     } else if (kind == BYTES || finish->size == 1) {
         vi32 bytes = narrow_to_bytes(finish->form, finish, v);

@@ -21,10 +21,10 @@ INLINE void store_up_to(char *to, vi32 v, size_t size)
 }
 
 /* One vector of columns, of which the first `count` are the patch's. */
-INLINE void finish_floats(tosa_dtype dtype, const struct finish *finish, struct patch patch,
+INLINE void finish_floats(enum float_store way, const struct finish *finish, struct patch patch,
                           size_t vector, size_t count, const vi32 *sums, size_t vectors)
 {
-    size_t size = element_size(dtype), residual_size = finish->residual_size;
+    size_t size = stored_size(way), residual_size = finish->residual_size;
     char *out = patch.out + vector * LANES * size;
     for (size_t row = 0; row < patch.rows; row++, out += patch.pitch) {
         vi32 v = sums[row * vectors + vector];
@@ -39,9 +39,9 @@ INLINE void finish_floats(tosa_dtype dtype, const struct finish *finish, struct 
         }
         v = clamp_floats(finish, v);
         if (count == LANES)
-            store_floats(dtype, out, v);
+            store_floats(way, out, v);
         else
-            store_part(out, narrow_floats(dtype, v), count * size);
+            store_part(out, narrow_floats(way, v), count * size);
     }
 }
 
@@ -133,8 +133,8 @@ void finish_rows(const struct finish *finish, const struct patch *patch, const v
 {
     if (finish->floats)
         for (size_t i = 0; i < patch->columns; i += LANES)
-            WITH_FLOAT_TYPE(type, finish->epilogue.dtype,
-                            finish_floats(type, finish, *patch, i / LANES,
+            WITH_FLOAT_STORE(way, finish->store,
+                            finish_floats(way, finish, *patch, i / LANES,
                                           min_int(patch->columns - i, LANES), sums, vectors));
     else if (finish->scales)
         WITH_SCALE_FORM(form, form_at(finish, patch->first_vector, vectors),

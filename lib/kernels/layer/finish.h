@@ -73,6 +73,16 @@ struct affine_vector {
     vf32 gain, offset;
 };
 
+/* The CPU's own conversion to BF16 flushes subnormals to zero, as its dot product does. */
+enum float_store { TO_FP32, TO_FP16, TO_BF16, TO_FLUSHED_BF16 };
+
+INLINE enum float_store quickest_store(tosa_dtype dtype)
+{
+    if (dtype == TOSA_BF16)
+        return HAS_PACK_BF16 ? TO_FLUSHED_BF16 : TO_BF16;
+    return dtype == TOSA_FP16 ? TO_FP16 : TO_FP32;
+}
+
 struct finish {
     vi32 zero_point; /* in 16-bit lanes */
     vi32 low, high;  /* in lanes of the output's type, or of FP32 */
@@ -86,6 +96,7 @@ struct finish {
     size_t step; /* through those: 1; or 0 where all channels are alike, and four vectors serve */
     size_t size, residual_size; /* of an element; 0 if there is no residual */
     enum scale_form form, float_form; /* of `scales`, and of `float_scales` */
+    enum float_store store;
     bool floats;
 };
 
@@ -231,22 +242,45 @@ INLINE vi32 clamp_floats(const struct finish *finish, vi32 v)
 
 /* Sums as floats of a type, at the vector's start. A NaN among them is quiet, so it stays one when
  * its low half is cut off. */
-INLINE vi32 narrow_floats(tosa_dtype dtype, vi32 v)
+INLINE vi32 narrow_floats(enum float_store way, vi32 v)
 {
-    if (dtype != TOSA_BF16)
-        return dtype == TOSA_FP16 ? (vi32)pack_f16((vf32)v) : v;
+#if HAS_PACK_BF16
+    if (way == TO_FLUSHED_BF16)
+        return (vi32)pack_bf16((vf32)v, (vf32)v);
+#endif
+    if (way != TO_BF16)
+        return way == TO_FP16 ? (vi32)pack_f16((vf32)v) : v;
     v = add(v, (0x7fff + (v >> 16 & 1)) & ~is_nan((vf32)v)) >> 16;
     return order_halves((vi32)pack_i32(v, v));
 }
 
-INLINE void store_floats(tosa_dtype dtype, char *to, vi32 v)
+INLINE size_t stored_size(enum float_store way)
 {
-    v = narrow_floats(dtype, v);
-    if (dtype == TOSA_FP32)
-        store(to, v);
-    else
-        memcpy(to, &v, VECTOR_BYTES / 2);
+    return way == TO_FP32 ? 4 : 2;
 }
+
+INLINE void store_floats(enum float_store way, char *to, vi32 v)
+{
+    store_piece(to, narrow_floats(way, v), 0, LANES * stored_size(way));
+}
+
+/* Runs a statement in which `name` is a constant: the given way to store. */
+#define WITH_FLOAT_STORE(name, given, ...) \
+    do { \
+        if ((given) == TO_FP32) { \
+            const enum float_store name = TO_FP32; \
+            __VA_ARGS__; \
+        } else if ((given) == TO_FP16) { \
+            const enum float_store name = TO_FP16; \
+            __VA_ARGS__; \
+        } else if (HAS_PACK_BF16 && (given) == TO_FLUSHED_BF16) { \
+            const enum float_store name = TO_FLUSHED_BF16; \
+            __VA_ARGS__; \
+        } else { \
+            const enum float_store name = TO_BF16; \
+            __VA_ARGS__; \
+        } \
+    } while (0)
 
 /* Runs a statement in which `name` is a constant: the float type that `dtype` has. */
 #define WITH_FLOAT_TYPE(name, dtype, ...)                                                          \

@@ -1,6 +1,7 @@
 /* Lays out in vectors what an epilogue has for each channel. */
 #include "base/arith.h"
 #include "base/element.h"
+#include "kernels/cpu.h"
 #include "kernels/layer/finish.h"
 
 struct table_key {
@@ -150,6 +151,7 @@ bool plan_finish(struct finish *finish, const struct layer_spec *spec, struct la
         .residual_size = e->adds_residual ? tosa_dtype_size(e->residual_dtype) : e->sum != NULL,
         .floats = dtype_is_float(e->dtype),
     };
+    finish->store = e->dtype == TOSA_BF16 && !(cpu_features() & CPU_AVX512_BF16) ? TO_BF16 : quickest_store(e->dtype);
     struct table_key key = {finish->step ? map : (struct lane_map){4 * LANES, 1}, e->affines,
                             e->period};
     size_t vectors = divide_up(key.map.count, LANES);

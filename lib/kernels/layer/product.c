@@ -80,7 +80,7 @@ INLINE void end_tile(struct tiling t, const struct product *p, tile sums, struct
 {
     const struct finish *finish = p->finish;
     if (t.ending == AS_SUMS) {
-        store_as(TOSA_FP32, t.rows, t.vectors, sums, to);
+        store_as(TO_FP32, t.rows, t.vectors, sums, to);
     } else if (t.ending == AS_FLOATS) {
         finish_float_tile(t.rows, t.vectors, finish, p->patch.first_vector, sums, to);
     } else {

@@ -58,11 +58,11 @@ INLINE void store_shorts(int rows, int vectors, const struct finish *finish, con
 }
 
 /* FP32 stands for any type of 32 bits. */
-INLINE void store_as(tosa_dtype dtype, int rows, int vectors, const tile sums, struct target to)
+INLINE void store_as(enum float_store way, int rows, int vectors, const tile sums, struct target to)
 {
     unrolled_for (int i = 0; i < rows * vectors; i++)
-        store_floats(dtype,
-                     to.out + i / vectors * to.pitch + i % vectors * LANES * element_size(dtype),
+        store_floats(way,
+                     to.out + i / vectors * to.pitch + i % vectors * LANES * stored_size(way),
                      sums[i]);
 }
 
@@ -83,5 +83,5 @@ INLINE void finish_float_tile(int rows, int vectors, const struct finish *finish
                         add_residual(type, rows, vectors, sums, to));
     unrolled_for (int i = 0; i < rows * vectors; i++)
         sums[i] = clamp_floats(finish, sums[i]);
-    WITH_FLOAT_TYPE(type, finish->epilogue.dtype, store_as(type, rows, vectors, sums, to));
+    WITH_FLOAT_STORE(way, finish->store, store_as(way, rows, vectors, sums, to));
 }

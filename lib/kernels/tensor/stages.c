@@ -268,6 +268,38 @@ INLINE vf32 round_f16(vf32 x)
     return load_f16(&halves);
 }
 
+STAGE(store_bf16)
+{
+    char *to = address(in, blocks, 0, 0);
+#ifdef CAN_PACK_BF16
+    if (can_pack_bf16(v, n)) {
+        unrolled_for (size_t k = 0; k < n; k += 2)
+            store(to + k * VECTOR_BYTES / 2, (vi32)pack_bf16((vf32)v[k], (vf32)v[k + 1]));
+        return true;
+    }
+#endif
+    unrolled_for (size_t k = 0; k < n; k += 4)
+        store_four(TOSA_BF16, to + k * VECTOR_BYTES / 2, v + k);
+    return true;
+}
+
+STAGE(round_bf16)
+{
+#ifdef CAN_PACK_BF16
+    if (can_pack_bf16(v, n)) {
+        unrolled_for (size_t k = 0; k < n; k += 2) {
+            vi16 both = (vi16)part_halves((vi32)pack_bf16((vf32)v[k], (vf32)v[k + 1]));
+            v[k] = (vi32)zip_i16((vi16){0}, both, false);
+            v[k + 1] = (vi32)zip_i16((vi16){0}, both, true);
+        }
+        return true;
+    }
+#endif
+    unrolled_for (size_t k = 0; k < n; k++)
+        v[k] = round_to_bf16(v[k]);
+    return true;
+}
+
 INLINE vi32 is_defined_power(vf32 x, vf32 y)
 {
     return (x < INFINITY) & (magnitude(y) < INFINITY) & ((x > 0) | ((x == 0) & (y > 0)));
@@ -289,7 +321,6 @@ STORE(store_8, TOSA_INT8)
 STORE(store_16, TOSA_INT16)
 STORE(store_32, TOSA_INT32)
 STORE(store_f16, TOSA_FP16)
-STORE(store_bf16, TOSA_BF16)
 STORE(store_64, TOSA_INT64)
 
 BINARY(add, add(x, y))
@@ -326,7 +357,6 @@ CHECKED(power, (bad = ~is_defined_power(fx, fy) & -(i.options & CHECKS_INPUT), p
 
 MAP(to_float, to_float(x))
 MAP(round_f16, round_f16(fx))
-MAP(round_bf16, round_to_bf16(x))
 MAP(from_e4m3, widen_floats_of(E4M3_FORMAT, x))
 MAP(from_e5m2, widen_floats_of(E5M2_FORMAT, x))
 MAP(to_e4m3, narrow_floats_to(E4M3_FORMAT, fx))

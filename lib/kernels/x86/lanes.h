@@ -128,6 +128,17 @@ INLINE vi8 look_up_quickly(const int8_t *table, vi8 v)
                          : "v"(load(table + 128 * i)), "v"(load(table + 128 * i + 64)));
     return (vi8)_mm512_mask_blend_epi8(_mm512_movepi8_mask((__m512i)v), found[1], found[0]);
 }
+
+/* Where no value is subnormal, the instruction of some processors rounds as round_to_bf16 does. */
+INLINE bool can_pack_bf16(const vi32 v[], size_t count)
+{
+    enum { SUBNORMAL = 0x20 };
+    __mmask16 found = 0;
+    unrolled_for (size_t k = 0; k < count; k++)
+        found = _kor_mask16(found, _mm512_fpclass_ps_mask((__m512)v[k], SUBNORMAL));
+    return !found && __builtin_cpu_supports("avx512bf16");
+}
+#define CAN_PACK_BF16 1
 #else /* the tests' emulation */
 #define look_up_quickly look_up
 #endif

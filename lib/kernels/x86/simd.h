@@ -10,6 +10,7 @@ typedef __m256i x86_half;
 #define VECTOR_REGISTERS 32
 #define DOT_BF16_FEATURE CPU_AVX512_BF16
 #define HAS_MASKS 1
+#define HAS_PACK_BF16 1
 #define CROSSING_FEATURE CPU_SPARE_ADDERS
 #else
 #define X86(name) _mm256_##name
@@ -161,6 +162,7 @@ INLINE vi32 multiply_high(vi32 v, const struct factor *factor)
     __asm__(X86_ENCODING #instruction " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(w))
 #define X86_LOAD_FLIPPED(v, mask, address, bits) \
     __asm__("vpxord %2, %3, %0%{%1%}" : "+v"(v) : "Yk"(mask), "m"(*(const vi32 *)(address)), "v"(bits))
+#define X86_PACK_BF16(packed, a, b) __asm__ volatile("vcvtne2ps2bf16 %1, %2, %0" : "=v"(packed) : "v"(a), "v"(b))
 #define X86_SETTLE(value) __asm__ volatile("" : "+v"(value))
 #endif
 
@@ -209,6 +211,13 @@ INLINE vi32 dot_bf16(vi32 sum, vi16 a, vi16 w)
 {
     X86_ACCUMULATE(vdpbf16ps, sum, a, w);
     return sum;
+}
+
+INLINE vi16 pack_bf16(vf32 a, vf32 b)
+{
+    vi16 packed;
+    X86_PACK_BF16(packed, a, b);
+    return packed;
 }
 
 typedef __mmask16 lane_mask;

@@ -34,6 +34,12 @@ union zmm {
 #define FLOAT_HALF(v) ZMM(v).float_halves[i]
 #define FIELD(control, index) ((control) >> 2 * ((index) % 4) & 3)
 
+static inline uint16_t to_bf16(float value)
+{
+    uint32_t bits = ((union zmm){.f32 = {flushed(value)}}).i32[0];
+    return (isnan(value) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
 // clang-format off
 HALVES(min_epi8)
 HALVES(max_epi8)
@@ -69,6 +75,7 @@ EACH(__m512i, cvtepi8_epi16, (__m256i a), i16, ((__v32qs)a)[i])
 EACH(__m512i, cvtepi8_epi32, (__m128i a), i32, ((__v16qs)a)[i])
 EACH(__m512i, cvtepi16_epi32, (__m256i a), i32, ((__v16hi)a)[i])
 EACH(__m512i, cvtepu16_epi32, (__m256i a), i32, ((__v16hu)a)[i])
+EACH(__m512i, pack_bf16, (__m512 a, __m512 b), u16, to_bf16(i < 16 ? a[i] : b[i - 16]))
 EACH(__m512i, set1_epi16, (short a), i16, a)
 EACH(__m512i, castsi256_si512, (__m256i a), halves, i ? _mm256_set1_epi8(0x5a) : a)
 EACH(__m512i, permutexvar_epi32, (__m512i index, __m512i a), i32,

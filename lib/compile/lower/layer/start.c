@@ -77,11 +77,11 @@ static bool is_zero_point(const struct value *value, const struct layer_spec *sp
 }
 
 /* Exporters put a PAD before a convolution, or a SLICE that cuts what its stride never reaches. */
-static void absorb_borders(struct layer *layer)
+static void absorb_borders(struct layer *layer, bool may_pad)
 {
     struct window *w = &layer->spec.window;
     const struct node *node = layer->input->producer;
-    if (!node || (node->op != OP_PAD && node->op != OP_SLICE))
+    if (!node || !(node->op == OP_SLICE || (node->op == OP_PAD && may_pad)))
         return;
     const int64_t *shape = node->in[0]->shape, *entries = node->in[1]->data;
     if ((size_t)shape[0] != w->batch || (size_t)shape[3] != w->channels || !shape[1] || !shape[2])
@@ -174,10 +174,9 @@ static bool place_window(struct layer *layer)
 {
     struct layer_spec *spec = &layer->spec;
     struct window *w = &spec->window;
-    if (has_finite_weights(spec))
-        absorb_borders(layer);
-    else if (spec->weights && !spec->weight_scales && window_is_padded(w))
+    if (!has_finite_weights(spec) && spec->weights && !spec->weight_scales && window_is_padded(w))
         return false;
+    absorb_borders(layer, has_finite_weights(spec));
     const int64_t *stored = layer->input->shape;
     w->row_pitch = stored[2] * w->channels;
     w->image_pitch = stored[1] * w->row_pitch;
