@@ -7,11 +7,4 @@ AC_DEFUN([TOSAD_KERNEL_LEVELS], [
     # Every Mac on Arm has the dot product.
     AS_CASE([$host_os], [darwin*], [], [NEON_CFLAGS=-march=armv8.2-a+dotprod])
     AC_SUBST([NEON_CFLAGS])
-    # GCC would keep spare pointers in vector registers, where they wait behind a tile's products.
-    saved_CFLAGS=$CFLAGS
-    X86_CFLAGS=-mtune-ctrl=^inter_unit_moves_to_vec,^inter_unit_moves_from_vec
-    CFLAGS="$CFLAGS $X86_CFLAGS"
-    AC_COMPILE_IFELSE([AC_LANG_PROGRAM()], [], [X86_CFLAGS=])
-    CFLAGS=$saved_CFLAGS
-    AC_SUBST([X86_CFLAGS])
 ])

@@ -20,14 +20,14 @@ noinst_LTLIBRARIES += libavx2.la libavxvnni.la libavx512.la
 libtosa_core_la_LIBADD += libavx2.la libavxvnni.la libavx512.la
 libavx2_la_SOURCES = $(kernel_sources)
 libavx2_la_CPPFLAGS = $(LIB_CPPFLAGS) -DSIMD_AVX2
-libavx2_la_CFLAGS = $(LIB_CFLAGS) $(X86_CFLAGS) -march=x86-64-v3
+libavx2_la_CFLAGS = $(LIB_CFLAGS) -march=x86-64-v3
 # Its dot products are in assembly, so the compiler need not know them.
 libavxvnni_la_SOURCES = $(layer_sources)
 libavxvnni_la_CPPFLAGS = $(libavx2_la_CPPFLAGS) -DSIMD_VNNI
 libavxvnni_la_CFLAGS = $(libavx2_la_CFLAGS)
 libavx512_la_SOURCES = $(kernel_sources)
 libavx512_la_CPPFLAGS = $(LIB_CPPFLAGS) -DSIMD_AVX512
-libavx512_la_CFLAGS = $(LIB_CFLAGS) $(X86_CFLAGS) -march=x86-64-v4 -mavx512vnni
+libavx512_la_CFLAGS = $(LIB_CFLAGS) -march=x86-64-v4 -mavx512vnni
 endif
 
 if AARCH64

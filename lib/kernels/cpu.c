@@ -51,7 +51,8 @@ static unsigned detect(void)
         !has_all(newer.b, bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL))
         return features;
     return features | CPU_X86_V4 | (newer.c & bit_AVX512VNNI ? CPU_AVX512_VNNI : 0) |
-           (newest & AVX512_BF16 ? CPU_AVX512_BF16 : 0) | (has_spare_adders() ? CPU_SPARE_ADDERS : 0);
+           (newest & AVX512_BF16 ? CPU_AVX512_BF16 : 0) |
+           (has_spare_adders() ? CPU_SPARE_ADDERS : 0);
 }
 
 #elif defined __aarch64__ && defined __APPLE__

@@ -101,8 +101,9 @@ static void work_from(tosa_team *team, struct worker *worker, size_t chunk)
     const struct job *job = &team->job;
     size_t done = 0, after = 0;
     do {
-        if (!atomic_load(&team->failed) && !(find_scratch(worker, job->scratch_size) &&
-                                             job->work(job->context, chunk, after, worker->scratch)))
+        if (!atomic_load(&team->failed) &&
+            !(find_scratch(worker, job->scratch_size) &&
+              job->work(job->context, chunk, after, worker->scratch)))
             atomic_store(&team->failed, true);
         after = chunk + 1;
         done++;

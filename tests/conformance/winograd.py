@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Let Arm's verifier judge the FP32 kernels that save products, which few shapes of the suite reach.
+"""Let Arm's verifier judge the FP32 kernels that save products, which the suite seldom reaches.
 
 usage: winograd.py TOSAD [OPTION]...
 
@@ -42,7 +42,9 @@ def generate(data_set, shapes):
 
 
 def convolve(image, weights, bias):
-    windows = np.lib.stride_tricks.sliding_window_view(image.astype("f8"), weights.shape[1:3], (1, 2))
+    windows = np.lib.stride_tricks.sliding_window_view(
+        image.astype("f8"), weights.shape[1:3], (1, 2)
+    )
     return np.tensordot(windows, weights.astype("f8"), ([4, 5, 3], [1, 2, 3])) + bias
 
 

@@ -14,5 +14,5 @@ struct kernel_case {
 };
 
 /* Each table ends with a case that has no name. */
-extern const struct kernel_case layer_cases[], crossed_cases[], attention_cases[], elementwise_cases[],
-    tensor_cases[];
+extern const struct kernel_case layer_cases[], crossed_cases[], attention_cases[],
+    elementwise_cases[], tensor_cases[];

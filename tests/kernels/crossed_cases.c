@@ -7,11 +7,12 @@
 static struct conv_shape pick_deep_conv(struct builder *b, tosa_dtype dtype)
 {
     bool pointwise = pick_size(b, 0, 2, 1), many = dtype != TOSA_FP32 || pick(b, 0, 1);
-    struct shape out = SHAPE(pick_size(b, 1, 2, 1), pick_size(b, many ? 6 : 1, many ? 7 : 3, 14),
-                             pick_size(b, many ? 6 : 1, many ? 9 : 3, 14), pick_size(b, 81, 150, 384));
-    struct conv_shape conv = plain_conv(OP_CONV2D, dtype, out,
-                                        pointwise ? pick_size(b, 64, 140, 384) : pick(b, 9, 15),
-                                        pointwise ? 1 : 3);
+    struct shape out =
+        SHAPE(pick_size(b, 1, 2, 1), pick_size(b, many ? 6 : 1, many ? 7 : 3, 14),
+              pick_size(b, many ? 6 : 1, many ? 9 : 3, 14), pick_size(b, 81, 150, 384));
+    struct conv_shape conv =
+        plain_conv(OP_CONV2D, dtype, out, pointwise ? pick_size(b, 64, 140, 384) : pick(b, 9, 15),
+                   pointwise ? 1 : 3);
     conv.stride[1] = pick_size(b, 1, 2, 1);
     conv.dilation[1] = pick_size(b, 1, 2, 1);
     return conv;
@@ -65,7 +66,8 @@ static struct value *uneven_sizes(struct builder *b)
 /* Winograd's transforms are at their largest where all bytes are extreme. */
 static struct value *crossed_3x3_i8(struct builder *b)
 {
-    struct shape in = SHAPE(1, pick_size(b, 7, 12, 28), pick_size(b, 7, 12, 28), pick_size(b, 96, 101, 128));
+    struct shape in =
+        SHAPE(1, pick_size(b, 7, 12, 28), pick_size(b, 7, 12, 28), pick_size(b, 96, 101, 128));
     struct shape out = in;
     out.dims[3] = pick_size(b, 33, 50, 128);
     struct conv_shape conv = plain_conv(OP_CONV2D, TOSA_INT8, out, in.dims[3], 3);
@@ -73,7 +75,8 @@ static struct value *crossed_3x3_i8(struct builder *b)
     struct value *sums = build_conv(b, conv), *weights = sums->producer->in[1];
     bool extreme = pick_size(b, 0, 1, 0);
     for (size_t i = 0; extreme && i < value_count(conv.input); i++) {
-        size_t pixel = i / (size_t)in.dims[3], y = pixel / (size_t)in.dims[2], x = pixel % (size_t)in.dims[2];
+        size_t pixel = i / (size_t)in.dims[3], y = pixel / (size_t)in.dims[2],
+               x = pixel % (size_t)in.dims[2];
         ((int8_t *)b->inputs[0])[i] = (y / 2 + x / 2) % 2 ? INT8_MIN : INT8_MAX;
     }
     for (size_t i = 0; extreme && i < value_count(weights) / 2; i++)

@@ -34,9 +34,16 @@ static bool find(const struct example *e, struct float_scale *found)
 {
     bool away = e->twice && e->least < 0 && e->most >= 0;
     int nudge = !e->twice ? 0 : e->most < 0 ? -1 : 1;
-    struct channel_scale scale = {(int32_t)e->multiplier, away, (uint8_t)(e->shift + away - 32),
-                                  (int8_t)nudge, away, false, (int32_t)e->least, (int32_t)e->most};
-    return find_float_scale(scale, (int32_t)e->zero_point, (int32_t)e->low, (int32_t)e->high, found);
+    struct channel_scale scale = {(int32_t)e->multiplier,
+                                  away,
+                                  (uint8_t)(e->shift + away - 32),
+                                  (int8_t)nudge,
+                                  away,
+                                  false,
+                                  (int32_t)e->least,
+                                  (int32_t)e->most};
+    return find_float_scale(scale, (int32_t)e->zero_point, (int32_t)e->low, (int32_t)e->high,
+                            found);
 }
 
 /* Both grow with the sum. So where both have one value at the ends of a range, they agree on it. */
@@ -53,8 +60,13 @@ static bool agree(const struct example *e, struct float_scale scale, int64_t lea
  * tiny scales, or sums that take just some of the steps. */
 static struct example pick_example(uint64_t *seed, bool usual)
 {
-    struct example e = {random_int(seed, 1 << 30, INT32_MAX), random_int(seed, 35, 39),
-                        random_int(seed, -128, 127), INT8_MIN, INT8_MAX, -(1 << 22), 1 << 22,
+    struct example e = {random_int(seed, 1 << 30, INT32_MAX),
+                        random_int(seed, 35, 39),
+                        random_int(seed, -128, 127),
+                        INT8_MIN,
+                        INT8_MAX,
+                        -(1 << 22),
+                        1 << 22,
                         random_int(seed, 0, 1)};
     if (usual)
         return e;

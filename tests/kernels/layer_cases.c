@@ -105,6 +105,8 @@ static struct value *build_rolling(struct builder *b, tosa_dtype dtype)
     conv.channels = conv.out_channels = PICK_FROM(b, conv.channels, 16, 48, 4 * pick(b, 1, 36));
     if (pick(b, 0, 1))
         conv.stride[0] = conv.stride[1] = pick_size(b, 1, 2, 1);
+    if (!dtype_is_float(dtype) && pick(b, 0, 1)) /* less a zero point, some still fit a byte */
+        conv.largest_weight = (double)pick(b, 1, 127);
     return build_epilogue(b, build_conv(b, conv));
 }
 
@@ -214,8 +216,8 @@ static struct value *picked_rows(struct builder *b)
     }
     if (pick(b, 0, 1)) {
         struct shape out = SHAPE(batch, 1, pick(b, 1, width - 1), channels);
-        return BUILD(b, OP_SLICE, dtype, out, v, build_shape(b, SHAPE(0, pick(b, 0, height - 1), 1, 0)),
-                     build_shape(b, out));
+        return BUILD(b, OP_SLICE, dtype, out, v,
+                     build_shape(b, SHAPE(0, pick(b, 0, height - 1), 1, 0)), build_shape(b, out));
     }
     int64_t rows = height * width, wanted = pick(b, 1, rows / 2);
     return BUILD(b, OP_GATHER, dtype, SHAPE(batch, wanted, channels),
@@ -341,6 +343,24 @@ static struct value *chain(struct builder *b)
     else /* for Winograd's method */
         v = build_link(b, v, OP_CONV2D, 16, 3, 1);
     return build_link(b, v, OP_CONV2D, pick(b, 1, 3), 1, PICK_FROM(b, 1, 1, 3));
+}
+
+/* Bytes that only pass from one layer to the next, perhaps through a table. */
+static struct value *flipped(struct builder *b)
+{
+    struct value *v =
+        build_input(b, TOSA_INT8, SHAPE(pick(b, 1, 2), pick(b, 3, 9), pick(b, 3, 9), 8));
+    for (int64_t layers = pick(b, 2, 4); layers--;) {
+        bool depthwise = pick(b, 0, 2) == 0;
+        v = build_link(b, v, depthwise ? OP_DEPTHWISE_CONV2D : OP_CONV2D,
+                       depthwise ? v->shape[3] : 4 * pick(b, 1, 12),
+                       depthwise && v->shape[1] > 2 && v->shape[2] > 2 ? 3 : 1, 1);
+        if (pick(b, 0, 3) == 0)
+            v = build_table(b, v);
+        if (pick(b, 0, 7) == 0)
+            build_output(b, v);
+    }
+    return v;
 }
 
 /* Codes that are finite, and scales near 1. */
@@ -491,6 +511,7 @@ const struct kernel_case layer_cases[] = {
     {"few_columns", "conv_", few_columns},
     {"siblings", "conv_i8_siblings", siblings, WHOLE, .may_miss = true},
     {"chain", "layer_chain", chain, SUMMED, .may_miss = true},
+    {"flipped", "", flipped},
     {"block_scaled", "conv_", block_scaled, {1e-5, 2e-3}},
     {"large_scale", "conv_i16", large_scale},
     {"infinite_input", "conv_", infinite_input},

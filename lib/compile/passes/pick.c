@@ -65,7 +65,8 @@ static size_t find_steps(const struct compiler *c, const struct value *value,
 }
 
 /* A value with the rows of `rows`, and the type and the length of those of `like`. */
-static struct value *add_rows(struct compiler *c, const struct value *rows, const struct value *like)
+static struct value *add_rows(struct compiler *c, const struct value *rows,
+                              const struct value *like)
 {
     int64_t shape[TOSA_MAX_RANK];
     memcpy(shape, rows->shape, (size_t)rows->rank * sizeof *shape);
@@ -77,9 +78,10 @@ static struct value *add_rows(struct compiler *c, const struct value *rows, cons
 static struct value *pick_from(struct compiler *c, const struct node *node, struct value *source)
 {
     struct value *picked = add_rows(c, node->out[0], source);
+    if (!picked)
+        return NULL;
     struct value *in[] = {add_reshape(c, node, source, add_rows(c, node->in[0], source)),
-                          node->in[1],
-                          picked ? add_shape(c, picked->rank, picked->shape) : NULL};
+                          node->in[1], add_shape(c, picked->rank, picked->shape)};
     if (!add_node(c, node, node->op, node->n_in, in, picked))
         return NULL;
     int64_t shape[] = {1, (int64_t)value_count(picked) / row_length(picked), 1, row_length(picked)};

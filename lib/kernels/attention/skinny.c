@@ -102,8 +102,8 @@ INLINE bool scores_bytes(tosa_dtype dtype)
 
 #if HAS_DOT_I8
 
-/* For a dot product of bytes, a row stays as it is. Returns what the lines' zero point and offset add
- * to a product with it. */
+/* For a dot product of bytes, a row stays as it is. Returns what the lines' zero point and offset
+ * add to a product with it. */
 static int32_t stage_bytes(const struct skinny *s, const char *from, size_t size, char *to)
 {
     memset(to, 0, size);
@@ -128,13 +128,17 @@ INLINE void score_bytes(int count, const vi32 *rows, size_t row_pitch, const cha
             unrolled_for (size_t b = 0; b < BLOCKS; b++) {
                 const char *line = lines + 4 * b * pitch + at;
                 prefetch_line(line, pitch, 1);
-                blocks[b] = (vi32)((vu8)(width - at < VECTOR_BYTES ? (vu8)load_some(line, width - at) : (vu8)load(line)) ^ BYTE_OFFSET);
+                blocks[b] =
+                    (vi32)((vu8)(width - at < VECTOR_BYTES ? (vu8)load_some(line, width - at)
+                                                           : (vu8)load(line)) ^
+                           BYTE_OFFSET);
             }
             deal_blocks(blocks);
             unrolled_for (int r = 0; r < count; r++)
                 unrolled_for (int b = 0; b < BLOCKS; b++)
-                    sums[r] = dot_i8(sums[r], (vi8)blocks[b],
-                                     (vi8)load_block((const char *)(rows + r * row_pitch) + at + 16 * b));
+                    sums[r] =
+                        dot_i8(sums[r], (vi8)blocks[b],
+                               (vi8)load_block((const char *)(rows + r * row_pitch) + at + 16 * b));
         }
         unrolled_for (int r = 0; r < count; r++)
             parts[r][g] = settled(sums[r]);
@@ -183,7 +187,7 @@ INLINE void score_tokens(tosa_dtype dtype, const struct skinny *s, const struct 
         for (size_t r = 0; r < s->rows; r++) {
             if (!scores_bytes(dtype))
                 scores[r] = score_lines(dtype, rows->vectors + r * rows->pitch, lines + t * pitch,
-                                    count == 1 ? 0 : pitch, s->width);
+                                        count == 1 ? 0 : pitch, s->width);
             vi32 sums = subtract(scores[r], splat(rows->excess[r]));
             char *to = out + (r * s->tokens + t) * size;
             if (size == sizeof(int32_t) && count == LANES)
@@ -241,7 +245,9 @@ static bool score(const void *params, const struct work *work)
     size_t units = divide_up(s->tokens, SKINNY_TOKENS);
     size_t row_size = s->width * element_size(s->row_dtype);
     vi32 *staged = work->scratch;
-    struct staged_rows rows = {staged, divide_up(s->width, scores_bytes(s->row_dtype) ? VECTOR_BYTES : vector_length(s->row_dtype))};
+    struct staged_rows rows = {staged, divide_up(s->width, scores_bytes(s->row_dtype)
+                                                               ? VECTOR_BYTES
+                                                               : vector_length(s->row_dtype))};
     for (size_t unit = work->begin; unit < work->end; unit++) {
         const char *in = (const char *)work->in[0] + unit / units * s->rows * row_size;
         if (unit == work->begin || unit % units == 0)

@@ -5,8 +5,9 @@
 /* For each group of a cycle, its sign if it is an `a` or a `u`, and else 0. The signs have no
  * shorter period. */
 enum { CYCLE = 48, CYCLE_VECTORS = CYCLE / LANES };
-static const float signs[CYCLE] = {1,  0, 0, -1, 0, 0, -1, 0, 0, 1,  0, 0, 1,  0, 0, 1,  0, 0, -1, 0, 0, 1,  0, 0,
-                                   -1, 0, 0, -1, 0, 0, -1, 0, 0, 1,  0, 0, -1, 0, 0, 1,  0, 0, 1,  0, 0, -1, 0, 0};
+static const float signs[CYCLE] = {1, 0, 0,  -1, 0,  0, -1, 0, 0,  1, 0, 0,  1, 0,  0,  1,
+                                   0, 0, -1, 0,  0,  1, 0,  0, -1, 0, 0, -1, 0, 0,  -1, 0,
+                                   0, 1, 0,  0,  -1, 0, 0,  1, 0,  0, 1, 0,  0, -1, 0,  0};
 
 /* What balancing multiplies a group by, besides the scale. */
 static float sign_of(size_t group, size_t groups)
@@ -107,7 +108,8 @@ INLINE void measure_rows(struct rows rows, size_t first, vi32 *squares, vi32 *cr
 }
 
 /* It reads four rows before it writes them, so a repeated one is scaled only once. */
-INLINE void scale_rows(struct rows rows, size_t first, const float *scales, char *to, size_t to_pitch)
+INLINE void scale_rows(struct rows rows, size_t first, const float *scales, char *to,
+                       size_t to_pitch)
 {
     const char *row[TOGETHER];
     find_rows(rows, first, row);
@@ -146,7 +148,8 @@ bool balance_rows(struct rows rows, char *to, size_t to_pitch, struct row_terms 
         float scales[LANES];
         store(scales, (vi32)scale_of(total) & usual);
         store(terms.gains + first, (vi32)inverse_of((vf32)load(scales)) & usual);
-        store(terms.crossings + first, (vi32)(-(vf32)add_across(true, crossings) * (vf32)load(scales)));
+        store(terms.crossings + first,
+              (vi32)(-(vf32)add_across(true, crossings) * (vf32)load(scales)));
         for (size_t i = 0; any_negative(~usual) && i < count; i++)
             if (scales[i] == 0 && !is_zero(rows.first + (first + i) * rows.pitch, rows.groups)) {
                 terms.gains[first + i] = -0.0F;
@@ -198,7 +201,9 @@ static void weigh_panel(const struct matrix *m, struct panel panel, const char *
     size_t size = bundle_size(FLOATS, m->dtype);
     bool all = true;
     for (size_t v = 0; v < panel.vectors; v++) {
-        WITH_FLOAT_TYPE(type, m->dtype, weigh_vector(type, weights + v * size, panel.vectors * size, m->groups, columns + v));
+        WITH_FLOAT_TYPE(
+            type, m->dtype,
+            weigh_vector(type, weights + v * size, panel.vectors * size, m->groups, columns + v));
         all &= columns[v].is_balanced;
     }
     for (size_t v = 0; v < panel.vectors; v++)
@@ -217,7 +222,8 @@ static void derive_columns(void *to, const void *unused, const void *params)
     const struct matrix_key *key = params;
     for (size_t i = 0; i < key->matrix.panels; i++) {
         struct panel panel = panel_at(&key->matrix, i);
-        weigh_panel(&key->matrix, panel, key->packed + panel.offset, (struct column_terms *)to + panel.first_vector);
+        weigh_panel(&key->matrix, panel, key->packed + panel.offset,
+                    (struct column_terms *)to + panel.first_vector);
     }
 }
 
@@ -245,7 +251,8 @@ const struct column_terms *balance_matrix(const struct matrix *m, struct constan
     size_t size = m->vectors * sizeof(struct column_terms);
     if (is_narrow(FLOATS, m->dtype)) {
         *packed = key.packed = pack_constant(m, weights, layout);
-        return *packed ? cache_derive(weights->cache, derive_columns, &key, sizeof key, size) : NULL;
+        return *packed ? cache_derive(weights->cache, derive_columns, &key, sizeof key, size)
+                       : NULL;
     }
     const char *all = constant_derive(weights, derive_balanced, &key, sizeof key, size + m->size);
     *packed = all ? all + size : NULL;
@@ -271,5 +278,6 @@ void balance_weights(const struct matrix *m, const char *weights, size_t vectors
     for (size_t v = 0; v < width; v++)
         scales[v] = undoes ? columns[v].gain : columns[v].scale;
     WITH_FLOAT_TYPE(type, m->dtype,
-                    scale_weights(type, width, weights, vectors * bundle_size(FLOATS, type), m->groups, scales, to));
+                    scale_weights(type, width, weights, vectors * bundle_size(FLOATS, type),
+                                  m->groups, scales, to));
 }

@@ -56,8 +56,8 @@ INLINE struct band band_at(const struct bands *bands, size_t index)
                          min_int(bands->extent[1] - x, bands->columns)};
 }
 
-typedef void band_fn(const void *params, const struct work *work, struct band band, size_t first,
-                     size_t end);
+typedef void band_fn(const void *params, const struct work *work, const struct band *band,
+                     size_t first, size_t end);
 
 /* For a step whose units are the panels of each band: calls `run` with each band's share. */
 INLINE void for_each_band(const struct bands *bands, size_t panels, band_fn *run,
@@ -66,8 +66,10 @@ INLINE void for_each_band(const struct bands *bands, size_t panels, band_fn *run
     for (size_t band = work->begin ? work->begin / panels : 0, unit = band * panels;
          unit < work->end; band++, unit += panels) {
         struct band at = band_at(bands, band);
-        at.is_staged = unit <= work->begin && work->last_end > unit && work->last_end <= unit + panels;
-        run(params, work, at, max_int(work->begin, unit) - unit, min_int(work->end - unit, panels));
+        at.is_staged =
+            unit <= work->begin && work->last_end > unit && work->last_end <= unit + panels;
+        run(params, work, &at, max_int(work->begin, unit) - unit,
+            min_int(work->end - unit, panels));
     }
 }
 
@@ -112,7 +114,7 @@ struct stage plan_stage(const struct layer_spec *spec, enum conversion conversio
 /* The input's zero point as it is staged. */
 INLINE int32_t staged_zero(const struct layer_spec *spec, enum conversion conversion)
 {
-    return spec->input_zero + (conversion == OFFSET_BYTES ? 128 : 0);
+    return spec->input_zero + (conversion == OFFSET_BYTES || spec->input_is_flipped ? 128 : 0);
 }
 
 INLINE size_t stage_size(const struct stage *stage, size_t rows)
@@ -120,7 +122,8 @@ INLINE size_t stage_size(const struct stage *stage, size_t rows)
     return (rows * stage->pitch / TOSA_ALIGNMENT + 6) * TOSA_ALIGNMENT;
 }
 
-/* At least `size` bytes in an odd number of cache lines: things so far apart do not evict each other. */
+/* At least `size` bytes in an odd number of cache lines: things so far apart do not evict each
+ * other. */
 INLINE size_t odd_lines(size_t size)
 {
     return size_aligned(size) | TOSA_ALIGNMENT;

@@ -108,31 +108,43 @@ static void multiply_segment(const struct conv *conv, struct product *product, s
     }
 }
 
-/* With a zero point, each weight's product with an input is too large by that times the input. */
-static void find_row_terms(const struct conv *conv, struct product product, struct band band,
-                           vi32 *terms)
+/* With a zero point, each weight's product with an input is too large by that times the input. The
+ * terms of up to a vector of rows too many are written too. */
+INLINE void find_row_terms(enum product_kind kind, const struct conv *conv, const char *input,
+                           const struct band *band, int32_t *terms)
 {
-    product.weights = product.ahead = conv->weight_zeros;
-    product.vectors = 1;
-    for (size_t i = 0; i < count_segments(conv, band); i++) {
-        struct segment segment = segment_at(conv, band, i);
-        product.rows = conv->rows + segment.first;
-        product.patch.rows = segment.pixels;
-        multiply_to_memory(product, terms + segment.first);
+    const struct matrix *m = &conv->matrix;
+    size_t count = (band->rows - 1) * conv->bands.columns + band->columns;
+    size_t length = divide_up(m->run_groups, LANES);
+    for (size_t first = 0; first < count; first += LANES) {
+        const size_t *rows = conv->rows + first;
+        vi32 sums[LANES] = {0};
+        size_t run = 0, k = 0;
+        do {
+            const char *at = input + conv->runs[run] + k * VECTOR_BYTES;
+            vi32 zeros = conv->weight_zeros[k];
+            unrolled_for (size_t i = 0; i < LANES; i++)
+                sums[i] = accumulate(kind, sums[i], load(at + rows[i]), zeros);
+            k = k + 1 < length ? k + 1 : 0;
+        } while (k || ++run < m->runs);
+        unrolled_for (size_t i = 0; i < LANES; i++)
+            sums[i] = settled(sums[i]);
+        store(terms + first, add_across(false, sums));
     }
 }
 
-void convolve_panel(const struct conv *conv, const struct work *work, struct band band,
-                      struct product *product, struct panel panel, bool spills)
+void convolve_panel(const struct conv *conv, const struct work *work, const struct band *band,
+                    struct product *product, struct panel panel, bool spills)
 {
     const struct matrix *m = &conv->matrix;
     char *scratch = work->scratch;
     vi32 *sums = (vi32 *)(scratch + conv->sums_offset);
-    const vi32 *terms = (const vi32 *)(scratch + conv->terms_offset), *bias = conv->bias;
+    const int32_t *terms = (const int32_t *)(scratch + conv->terms_offset);
+    const vi32 *bias = conv->bias;
     const char *packed = conv->weights;
     if (!packed) {
         packed = (const char *)work->in[LAYER_PACKED] +
-                 (conv->weights_per_image ? band.image * conv->packed_size : 0);
+                 (conv->weights_per_image ? band->image * conv->packed_size : 0);
         bias = conv->input_zero ? (const vi32 *)(packed + m->size) : bias;
     }
     bool streams = conv->streams && panel.vectors == PANEL_VECTORS;
@@ -151,14 +163,20 @@ void convolve_panel(const struct conv *conv, const struct work *work, struct ban
     }
 }
 
-static void run_band(const void *params, const struct work *work, struct band band, size_t first,
-                     size_t end)
+static void run_band(const void *params, const struct work *work, const struct band *band,
+                     size_t first, size_t end)
 {
     const struct conv *conv = params;
     const struct matrix *m = &conv->matrix;
-    struct product product = start_product(conv, work, band);
-    if (conv->weight_zeros && !band.is_staged)
-        find_row_terms(conv, product, band, (vi32 *)((char *)work->scratch + conv->terms_offset));
+    struct product product;
+    start_product(conv, work, band, &product);
+    int32_t *terms = (int32_t *)((char *)work->scratch + conv->terms_offset);
+    if (conv->weight_zeros && !band->is_staged) {
+        if (HAS_DOT_I8 && m->kind == BYTES)
+            find_row_terms(BYTES, conv, product.input, band, terms);
+        else
+            find_row_terms(SHORTS, conv, product.input, band, terms);
+    }
     bool spills = may_spill(m, first, end);
     for (size_t i = first; i < end; i++)
         convolve_panel(conv, work, band, &product, panel_in_turn(m, i, spills), spills);

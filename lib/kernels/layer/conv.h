@@ -10,6 +10,9 @@
 #include "kernels/layer/folded.h"
 #include "kernels/layer/mx.h"
 
+#define choose_folding LEVELED(choose_folding)
+#define crossing_pays LEVELED(crossing_pays)
+#define checks_weights LEVELED(checks_weights)
 #define convolve LEVELED(convolve)
 #define convolve_crossed LEVELED(convolve_crossed)
 #define convolve_panel LEVELED(convolve_panel)
@@ -39,9 +42,9 @@ struct conv {
     const char *weights;          /* packed; NULL if they come with the run */
     const vi32 *bias;             /* or NULL */
     const struct wide *long_bias; /* or NULL */
-    /* One vector of columns that hold the weights' zero point; NULL if that is 0, or if widen_panel
-     * takes it out. */
-    const char *weight_zeros;
+    /* The weights' zero point for each element of a run, and then zeros up to a whole vector. NULL
+     * if it is 0, or if widen_panel takes it out. */
+    const vi32 *weight_zeros;
     tosa_dtype input_dtype;
     int32_t input_zero; /* as it is staged */
     bool stages, streams, cached, long_sums, weights_per_image;
@@ -51,6 +54,11 @@ struct conv {
     /* Scratch holds the staged rows, and then these. */
     size_t staged_size, terms_offset, panel_offset, sums_offset;
 };
+
+/* For conv_plan.c: the choices that need no layout. */
+struct folding choose_folding(const struct layer_spec *spec);
+bool crossing_pays(const struct layer_spec *spec, const struct matrix *m);
+bool checks_weights(const struct layer_spec *spec);
 
 /* Rows whose sums pass through memory together. */
 enum { SUM_ROWS = 24 };
@@ -67,45 +75,54 @@ struct segment {
     size_t pixel, pixels;
 };
 
-INLINE size_t count_segments(const struct conv *conv, struct band band)
+INLINE size_t count_segments(const struct conv *conv, const struct band *band)
 {
-    return conv->bands.across > 1 ? band.rows : 1;
+    return conv->bands.across > 1 ? band->rows : 1;
 }
 
-INLINE struct segment segment_at(const struct conv *conv, struct band band, size_t index)
+INLINE struct segment segment_at(const struct conv *conv, const struct band *band, size_t index)
 {
     const size_t *out = conv->window.out;
     return (struct segment){index * conv->bands.columns,
-                            (band.image * out[0] + band.y + index) * out[1] + band.x,
-                            band.columns * (conv->bands.across > 1 ? 1 : band.rows)};
+                            (band->image * out[0] + band->y + index) * out[1] + band->x,
+                            band->columns * (conv->bands.across > 1 ? 1 : band->rows)};
 }
 
 /* Returns where the table of rows finds the band's input. */
-INLINE const char *stage_band(const struct conv *conv, const struct work *work, struct band band)
+INLINE const char *stage_band(const struct conv *conv, const struct work *work,
+                              const struct band *band)
 {
     const struct stage *stage = &conv->stage;
     const char *input = work->in[LAYER_INPUT];
-    size_t y = band.y * conv->window.stride[0], x = band.x * conv->window.stride[1];
-    size_t rows = window_span(&conv->window, 0, band.rows);
+    size_t y = band->y * conv->window.stride[0], x = band->x * conv->window.stride[1];
+    size_t rows = window_span(&conv->window, 0, band->rows);
     if (!conv->stages)
-        return input + band.image * stage->in_image + y * stage->in_row + x * stage->in_pixel;
-    if (band.is_staged)
+        return input + band->image * stage->in_image + y * stage->in_row + x * stage->in_pixel;
+    if (band->is_staged)
         return work->scratch;
-    stage_rows(stage, input, band.image, y, x, rows, work->scratch);
+    stage_rows(stage, input, band->image, y, x, rows, work->scratch);
     if (stage->conversion == LOW_BYTES) {
         struct stage high = *stage;
         high.conversion = HIGH_BYTES;
-        stage_rows(&high, input, band.image, y, x, rows, (char *)work->scratch + conv->staged_size);
+        stage_rows(&high, input, band->image, y, x, rows,
+                   (char *)work->scratch + conv->staged_size);
     }
     return work->scratch;
 }
 
-/* Stages a band, and returns a product that has it as its input. */
-INLINE struct product start_product(const struct conv *conv, const struct work *work, struct band band)
+/* Stages a band, and gives a product all but its panel and its aim. */
+INLINE void start_product(const struct conv *conv, const struct work *work, const struct band *band,
+                          struct product *product)
 {
     const struct matrix *m = &conv->matrix;
-    return (struct product){m->kind, stage_band(conv, work, band), .runs = conv->runs,
-        .n_runs = m->runs, .run_groups = m->run_groups,  .finish = &conv->finish};
+    product->kind = m->kind;
+    product->input = stage_band(conv, work, band);
+    product->runs = conv->runs;
+    product->n_runs = m->runs;
+    product->run_groups = m->run_groups;
+    product->row_terms = NULL;
+    product->finish = &conv->finish;
+    product->crossing = NULL;
 }
 
 /* Whether the last of some panels may store whole vectors, which spill into the first. */
@@ -153,7 +170,7 @@ INLINE void aim_product(const struct conv *conv, const struct work *work, struct
 }
 
 /* One panel of a band, plainly. The product is that of start_product. */
-void convolve_panel(const struct conv *conv, const struct work *work, struct band band,
+void convolve_panel(const struct conv *conv, const struct work *work, const struct band *band,
                     struct product *product, struct panel panel, bool spills);
 
 kernel_fn convolve, convolve_crossed, convolve_folded, convolve_row;

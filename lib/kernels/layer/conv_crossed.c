@@ -1,4 +1,5 @@
-/* Convolutions of floats whose product is crossed. What cannot be balanced is multiplied plainly. */
+/* Convolutions of floats whose product is crossed. What cannot be balanced is multiplied plainly.
+ */
 #include "kernels/layer/conv.h"
 
 /* Each window becomes one run. */
@@ -8,11 +9,12 @@ static void gather_windows(const struct conv *conv, const char *input, struct se
     size_t size = 4 * conv->matrix.run_groups;
     for (size_t i = 0; i < segment.pixels; i++, to += conv->crossed.pitch)
         for (size_t run = 0; run < conv->matrix.runs; run++)
-            copy_run(to + run * size, input + conv->rows[segment.first + i] + conv->runs[run], size);
+            copy_run(to + run * size, input + conv->rows[segment.first + i] + conv->runs[run],
+                     size);
 }
 
-static bool balance_band(const struct conv *conv, const char *input, struct band band, char *rows,
-                         struct row_terms terms)
+static bool balance_band(const struct conv *conv, const char *input, const struct band *band,
+                         char *rows, struct row_terms terms)
 {
     size_t pitch = conv->crossed.pitch;
     bool all = true;
@@ -26,15 +28,16 @@ static bool balance_band(const struct conv *conv, const char *input, struct band
         } else {
             gather_windows(conv, input, segment, to);
         }
-        all &= balance_rows(from, to, pitch,
-                            (struct row_terms){terms.crossings + segment.first, terms.gains + segment.first});
+        all &= balance_rows(
+            from, to, pitch,
+            (struct row_terms){terms.crossings + segment.first, terms.gains + segment.first});
     }
     return all;
 }
 
 /* Narrow weights are balanced as they are widened, in parts that fit the tiles. The last part goes
  * first, since it may spill into the other. */
-static void cross_panel(const struct conv *conv, const struct work *work, struct band band,
+static void cross_panel(const struct conv *conv, const struct work *work, const struct band *band,
                         struct crossing crossing, struct panel whole, bool spills)
 {
     static const vi32 zeros[3];
@@ -46,16 +49,22 @@ static void cross_panel(const struct conv *conv, const struct work *work, struct
     crossing.ahead_size = crossing.streams && conv->cached ? 0 : whole.size / parts;
     for (size_t part = parts; part--;) {
         size_t skipped = part * width, first = whole.first_vector + skipped;
-        struct panel panel = {first, width, first * LANES, min_int(whole.columns - skipped * LANES, width * LANES)};
+        struct panel panel = {first, width, first * LANES,
+                              min_int(whole.columns - skipped * LANES, width * LANES)};
         crossing.columns = conv->crossed.columns + first;
-        struct product product = {FLOATS, scratch + conv->crossed.rows_offset, .run_groups = m->groups,
-                                  packed, width, packed + whole.size + part * crossing.ahead_size,
+        struct product product = {FLOATS,
+                                  scratch + conv->crossed.rows_offset,
+                                  .run_groups = m->groups,
+                                  packed,
+                                  width,
+                                  packed + whole.size + part * crossing.ahead_size,
                                   conv->bias ? conv->bias + first : zeros,
-                                  .finish = &conv->finish, .crossing = &crossing};
+                                  .finish = &conv->finish,
+                                  .crossing = &crossing};
         if (is_narrow(FLOATS, m->dtype)) {
             product.weights = scratch + conv->panel_offset;
-            balance_weights(m, packed + skipped * bundle_size(FLOATS, m->dtype), whole.vectors, width,
-                            crossing.columns, false, (vf32 *)product.weights);
+            balance_weights(m, packed + skipped * bundle_size(FLOATS, m->dtype), whole.vectors,
+                            width, crossing.columns, false, (vf32 *)product.weights);
         }
         for (size_t i = 0; i < count_segments(conv, band); i++) {
             struct segment segment = segment_at(conv, band, i);
@@ -66,7 +75,7 @@ static void cross_panel(const struct conv *conv, const struct work *work, struct
     }
 }
 
-static void redo_rows(const struct conv *conv, const struct work *work, struct band band,
+static void redo_rows(const struct conv *conv, const struct work *work, const struct band *band,
                       const float *gains, struct panel panel, struct product *product)
 {
     vi32 *plain = (vi32 *)((char *)work->scratch + conv->panel_offset);
@@ -80,24 +89,27 @@ static void redo_rows(const struct conv *conv, const struct work *work, struct b
         struct segment all = segment_at(conv, band, i);
         for (size_t k = 0; k < all.pixels; k++)
             if (signbit(gains[all.first + k])) {
-                aim_product(conv, work, (struct segment){all.first + k, all.pixel + k, 1}, panel, false, product);
+                aim_product(conv, work, (struct segment){all.first + k, all.pixel + k, 1}, panel,
+                            false, product);
                 multiply_panel(product);
             }
     }
 }
 
-static void run_band(const void *params, const struct work *work, struct band band, size_t first,
-                     size_t end)
+static void run_band(const void *params, const struct work *work, const struct band *band,
+                     size_t first, size_t end)
 {
     const struct conv *conv = params;
     const struct matrix *m = &conv->matrix;
     char *scratch = work->scratch;
-    struct product plain = start_product(conv, work, band);
+    struct product plain;
+    start_product(conv, work, band, &plain);
     int32_t *terms = (int32_t *)(scratch + conv->terms_offset);
     struct crossing crossing = {conv->crossed.rows, {terms, (float *)terms + conv->crossed.terms}};
     bool *all = (bool *)(crossing.terms.gains + conv->crossed.terms);
-    if (!band.is_staged)
-        *all = balance_band(conv, plain.input, band, scratch + conv->crossed.rows_offset, crossing.terms);
+    if (!band->is_staged)
+        *all = balance_band(conv, plain.input, band, scratch + conv->crossed.rows_offset,
+                            crossing.terms);
     bool spills = may_spill(m, first, end);
     for (size_t i = first; i < end; i++) {
         struct panel panel = panel_in_turn(m, i, spills);

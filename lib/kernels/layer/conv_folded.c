@@ -92,7 +92,7 @@ static void run_groups(size_t count, const struct group groups[], const struct w
 {
     const struct conv *conv = groups[0].convs[0];
     for (size_t unit = work->begin; unit < work->end; unit++) {
-        struct band band = band_at(&conv->bands, unit);
+        const struct band at = band_at(&conv->bands, unit), *band = &at;
         const char *input = stage_band(conv, work, band);
         for (size_t i = 0; i < count_segments(conv, band); i++) {
             struct work rest = *work;

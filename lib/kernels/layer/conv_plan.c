@@ -1,5 +1,4 @@
 /* Lays out a convolution's input, weights and work. */
-#include "kernels/cpu.h"
 #include "kernels/layer/conv.h"
 #include "kernels/layer/methods.h"
 
@@ -10,76 +9,6 @@ enum { SMALL_WEIGHTS = 16 << 10, SMALL_BAND = 20 << 10, LARGE_BAND = 256 << 10 }
 enum { LEAST_PIXELS = 144, MOST_PIXELS = 768 };
 
 enum { TILE_STEP = 24 }; /* pixels that make whole tiles of any height */
-
-static size_t run_length(const struct window *w)
-{
-    return (w->dilation[1] == 1 ? w->kernel[1] : 1) * w->channels;
-}
-
-static bool checks_weights(const struct layer_spec *spec)
-{
-    return dtype_is_float(spec->input_dtype) && !spec->weights && window_is_padded(&spec->window);
-}
-
-static enum product_kind quickest_kind(const struct layer_spec *spec)
-{
-    if (!dtype_is_float(spec->input_dtype))
-        return HAS_DOT_I8 && spec->input_dtype == TOSA_INT8 ? BYTES : SHORTS;
-#ifdef DOT_BF16_FEATURE
-    /* One row by MX weights is quickest without the step that pairs them. */
-    if (spec->input_dtype == TOSA_BF16 && cpu_features() & DOT_BF16_FEATURE &&
-        (spec->weight_scales ? window_pixels(&spec->window) > 1
-                             : spec->layout.dtype == TOSA_BF16) &&
-        !checks_weights(spec))
-        return BFLOATS;
-#endif
-    return FLOATS;
-}
-
-/* An odd run of BFLOATS would be filled up with zero times its neighbour, which may be infinite. */
-static enum product_kind unfolded_kind(const struct layer_spec *spec)
-{
-    enum product_kind kind = quickest_kind(spec);
-    return kind == BFLOATS && run_length(&spec->window) % 2 ? FLOATS : kind;
-}
-
-/* In dot products, for a pixel. With a single vector of columns, each of them waits for a load. */
-static double work_of(const struct layer_spec *spec, struct folding f)
-{
-    size_t steps = f.runs * divide_up(f.run_length, max_int(f.lanes, 1) * group_length(f.kind));
-    double vectors = (double)f.vectors, finish = sums_floats(f.kind) ? 3 : 5;
-    double products = (double)steps * fmax(vectors, 1.2);
-    if (!f.lanes) /* a zero point of BYTES has a vector of its own */
-        return products + vectors * finish +
-               (f.kind == BYTES && spec->layout.zero ? 1.2 * (double)steps + 3 : 0);
-    size_t columns = spec->layout.channels;
-    return products + vectors * (f.lanes == 2 ? 1 : 1.5) + (finish + 3) * (double)columns / LANES +
-           (folded_columns(&f) > columns ? 3 : 0);
-}
-
-/* Folded weights are wide, so only a layer with many pixels has them. */
-static struct folding choose_folding(const struct layer_spec *spec)
-{
-    enum { LEAST_FOLDED_PIXELS = 32 };
-    size_t length = run_length(&spec->window), columns = spec->layout.channels;
-    struct folding best = {unfolded_kind(spec), 0, divide_up(columns, LANES),
-                           spec->layout.depth / length, length};
-    if (!spec->weights || spec->weight_scales || spec->long_sums ||
-        window_pixels(&spec->window) < LEAST_FOLDED_PIXELS)
-        return best;
-    for (uint32_t lanes = 2; lanes <= 4; lanes *= 2) {
-        struct folding f = {spec->layout.zero ? SHORTS : quickest_kind(spec), lanes,
-                            divide_up(columns * lanes, LANES), best.runs, length};
-        if (f.vectors <= MAX_FOLDED_VECTORS && work_of(spec, f) < work_of(spec, best))
-            best = f;
-    }
-    return best;
-}
-
-double conv_work(const struct layer_spec *spec)
-{
-    return work_of(spec, choose_folding(spec));
-}
 
 /* The type that the weights have when they are packed. INT4 that comes with the run has a byte for
  * each element, and is not worth narrowing. */
@@ -110,21 +39,6 @@ static struct lane_map plan_product(struct conv *conv, const struct layer_spec *
     return (struct lane_map){f.lanes ? 4 * LANES : columns, columns};
 }
 
-/* In cycles for a row, crossing saves a little on each product and pays for balancing. FP32 is
- * stored balanced, so its method may not depend on the rows: all of a model's plans share it. Narrow
- * weights are balanced again for each band. */
-static bool crossing_pays(const struct conv *conv, const struct layer_spec *spec)
-{
-    enum { MOST_DEPTH = 4608, LEAST_NARROW_ROWS = 32 };
-    const struct matrix *m = &conv->matrix;
-    const struct window *w = &spec->window;
-    double depth = (double)m->groups, saved = (0.12 * depth - 2) * (double)m->vectors;
-    return can_cross() && m->kind == FLOATS && !conv->folding.lanes && spec->weights &&
-           !spec->weight_scales && !spec->local_bound && m->groups <= MOST_DEPTH &&
-           saved > (m->runs > 1 ? 0.3 : 0.2) * depth + 16 &&
-           (m->dtype == TOSA_FP32 || w->out[0] * w->out[1] >= LEAST_NARROW_ROWS);
-}
-
 static bool plan_crossing(struct conv *conv, struct pool *pool)
 {
     size_t count = conv->bands.rows * conv->bands.columns;
@@ -138,7 +52,7 @@ static bool plan_crossing(struct conv *conv, struct pool *pool)
 static enum conversion choose_conversion(const struct layer_spec *spec, enum product_kind kind)
 {
     if (kind == BYTES || kind == BFLOATS)
-        return BYTE_OFFSET && kind == BYTES ? OFFSET_BYTES : AS_IT_IS;
+        return BYTE_OFFSET && kind == BYTES && !spec->input_is_flipped ? OFFSET_BYTES : AS_IT_IS;
     return spec->layout.dtype == TOSA_INT16 ? LOW_BYTES : widening(spec->input_dtype);
 }
 
@@ -180,7 +94,7 @@ static void plan_input(struct conv *conv, const struct layer_spec *spec)
     enum conversion conversion = choose_conversion(spec, m->kind);
     conv->stage = plan_stage(spec, conversion, 1, window_span(w, 1, conv->bands.columns));
     conv->input_zero = staged_zero(spec, conversion);
-    conv->stages = window_is_padded(w) || conversion != AS_IT_IS ||
+    conv->stages = window_is_padded(w) || conversion != AS_IT_IS || spec->layout.zero ||
                    m->run_groups * group_length(m->kind) > m->run_length;
     if (conv->stages)
         conv->staged_size = stage_size(&conv->stage, window_span(w, 0, conv->bands.rows));
@@ -194,14 +108,14 @@ static bool plan_offsets(struct conv *conv, struct pool *pool)
     const struct bands *bands = &conv->bands;
     size_t runs = conv->matrix.runs, runs_per_row = runs / w->kernel[0];
     size_t pitch = conv->stage.pitch, pixel = conv->stage.pixel;
-    size_t *offset = pool_alloc(pool, bands->rows * bands->columns + runs, sizeof *offset);
+    size_t *offset = pool_alloc(pool, bands->rows * bands->columns + LANES + runs, sizeof *offset);
     if (!offset)
         return false;
     conv->rows = offset;
     for (size_t y = 0; y < bands->rows; y++)
         for (size_t x = 0; x < bands->columns; x++)
             *offset++ = y * w->stride[0] * pitch + x * w->stride[1] * pixel;
-    conv->runs = offset;
+    conv->runs = offset += LANES; /* find_row_terms takes whole vectors of rows */
     for (size_t run = 0; run < runs; run++)
         *offset++ = run / runs_per_row * w->dilation[0] * pitch +
                     run % runs_per_row * w->dilation[1] * pixel;
@@ -209,8 +123,8 @@ static bool plan_offsets(struct conv *conv, struct pool *pool)
 }
 
 struct zeros_key {
-    size_t runs, run_length, run_groups;
-    enum product_kind kind;
+    size_t run_length;
+    tosa_dtype dtype;
     int32_t zero;
 };
 
@@ -218,14 +132,8 @@ static void derive_weight_zeros(void *to, const void *unused, const void *params
 {
     (void)unused;
     const struct zeros_key *key = params;
-    size_t length = group_length(key->kind), bits = 32 / length;
-    for (size_t group = 0; group < key->runs * key->run_groups; group++) {
-        uint32_t lane = 0;
-        for (size_t i = 0; i < length; i++)
-            if (group % key->run_groups * length + i < key->run_length)
-                lane |= ((uint32_t)key->zero & UINT32_MAX >> (32 - bits)) << i * bits;
-        ((vi32 *)to)[group] = splat((int32_t)lane);
-    }
+    for (size_t i = 0; i < key->run_length; i++)
+        store_int(key->dtype, to, i, key->zero);
 }
 
 static bool plan_weight_zeros(struct conv *conv, const struct layer_spec *spec)
@@ -233,18 +141,20 @@ static bool plan_weight_zeros(struct conv *conv, const struct layer_spec *spec)
     const struct matrix *m = &conv->matrix;
     if (!spec->layout.zero || conv->folding.lanes || (m->kind == SHORTS && !conv->streams))
         return true;
-    struct zeros_key key = {m->runs, m->run_length, m->run_groups, m->kind, spec->layout.zero};
-    conv->weight_zeros =
-        cache_derive(spec->cache, derive_weight_zeros, &key, sizeof key, m->groups * VECTOR_BYTES);
+    struct zeros_key key = {m->run_length, m->kind == BYTES ? TOSA_INT8 : TOSA_INT16,
+                            spec->layout.zero};
+    conv->weight_zeros = cache_derive(spec->cache, derive_weight_zeros, &key, sizeof key,
+                                      size_aligned(4 * m->run_groups));
     return conv->weight_zeros;
 }
 
 static bool is_one_row(const struct conv *conv, const struct layer_spec *spec)
 {
     const struct matrix *m = &conv->matrix;
-    return window_pixels(&spec->window) == 1 && spec->input_dtype == TOSA_INT8 && m->dtype == TOSA_INT8 &&
-           m->runs == 1 && !window_is_padded(&spec->window) && spec->weights && spec->cached &&
-           !spec->layout.zero && conv->finish.scales && conv->finish.size == 1;
+    return window_pixels(&spec->window) == 1 && spec->input_dtype == TOSA_INT8 &&
+           m->dtype == TOSA_INT8 && m->runs == 1 && !window_is_padded(&spec->window) &&
+           spec->weights && spec->cached && !spec->layout.zero && conv->finish.scales &&
+           conv->finish.size == 1;
 }
 
 static bool plan_weights(struct conv *conv, const struct layer_spec *spec, struct lane_map map,
@@ -254,7 +164,8 @@ static bool plan_weights(struct conv *conv, const struct layer_spec *spec, struc
     const struct folding *f = &conv->folding;
     if (f->lanes)
         map = (struct lane_map){f->vectors * LANES, folded_columns(f)};
-    if (spec->bias.count || f->lanes || is_one_row(conv, spec) || (spec->weights && conv->input_zero)) {
+    if (spec->bias.count || f->lanes || is_one_row(conv, spec) ||
+        (spec->weights && conv->input_zero)) {
         const void *bias = plan_bias(spec, map, conv->input_zero);
         if (!bias)
             return false;
@@ -304,7 +215,9 @@ static kernel_fn *kernel_of(const struct conv *conv, const struct layer_spec *sp
 {
     if (conv->folding.lanes)
         return convolve_folded;
-    return conv->crossed.pitch ? convolve_crossed : is_one_row(conv, spec) ? convolve_row : convolve;
+    return conv->crossed.pitch      ? convolve_crossed
+           : is_one_row(conv, spec) ? convolve_row
+                                    : convolve;
 }
 
 static struct layer_step plan_step(struct conv *conv, const struct layer_spec *spec)
@@ -314,16 +227,19 @@ static struct layer_step plan_step(struct conv *conv, const struct layer_spec *s
     const struct bands *bands = &conv->bands;
     size_t halves = conv->stage.conversion == LOW_BYTES ? 2 : 1;
     size_t row_size = m->panel_vectors * VECTOR_BYTES;
-    size_t terms = conv->weight_zeros ? bands->rows * bands->columns : 0;
+    size_t terms = conv->weight_zeros ? bands->rows * bands->columns + LANES : 0;
     conv->terms_offset = halves * conv->staged_size;
-    conv->panel_offset = size_aligned(conv->terms_offset + terms * VECTOR_BYTES);
+    conv->panel_offset = size_aligned(conv->terms_offset + terms * sizeof(int32_t));
     if (conv->crossed.pitch) {
         conv->crossed.terms = bands->rows * bands->columns + LANES;
-        conv->crossed.rows_offset = size_aligned(conv->terms_offset + 2 * conv->crossed.terms * sizeof(float) + sizeof(bool));
-        conv->panel_offset = conv->crossed.rows_offset + (bands->rows * bands->columns + 3) * conv->crossed.pitch;
+        conv->crossed.rows_offset = size_aligned(
+            conv->terms_offset + 2 * conv->crossed.terms * sizeof(float) + sizeof(bool));
+        conv->panel_offset =
+            conv->crossed.rows_offset + (bands->rows * bands->columns + 3) * conv->crossed.pitch;
     }
-    size_t panel_size =
-        is_narrow(m->kind, m->dtype) || spec->weight_scales || conv->crossed.pitch ? m->groups * row_size : 0;
+    size_t panel_size = is_narrow(m->kind, m->dtype) || spec->weight_scales || conv->crossed.pitch
+                            ? m->groups * row_size
+                            : 0;
     size_t sums_size = SUM_ROWS * row_size;
     if (conv->folding.lanes) { /* the panel's place has the sums without their gaps */
         panel_size = (4 * SUM_ROWS + 2) * VECTOR_BYTES;
@@ -332,7 +248,7 @@ static struct layer_step plan_step(struct conv *conv, const struct layer_spec *s
     conv->sums_offset = conv->panel_offset + panel_size;
 
     double cost = (double)bands->count * (double)(bands->rows * bands->columns + 1) *
-                  work_of(spec, conv->folding) * DOT_COST;
+                  conv_work(spec) * DOT_COST;
     if (conv->stages)
         cost += stage_cost(&conv->stage, bands, window_span(w, 0, bands->rows));
     return (struct layer_step){
@@ -361,8 +277,8 @@ bool prepare_conv(const struct layer_spec *spec, struct pool *pool, struct layer
     conv->cached = spec->cached;
     conv->weights_per_image = spec->weights_per_image;
     conv->checks_weights = checks_weights(spec);
-    if (crossing_pays(conv, spec))
-    {    conv->crossed.pitch = odd_lines(conv->matrix.groups * sizeof(float));
+    if (!conv->folding.lanes && crossing_pays(spec, &conv->matrix)) {
+        conv->crossed.pitch = odd_lines(conv->matrix.groups * sizeof(float));
         if (conv->matrix.dtype == TOSA_FP32)
             conv->matrix = with_panels(conv->matrix, crossed_width(conv->matrix.vectors));
     }

@@ -21,7 +21,8 @@ INLINE void run_panel(int vectors, const struct conv *conv, const char *row, str
         sums[v] = conv->bias[panel.first_vector + v];
     for (const char *end = row + 4 * conv->matrix.groups; row != end; row += 4)
         unrolled_for (int v = 0; v < vectors; v++, weights += bundle_size(KIND, TOSA_INT8))
-            sums[v] = accumulate(KIND, sums[v], load_splat(row), load_group(KIND, TOSA_INT8, weights, 0));
+            sums[v] =
+                accumulate(KIND, sums[v], load_splat(row), load_group(KIND, TOSA_INT8, weights, 0));
     unrolled_for (int v = 0; v < vectors; v++)
         sums[v] = settled(sums[v]);
     struct scales scales = scales_at(finish->form, finish, panel.first_vector);
@@ -49,7 +50,8 @@ bool convolve_row(const void *params, const struct work *work)
         *to = convert((vi32[]){load_some(input + at, m->run_length - at)});
     for (size_t unit = work->begin; unit < work->end; unit++) {
         struct panel panel = panel_at(m, unit);
-        WITH_PANEL_VECTORS(vectors, panel.vectors, run_panel(vectors, conv, work->scratch, panel, work->out[0]));
+        WITH_PANEL_VECTORS(vectors, panel.vectors,
+                           run_panel(vectors, conv, work->scratch, panel, work->out[0]));
     }
     finish_panels(&conv->finish, work, m, 0, 1, work->begin, work->end);
     return true;

@@ -3,9 +3,7 @@
 #include "base/arith.h"
 #include "kernels/layer/tile.h"
 
-#ifdef SIMD_AVX512
-
-enum { MOST_ROWS = 10 };
+enum { MOST_ROWS = 10, MOST_SUMS = 32 };
 
 /* The constants of one loop of tiles. */
 struct tiling {
@@ -19,7 +17,7 @@ INLINE vi32 add_factors(enum product_kind kind, vi32 a, vi32 b)
 }
 
 INLINE void add_three_groups(struct tiling t, const char *at, const size_t row[],
-                             const vi32 *weights, tile sums)
+                             const vi32 *weights, vi32 *sums)
 {
     vi32 w[3][3];
     unrolled_for (int i = 0; i < 3 * t.vectors; i++)
@@ -38,9 +36,9 @@ INLINE void add_three_groups(struct tiling t, const char *at, const size_t row[]
 /* Meanwhile it fetches a line from `ahead` for each three groups, and returns where it got to. A
  * low tile waits for memory and not for the multipliers, so it fetches all that it reads. */
 INLINE uintptr_t sum_tile(struct tiling t, const struct product *p, size_t first, uintptr_t ahead,
-                          tile sums)
+                          vi32 *sums)
 {
-    size_t row[MOST_ROWS];
+    size_t row[MOST_ROWS] = {0};
     unrolled_for (int r = 0; r < t.rows; r++)
         row[r] = p->rows[first + r];
     const vi32 *weights = (const vi32 *)p->weights;
@@ -75,12 +73,14 @@ INLINE struct progress run_tiles(struct tiling t, const struct product *p, struc
     const struct crossing *x = p->crossing;
     for (; at.row < end; at.row += t.rows) {
         size_t first = (size_t)(p->rows - x->rows) + at.row;
-        tile sums;
+        vi32 sums[MOST_SUMS];
         unrolled_for (int i = 0; i < t.rows * t.vectors; i++)
             sums[i] = t.kind == FLOATS ? load(&x->columns[i % t.vectors].start)
-                                       : add(p->bias[i % t.vectors], splat(x->terms.crossings[first + i / t.vectors]));
+                                       : add(p->bias[i % t.vectors],
+                                             splat(x->terms.crossings[first + i / t.vectors]));
         bool fetches = at.ahead - (uintptr_t)p->ahead < x->ahead_size;
-        uintptr_t reached = sum_tile(t, p, at.row, fetches ? at.ahead : (uintptr_t)p->weights, sums);
+        uintptr_t reached =
+            sum_tile(t, p, at.row, fetches ? at.ahead : (uintptr_t)p->weights, sums);
         at.ahead = fetches ? reached : at.ahead;
         struct target to = target_of(&p->patch, at.row);
         if (t.kind != FLOATS) {
@@ -89,7 +89,8 @@ INLINE struct progress run_tiles(struct tiling t, const struct product *p, struc
         }
         unrolled_for (int i = 0; i < t.rows * t.vectors; i++) {
             size_t r = first + i / t.vectors, v = i % t.vectors;
-            vf32 sum = multiply_add((vf32)sums[i], splat_f32(x->terms.gains[r]), (vf32)splat(x->terms.crossings[r]));
+            vf32 sum = multiply_add((vf32)sums[i], splat_f32(x->terms.gains[r]),
+                                    (vf32)splat(x->terms.crossings[r]));
             sums[i] = settled((vi32)multiply_add(sum, x->columns[v].gain, (vf32)p->bias[v]));
         }
         finish_float_tile(t.rows, t.vectors, p->finish, p->patch.first_vector, sums, to);
@@ -103,25 +104,32 @@ typedef struct progress tiles_fn(const struct product *p, struct progress at, si
 #define UP_TO_SIX(X, ...)                                                                          \
     X(__VA_ARGS__, 1)                                                                              \
     X(__VA_ARGS__, 2) X(__VA_ARGS__, 3) X(__VA_ARGS__, 4) X(__VA_ARGS__, 5) X(__VA_ARGS__, 6)
-#define UP_TO_TEN(X, ...) UP_TO_SIX(X, __VA_ARGS__) X(__VA_ARGS__, 7) X(__VA_ARGS__, 8) X(__VA_ARGS__, 9) X(__VA_ARGS__, 10)
+#define UP_TO_TEN(X, ...)                                                                          \
+    UP_TO_SIX(X, __VA_ARGS__)                                                                      \
+    X(__VA_ARGS__, 7) X(__VA_ARGS__, 8) X(__VA_ARGS__, 9) X(__VA_ARGS__, 10)
 #define TILES_OF(X, kind) UP_TO_TEN(X, kind, 1) UP_TO_TEN(X, kind, 2) UP_TO_SIX(X, kind, 3)
 #define TILES(X) TILES_OF(X, SHORTS) TILES_OF(X, FLOATS)
 
 #define DEFINE_TILES(kind, vectors, rows)                                                          \
-    static struct progress tiles_##kind##_##vectors##_##rows(const struct product *p, struct progress at, size_t end) \
+    static struct progress tiles_##kind##_##vectors##_##rows(const struct product *p,              \
+                                                             struct progress at, size_t end)       \
     {                                                                                              \
         return run_tiles((struct tiling){kind, vectors, rows}, p, at, end);                        \
     }
 TILES(DEFINE_TILES)
 
-/* A low tile waits for its own sums, so the rows are shared evenly. It takes six tiles to fetch the next panel, so the highest are only for rows that are too few for that anyway. */
+/* A low tile waits for its own sums, so the rows are shared evenly. It takes six tiles to fetch the
+ * next panel, so the highest are only for rows that are too few for that anyway. */
 static void multiply_rows(const struct product *p)
 {
-#define NAME_TILES(kind, vectors, rows) [(kind) == FLOATS][(vectors)-1][rows] = tiles_##kind##_##vectors##_##rows,
+#define NAME_TILES(kind, vectors, rows)                                                            \
+    [(kind) == FLOATS][(vectors)-1][rows] = tiles_##kind##_##vectors##_##rows,
     static tiles_fn *const all[2][3][MOST_ROWS + 1] = {TILES(NAME_TILES)};
     tiles_fn *const *by_height = all[p->kind == FLOATS][p->vectors - 1];
     uint32_t rows = (uint32_t)p->patch.rows;
-    uint32_t count = p->vectors == 3 ? (rows + 5) / 6 : rows > 40 ? (rows + 7) / 8 : (rows + MOST_ROWS - 1) / MOST_ROWS;
+    uint32_t count = p->vectors == 3 ? (rows + 5) / 6
+                     : rows > 40     ? (rows + 7) / 8
+                                     : (rows + MOST_ROWS - 1) / MOST_ROWS;
     if (!count)
         return;
     size_t height = rows / count, higher = rows % count;
@@ -137,7 +145,7 @@ INLINE void stream_row(int vectors, const struct product *p)
     enum { COUNT = 6 };
     const vi32 *weights = (const vi32 *)p->weights;
     const char *at = p->input + p->rows[0], *end = at + 4 * p->run_groups;
-    tile sums = {0};
+    vi32 sums[MOST_SUMS] = {0};
     for (int step = 4 * COUNT / vectors; end - at >= step; at += step, weights += COUNT) {
         if (p->crossing->ahead_size)
             fetch((uintptr_t)weights + STREAM_AHEAD, COUNT * VECTOR_BYTES);
@@ -168,9 +176,6 @@ static void multiply_row(const struct product *p)
 
 void multiply_crossed(const struct product *product)
 {
-    store_within(product->crossing->streams ? multiply_row : multiply_rows, product);
+    if (CROSSING_FEATURE != 0) /* or the level is spared this code */
+        store_within(product->crossing->streams ? multiply_row : multiply_rows, product);
 }
-
-#else
-void multiply_crossed(const struct product *product){(void)product;}
-#endif

@@ -57,7 +57,7 @@ struct crossing {
     struct row_terms terms;
     const struct column_terms *columns;
     size_t ahead_size; /* of the weights that are wanted next; 0 if they are near */
-    bool streams; /* a layer of FLOATS that has just one row */
+    bool streams;      /* a layer of FLOATS that has just one row */
 };
 
 /* Like multiply_panel, for up to three vectors: of FLOATS with a finish, or of SHORTS without. */
@@ -75,8 +75,9 @@ void find_crossings(struct rows rows, int32_t *crossings);
 /* The bias of a panel of SHORTS: the products u * v, negated. */
 void find_starts(const vi32 *weights, size_t groups, size_t vectors, vi32 *starts);
 
-/* Writes rows of FLOATS balanced, in whole vectors and up to three rows too many; `to` may be where they are. A row that is huge,
- * tiny or not finite gets a gain of -0, and the result is then false. */
+/* Writes rows of FLOATS balanced, in whole vectors and up to three rows too many; `to` may be where
+ * they are. A row that is huge, tiny or not finite gets a gain of -0, and the result is then false.
+ */
 bool balance_rows(struct rows rows, char *to, size_t to_pitch, struct row_terms terms);
 
 /* Packs constant weights of FLOATS, once for all plans, and finds each vector's terms. Those of

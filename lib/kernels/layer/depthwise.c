@@ -78,7 +78,7 @@ static void store_narrow_floats(enum float_store given, vi32 a, vi32 b, char *ou
 {
     char chunk[VECTOR_BYTES], *to = size >= sizeof chunk ? out : chunk;
     WITH_FLOAT_STORE(way, given == TO_FP32 ? TO_FP16 : given, store_floats(way, to, a),
-                    store_floats(way, to + VECTOR_BYTES / 2, b));
+                     store_floats(way, to + VECTOR_BYTES / 2, b));
     if (to == chunk)
         copy_run(out, chunk, size);
 }
@@ -166,8 +166,8 @@ bool convolve_depthwise(const void *params, const struct work *work)
                      band.rows, band.x * w->channels, band.columns * w->channels);
         const char *input = work->in[LAYER_INPUT];
         if (is_staged(&d->taps)) {
-            stage_rows(&d->stage, input, band.image, band.y * w->stride[0],
-                   band.x * w->stride[1], window_span(w, 0, band.rows), work->scratch);
+            stage_rows(&d->stage, input, band.image, band.y * w->stride[0], band.x * w->stride[1],
+                       window_span(w, 0, band.rows), work->scratch);
             input = work->scratch;
         }
         if (d->taps.rolls)

@@ -42,7 +42,10 @@ struct depthwise {
     const vi32 *bias;      /* a chunk for each phase */
     const vi32 *weights;   /* for each phase, a chunk for each group */
     tosa_dtype input_dtype;
+    /* Of BYTES. For each phase, whether its weights still have it, since they do not fit without.
+     */
     int32_t weight_zero;
+    const bool *keep_zero;
     bool slides;
 };
 

@@ -2,16 +2,16 @@
 #include "kernels/layer/depthwise.h"
 #include "kernels/layer/methods.h"
 
-/* Of input. Integers that roll down the image itself gain more from long columns than from the first
- * cache. */
+/* Of input. Integers that roll down the image itself gain more from long columns than from the
+ * first cache. */
 enum { BAND_SIZE = 96 << 10, ROLLED_BAND_SIZE = 256 << 10 };
 
 /* How many pixels a load of integers may meet, if a stride parts them and they are not staged. */
 static size_t count_pieces(const struct layer_spec *spec)
 {
-    size_t pixel = spec->window.channels * tosa_dtype_size(spec->input_dtype);
     if (!HAS_MASKS || spec->window.stride[1] == 1)
         return 1;
+    size_t pixel = spec->window.channels * tosa_dtype_size(spec->input_dtype);
     size_t pieces = divide_up(pixel - common_divisor(pixel, VECTOR_BYTES) + VECTOR_BYTES, pixel);
     return pieces == 3 ? MAX_PIECES : pieces;
 }
@@ -120,12 +120,35 @@ struct weights_key {
     struct weight_layout layout;
 };
 
+static bool needs_nine_bits(const struct weights_key *key, const void *weights, size_t phase)
+{
+    const struct weight_layout *layout = &key->layout;
+    for (size_t i = phase * 4 * LANES; i < (phase + 1) * 4 * LANES; i++)
+        for (size_t tap = 0; tap < layout->depth; tap++) {
+            int weight =
+                weight_at(layout, weights, tap * layout->channels + channel_in(&key->map, i)) -
+                layout->zero;
+            if (weight < INT8_MIN || weight > INT8_MAX)
+                return true;
+        }
+    return false;
+}
+
+static size_t weights_size(const struct weights_key *key)
+{
+    return key->map.count / LANES * (key->taps.groups + key->taps.lone) * VECTOR_BYTES;
+}
+
+/* They are followed by `keep_zero`. */
 static void derive_weights(void *to, const void *weights, const void *params)
 {
     const struct weights_key *key = params;
     const struct taps *taps = &key->taps;
     const struct weight_layout *layout = &key->layout;
     size_t vectors = chunk_vectors(taps->kind), length = group_length(taps->kind);
+    bool *keep_zero = (bool *)to + weights_size(key);
+    for (size_t i = 0; taps->kind == BYTES && layout->zero && i < key->map.count / LANES / 4; i++)
+        keep_zero[i] = needs_nine_bits(key, weights, i);
     for (size_t i = 0; i < key->map.count; i++) {
         size_t phase = i / LANES / vectors, vector = i / LANES % vectors;
         size_t channel = channel_in(&key->map, i);
@@ -138,7 +161,8 @@ static void derive_weights(void *to, const void *weights, const void *params)
             if (taps->kind == FLOATS)
                 (*(vf32 *)group)[slot] = load_float(layout->dtype, weights, index);
             else if (taps->kind == BYTES)
-                (*(vi8 *)group)[slot] = (int8_t)weight_at(layout, weights, index);
+                (*(vi8 *)group)[slot] = (int8_t)(weight_at(layout, weights, index) -
+                                                 (keep_zero[phase] ? 0 : layout->zero));
             else
                 (*(vi16 *)group)[slot] =
                     (int16_t)(weight_at(layout, weights, index) - layout->zero);
@@ -153,7 +177,8 @@ static bool plan_weights(struct depthwise *d, const struct layer_spec *spec)
     struct lane_map map = {vectors * LANES, d->window.channels, zipped_size(kind)};
     struct weights_key key = {d->taps, map, spec->layout};
     d->weights = constant_derive(spec->weights, derive_weights, &key, sizeof key,
-                                 vectors * (d->taps.groups + d->taps.lone) * VECTOR_BYTES);
+                                 size_aligned(weights_size(&key) + d->phases));
+    d->keep_zero = d->weights ? (const bool *)d->weights + weights_size(&key) : NULL;
     d->bias = plan_bias(spec, map, staged_zero(spec, d->stage.conversion));
     return d->weights && d->bias && plan_finish(&d->finish, spec, map);
 }

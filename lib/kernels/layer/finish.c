@@ -56,8 +56,8 @@ INLINE vi32 rescale_long(struct wide v, const struct long_scale_vector *by)
 }
 
 /* The first `size` bytes that four rescaled vectors make. */
-INLINE void store_integers(enum scale_form form, const struct finish *finish, const vi32 v[4], char *out,
-                           size_t size)
+INLINE void store_integers(enum scale_form form, const struct finish *finish, const vi32 v[4],
+                           char *out, size_t size)
 {
     if (finish->size == 1) {
         store_up_to(out, order_quarters(narrow_to_bytes(form, finish, v)), size);
@@ -134,8 +134,8 @@ void finish_rows(const struct finish *finish, const struct patch *patch, const v
     if (finish->floats)
         for (size_t i = 0; i < patch->columns; i += LANES)
             WITH_FLOAT_STORE(way, finish->store,
-                            finish_floats(way, finish, *patch, i / LANES,
-                                          min_int(patch->columns - i, LANES), sums, vectors));
+                             finish_floats(way, finish, *patch, i / LANES,
+                                           min_int(patch->columns - i, LANES), sums, vectors));
     else if (finish->scales)
         WITH_SCALE_FORM(form, form_at(finish, patch->first_vector, vectors),
                         finish_integers(form, finish, *patch, sums, vectors));

@@ -3,8 +3,8 @@
 
 #include <assert.h>
 
-#include "kernels/layer/float_scale.h"
-#include "kernels/tensor/lanes.h"
+#include "kernels/layer/floats.h"
+#include "kernels/layer/rescale.h"
 
 #define plan_finish LEVELED(plan_finish)
 #define plan_bias LEVELED(plan_bias)
@@ -37,34 +37,6 @@ INLINE size_t channel_in(const struct lane_map *map, size_t index)
     return element < map->channels ? element : element % map->channels;
 }
 
-/* A vector of channel_scales. */
-struct scale_vector {
-    struct factor factor;
-    vi32 right, left, away;
-};
-
-struct float_scale_vector {
-    vi32 start;
-    vf32 gain, offset;
-    vi32 negative_lead; /* over `start` */
-    vf32 negative_offset;
-};
-
-/* How vectors compute channel_scales. */
-enum scale_form {
-    ELABORATE,
-    /* `left` and `away` are 0, the addend has the zero point, and saturating to a byte is all the
-     * clamp there is. */
-    SIMPLE,
-    IN_FLOATS, /* of sums that begin with start_sum() */
-    AWAY_IN_FLOATS,
-};
-
-INLINE bool is_in_floats(enum scale_form form)
-{
-    return FUSES_MULTIPLY_ADD && form >= IN_FLOATS;
-}
-
 struct long_scale_vector {
     struct wide multiplier, addend, shift;
 };
@@ -73,19 +45,10 @@ struct affine_vector {
     vf32 gain, offset;
 };
 
-/* The CPU's own conversion to BF16 flushes subnormals to zero, as its dot product does. */
-enum float_store { TO_FP32, TO_FP16, TO_BF16, TO_FLUSHED_BF16 };
-
-INLINE enum float_store quickest_store(tosa_dtype dtype)
-{
-    if (dtype == TOSA_BF16)
-        return HAS_PACK_BF16 ? TO_FLUSHED_BF16 : TO_BF16;
-    return dtype == TOSA_FP16 ? TO_FP16 : TO_FP32;
-}
-
 struct finish {
     vi32 zero_point; /* in 16-bit lanes */
     vi32 low, high;  /* in lanes of the output's type, or of FP32 */
+    vi32 flip;       /* the bits of bytes that the epilogue flips */
     struct epilogue epilogue;
     const struct scale_vector *scales;
     /* Or NULL. For each vector, `float_runs` counts up to four from it on that have one. */
@@ -94,7 +57,7 @@ struct finish {
     const struct long_scale_vector *long_scales;
     const struct affine_vector *affines;
     size_t step; /* through those: 1; or 0 where all channels are alike, and four vectors serve */
-    size_t size, residual_size; /* of an element; 0 if there is no residual */
+    size_t size, residual_size;       /* of an element; 0 if there is no residual */
     enum scale_form form, float_form; /* of `scales`, and of `float_scales` */
     enum float_store store;
     bool floats;
@@ -126,90 +89,27 @@ INLINE enum scale_form form_at(const struct finish *finish, size_t first, size_t
                : finish->form;
 }
 
-/* Runs a statement in which `name` is a constant: the given form. */
-#define WITH_SCALE_FORM(name, form, ...) \
-    do { \
-        if (FUSES_MULTIPLY_ADD && (form) == IN_FLOATS) { \
-            const enum scale_form name = IN_FLOATS; \
-            __VA_ARGS__; \
-        } else if (FUSES_MULTIPLY_ADD && (form) == AWAY_IN_FLOATS) { \
-            const enum scale_form name = AWAY_IN_FLOATS; \
-            __VA_ARGS__; \
-        } else if ((form) == SIMPLE) { \
-            const enum scale_form name = SIMPLE; \
-            __VA_ARGS__; \
-        } else { \
-            const enum scale_form name = ELABORATE; \
-            __VA_ARGS__; \
-        } \
-    } while (0)
-
-/* The scales of up to four vectors, in either form. */
-struct scales {
-    const struct scale_vector *integers;
-    const struct float_scale_vector *floats;
-};
-
 INLINE struct scales scales_at(enum scale_form form, const struct finish *finish, size_t first)
 {
-    return is_in_floats(form) ? (struct scales){.floats = finish->float_scales + first * finish->step}
-                             : (struct scales){finish->scales + first * finish->step};
-}
-
-/* What vector `v` must have in its sum, or in its bias, before rescale_tile. */
-INLINE vi32 start_sum(enum scale_form form, struct scales scales, size_t v, vi32 sum)
-{
-    return is_in_floats(form) ? add(sum, scales.floats[v].start) : sum;
-}
-
-/* `a` where x < y, and else `b`. */
-INLINE vi32 choose_less(vi32 x, vi32 y, vi32 a, vi32 b)
-{
-#ifdef SIMD_AVX512
-    return (vi32)_mm512_mask_mov_epi32((__m512i)b, _mm512_cmplt_epi32_mask((__m512i)x, (__m512i)y), (__m512i)a);
-#else
-    return choose(x < y, a, b);
-#endif
-}
-
-INLINE vi32 rescale(enum scale_form form, struct scales scales, size_t v, vi32 sum)
-{
-    if (is_in_floats(form)) {
-        const struct float_scale_vector *f = &scales.floats[v];
-        vf32 offset = f->offset;
-        if (form == AWAY_IN_FLOATS) {
-            offset = (vf32)choose_less(sum, f->start, (vi32)f->negative_offset, (vi32)offset);
-            sum = choose_less(sum, f->start, add(sum, f->negative_lead), sum);
-        }
-        return subtract((vi32)multiply_add((vf32)sum, f->gain, offset), splat(FLOAT_ZERO));
-    }
-    const struct scale_vector *by = &scales.integers[v];
-    if (form == SIMPLE)
-        return multiply_high(sum, &by->factor) >> by->right;
-    vi32 high = multiply_high((vi32)((vu32)sum << (vu32)by->left), &by->factor);
-    return (high + (sum >> 31 & by->away)) >> by->right;
-}
-
-/* Column by column, so that one scale at a time needs registers. */
-INLINE void rescale_tile(enum scale_form form, int rows, int vectors, struct scales scales,
-                         vi32 *sums)
-{
-    unrolled_for (int v = 0; v < vectors; v++)
-        unrolled_for (int i = v; i < rows * vectors; i += vectors)
-            sums[i] = rescale(form, scales, v, sums[i]);
+    return is_in_floats(form)
+               ? (struct scales){.floats = finish->float_scales + first * finish->step}
+               : (struct scales){finish->scales + first * finish->step};
 }
 
 /* Four rescaled vectors as bytes, in the order that two rounds of packs give. */
 INLINE vi32 narrow_to_bytes(enum scale_form form, const struct finish *finish, const vi32 v[4])
 {
     vi16 first = pack_i32(v[0], v[1]), second = pack_i32(v[2], v[3]);
-    if (form == SIMPLE)
-        return (vi32)pack_i16(first, second);
     if (form == ELABORATE) {
         first = add_saturating_i16(first, (vi16)finish->zero_point);
         second = add_saturating_i16(second, (vi16)finish->zero_point);
     }
-    return (vi32)clamp_i8(pack_i16(first, second), (vi8)finish->low, (vi8)finish->high);
+    vi8 bytes = pack_i16(first, second);
+    if (form != SIMPLE)
+        bytes = clamp_i8(bytes, (vi8)finish->low, (vi8)finish->high);
+    if (BYTE_OFFSET != 0)
+        bytes ^= (vi8)finish->flip;
+    return (vi32)bytes;
 }
 
 /* Two, as int16, whose zero point is always 0. */
@@ -230,72 +130,10 @@ INLINE void apply_affines(int rows, int vectors, const struct finish *finish, si
             sums[i] = (vi32)multiply_add((vf32)sums[i], by[v].gain, by[v].offset);
 }
 
-INLINE vi32 add_floats(vi32 a, vi32 b)
-{
-    return (vi32)((vf32)a + (vf32)b);
-}
-
 INLINE vi32 clamp_floats(const struct finish *finish, vi32 v)
 {
     return (vi32)clamp_f32((vf32)v, (vf32)finish->low, (vf32)finish->high);
 }
-
-/* Sums as floats of a type, at the vector's start. A NaN among them is quiet, so it stays one when
- * its low half is cut off. */
-INLINE vi32 narrow_floats(enum float_store way, vi32 v)
-{
-#if HAS_PACK_BF16
-    if (way == TO_FLUSHED_BF16)
-        return (vi32)pack_bf16((vf32)v, (vf32)v);
-#endif
-    if (way != TO_BF16)
-        return way == TO_FP16 ? (vi32)pack_f16((vf32)v) : v;
-    v = add(v, (0x7fff + (v >> 16 & 1)) & ~is_nan((vf32)v)) >> 16;
-    return order_halves((vi32)pack_i32(v, v));
-}
-
-INLINE size_t stored_size(enum float_store way)
-{
-    return way == TO_FP32 ? 4 : 2;
-}
-
-INLINE void store_floats(enum float_store way, char *to, vi32 v)
-{
-    store_piece(to, narrow_floats(way, v), 0, LANES * stored_size(way));
-}
-
-/* Runs a statement in which `name` is a constant: the given way to store. */
-#define WITH_FLOAT_STORE(name, given, ...) \
-    do { \
-        if ((given) == TO_FP32) { \
-            const enum float_store name = TO_FP32; \
-            __VA_ARGS__; \
-        } else if ((given) == TO_FP16) { \
-            const enum float_store name = TO_FP16; \
-            __VA_ARGS__; \
-        } else if (HAS_PACK_BF16 && (given) == TO_FLUSHED_BF16) { \
-            const enum float_store name = TO_FLUSHED_BF16; \
-            __VA_ARGS__; \
-        } else { \
-            const enum float_store name = TO_BF16; \
-            __VA_ARGS__; \
-        } \
-    } while (0)
-
-/* Runs a statement in which `name` is a constant: the float type that `dtype` has. */
-#define WITH_FLOAT_TYPE(name, dtype, ...)                                                          \
-    do {                                                                                           \
-        if ((dtype) == TOSA_FP32) {                                                                \
-            const tosa_dtype name = TOSA_FP32;                                                     \
-            __VA_ARGS__;                                                                           \
-        } else if ((dtype) == TOSA_FP16) {                                                         \
-            const tosa_dtype name = TOSA_FP16;                                                     \
-            __VA_ARGS__;                                                                           \
-        } else {                                                                                   \
-            const tosa_dtype name = TOSA_BF16;                                                     \
-            __VA_ARGS__;                                                                           \
-        }                                                                                          \
-    } while (0)
 
 /* A rectangle of the output, whose rows are pixels and whose columns are channels. */
 struct patch {

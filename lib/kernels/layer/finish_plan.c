@@ -94,7 +94,8 @@ static bool plan_float_scales(struct finish *finish, const struct layer_spec *sp
     size_t vectors = divide_up(key->map.count, LANES);
     finish->float_scales = cache_derive(spec->cache, derive_float_scales, key, sizeof *key,
                                         size_aligned(vectors * (sizeof *finish->float_scales + 1)));
-    finish->float_runs = finish->float_scales ? (const uint8_t *)(finish->float_scales + vectors) : NULL;
+    finish->float_runs =
+        finish->float_scales ? (const uint8_t *)(finish->float_scales + vectors) : NULL;
     return finish->float_scales;
 }
 
@@ -145,13 +146,16 @@ bool plan_finish(struct finish *finish, const struct layer_spec *spec, struct la
         .zero_point = splat_bound(TOSA_INT16, e->zero_point, 0),
         .low = splat_bound(e->dtype, e->low, e->float_low),
         .high = splat_bound(e->dtype, e->high, e->float_high),
+        .flip = splat_bound(TOSA_INT8, e->flips ? INT8_MIN : 0, 0),
         .epilogue = *e,
         .step = e->period > 1,
         .size = tosa_dtype_size(e->dtype),
         .residual_size = e->adds_residual ? tosa_dtype_size(e->residual_dtype) : e->sum != NULL,
         .floats = dtype_is_float(e->dtype),
     };
-    finish->store = e->dtype == TOSA_BF16 && !(cpu_features() & CPU_AVX512_BF16) ? TO_BF16 : quickest_store(e->dtype);
+    finish->store = e->dtype == TOSA_BF16 && !(cpu_features() & CPU_AVX512_BF16)
+                        ? TO_BF16
+                        : quickest_store(e->dtype);
     struct table_key key = {finish->step ? map : (struct lane_map){4 * LANES, 1}, e->affines,
                             e->period};
     size_t vectors = divide_up(key.map.count, LANES);

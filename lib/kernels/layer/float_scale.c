@@ -7,8 +7,8 @@
 /* The floats that are the integers, the bits of the first, and the value of FLOAT_ZERO. */
 enum { FIRST = 1 << 23, END = 1 << 24, FIRST_BITS = 0x4b000000, MIDDLE = 3 << 22 };
 
-/* floor((sum * multiplier + addend) / 2^shift), clamped from `low` to `high`, before its zero point.
- * Over the sums from `least` to `most` it steps up to `first`, and so on to `last`. */
+/* floor((sum * multiplier + addend) / 2^shift), clamped from `low` to `high`, before its zero
+ * point. Over the sums from `least` to `most` it steps up to `first`, and so on to `last`. */
 struct stairs {
     int64_t multiplier, addend;
     int shift;

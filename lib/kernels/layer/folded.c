@@ -95,7 +95,9 @@ INLINE vi32 unfold(struct tile_form t, const vi32 *sums, int step, vi32 bias)
     if (t.lanes == 2)
         v = order_halves(v);
     else
-        v = order_quarters(add_pairs(sums_floats(t.kind), v, add_pairs(sums_floats(t.kind), sums[2 * step], sums[3 * step])));
+        v = order_quarters(
+            add_pairs(sums_floats(t.kind), v,
+                      add_pairs(sums_floats(t.kind), sums[2 * step], sums[3 * step])));
     return sums_floats(t.kind) ? add_floats(v, bias) : add(v, bias);
 }
 

@@ -8,4 +8,9 @@ static bool prepare(const struct layer_spec *spec, struct pool *pool, struct lay
     return tile ? prepare_winograd(spec, tile, pool, step) : prepare_conv(spec, pool, step);
 }
 
-const struct layer_kernels LEVELED(layer_kernels) = {prepare, join_siblings, weigh};
+static bool takes_flipped(const struct layer_spec *spec)
+{
+    return spec->layout.order != DEPTHWISE && !winograd_tile(spec) && stages_only_to_flip(spec);
+}
+
+const struct layer_kernels LEVELED(layer_kernels) = {prepare, join_siblings, takes_flipped, weigh};

@@ -87,6 +87,8 @@ struct epilogue {
     const struct byte_sum *sum; /* with the residual */
     bool residual_first;        /* among the sum's two operands */
     const int8_t *table;
+
+    bool flips; /* the top bit of bytes that have no sum or table, for a layer that takes them so */
 };
 
 enum weight_order {
@@ -117,6 +119,7 @@ struct layer_spec {
     struct window window;
     tosa_dtype input_dtype; /* INT8, INT16, FP16, BF16 or FP32 */
     int32_t input_zero;
+    bool input_is_flipped; /* in the top bit of each byte */
     struct weight_layout layout;
     struct constant *weights;       /* NULL if they come with the run */
     struct constant *weight_scales; /* of block-scaled weights, whose input is BF16; or NULL */
@@ -161,6 +164,9 @@ struct layer_kernels {
      * end no later than theirs. False when memory runs out. */
     bool (*join)(size_t count, const struct layer_step steps[], struct cache *cache,
                  struct pool *pool, struct layer_step *joint);
+
+    /* Whether flipped bytes would spare a layer the copy of its input. */
+    bool (*takes_flipped)(const struct layer_spec *spec);
 
     /* NULL when memory runs out. */
     const struct weighing *(*weigh)(struct constant *weights, const struct weight_layout *layout);

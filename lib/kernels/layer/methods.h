@@ -8,6 +8,7 @@
 #define prepare_depthwise LEVELED(prepare_depthwise)
 #define prepare_winograd LEVELED(prepare_winograd)
 #define conv_work LEVELED(conv_work)
+#define stages_only_to_flip LEVELED(stages_only_to_flip)
 #define winograd_tile LEVELED(winograd_tile)
 #define join_siblings LEVELED(join_siblings)
 #define weigh LEVELED(weigh)
@@ -22,6 +23,9 @@ bool join_siblings(size_t count, const struct layer_step steps[], struct cache *
 
 /* About how many dot products prepare_conv's method takes for a pixel. */
 double conv_work(const struct layer_spec *spec);
+
+/* Whether that method would copy its input for no other reason than to add BYTE_OFFSET. */
+bool stages_only_to_flip(const struct layer_spec *spec);
 
 /* The side of the output tiles with which Winograd's method is quickest, or 0 if it does not pay.
  */

@@ -112,5 +112,5 @@ void stream_panel(const struct matrix *m, const struct product *product, bool fe
     STREAM_ONE(FLOATS, TOSA_FP32)
     NARROW_FORMATS(STREAM_SEVERAL)
     for (size_t i = 0; product->row_terms && i < product->patch.rows * PANEL_VECTORS; i++)
-        sums[i] = subtract(sums[i], product->row_terms[i / PANEL_VECTORS]);
+        sums[i] = subtract(sums[i], splat(product->row_terms[i / PANEL_VECTORS]));
 }

@@ -25,27 +25,30 @@ static enum ending ending_of(const struct product *p)
 
 INLINE enum scale_form form_of(enum ending ending)
 {
-    return (enum scale_form)(ending - (ending < AS_ELABORATE_SHORTS ? AS_ELABORATE_BYTES : AS_ELABORATE_SHORTS));
+    return (enum scale_form)(
+        ending - (ending < AS_ELABORATE_SHORTS ? AS_ELABORATE_BYTES : AS_ELABORATE_SHORTS));
 }
 
-/* The constants of one loop of tiles. Each loop is a function of its own, which leaves the compiler
- * no cause to spill a register or to hoist the work of one ending above another. */
+/* The constants of one loop of tiles. Each ending is a function of its own, which leaves the
+ * compiler no cause to spill a tile, or to hoist the work of one ending above another. */
 struct tiling {
     enum product_kind kind;
     enum ending ending;
     int vectors, rows;
 };
 
-INLINE void start_tile(struct tiling t, const struct product *p, const vi32 *bias, size_t first, tile sums)
+INLINE void start_tile(struct tiling t, const struct product *p, const vi32 *bias, size_t first,
+                       tile sums)
 {
     unrolled_for (int i = 0; i < t.rows * t.vectors; i++)
         sums[i] = bias[i % t.vectors];
     if (!sums_floats(t.kind) && p->row_terms)
         unrolled_for (int i = 0; i < t.rows * t.vectors; i++)
-            sums[i] = subtract(sums[i], p->row_terms[first + i / t.vectors]);
+            sums[i] = subtract(sums[i], splat(p->row_terms[first + i / t.vectors]));
 }
 
-/* Meanwhile it fetches a quarter of a panel from `ahead`, and returns where it got to. */
+/* Meanwhile it fetches a quarter of a panel from `ahead`, and returns where it got to. So the first
+ * four tiles fetch the next panel. */
 INLINE uintptr_t sum_tile(struct tiling t, const struct product *p, size_t first, uintptr_t ahead,
                           tile sums)
 {
@@ -100,7 +103,8 @@ INLINE size_t run_tiles(struct tiling t, const struct product *p, const vi32 *bi
     for (; first + t.rows <= p->patch.rows; first += t.rows) {
         tile sums;
         start_tile(t, p, bias, first, sums);
-        ahead = sum_tile(t, p, first, first < 4 * (size_t)t.rows ? ahead : (uintptr_t)p->weights, sums);
+        ahead =
+            sum_tile(t, p, first, first < 4 * (size_t)t.rows ? ahead : (uintptr_t)p->weights, sums);
         end_tile(t, p, sums, target_of(&p->patch, first));
     }
     return first;
@@ -113,11 +117,13 @@ INLINE void run_panel(enum product_kind kind, enum ending ending, int vectors,
     unrolled_for (int v = 0; v < vectors; v++) {
         bias[v] = p->bias ? p->bias[v] : (vi32){0};
         if (ending == AS_BYTES_IN_FLOATS || ending == AS_BYTES_AWAY_IN_FLOATS)
-            bias[v] = start_sum(IN_FLOATS, scales_at(IN_FLOATS, p->finish, p->patch.first_vector), v, bias[v]);
+            bias[v] = start_sum(IN_FLOATS, scales_at(IN_FLOATS, p->finish, p->patch.first_vector),
+                                v, bias[v]);
     }
     /* The end of a shallow tile overlaps with the next one's products, if it is small enough. */
     bool is_shallow = kind == BYTES && vectors == 4 && p->n_runs * p->run_groups <= 24;
-    struct tiling full = {kind, ending, vectors, vectors > 2 || vectors == PANEL_VECTORS ? 6 : MAX_ROWS};
+    struct tiling full = {kind, ending, vectors,
+                          vectors * MAX_ROWS <= VECTOR_REGISTERS / 2 ? MAX_ROWS : 6};
     size_t first = is_shallow ? 0 : run_tiles(full, p, bias, 0);
     first = run_tiles((struct tiling){kind, ending, vectors, 4}, p, bias, first);
     first = run_tiles((struct tiling){kind, ending, vectors, 2}, p, bias, first);
@@ -127,7 +133,10 @@ INLINE void run_panel(enum product_kind kind, enum ending ending, int vectors,
 /* Calls X(kind, ending) for each pair that the level has. */
 #define FLOAT_ENDINGS(X, kind) X(kind, AS_SUMS) X(kind, AS_FLOATS)
 #if FUSES_MULTIPLY_ADD
-#define BYTE_ENDINGS(X, kind) X(kind, AS_SUMS) X(kind, AS_BYTES_IN_FLOATS) X(kind, AS_BYTES_AWAY_IN_FLOATS) X(kind, AS_SIMPLE_BYTES) X(kind, AS_ELABORATE_BYTES)
+#define BYTE_ENDINGS(X, kind)                                                                      \
+    X(kind, AS_SUMS)                                                                               \
+    X(kind, AS_BYTES_IN_FLOATS)                                                                    \
+    X(kind, AS_BYTES_AWAY_IN_FLOATS) X(kind, AS_SIMPLE_BYTES) X(kind, AS_ELABORATE_BYTES)
 #else
 #define BYTE_ENDINGS(X, kind) X(kind, AS_SUMS) X(kind, AS_SIMPLE_BYTES) X(kind, AS_ELABORATE_BYTES)
 #endif
@@ -141,13 +150,14 @@ INLINE void run_panel(enum product_kind kind, enum ending ending, int vectors,
 #else
 #define BFLOAT_PRODUCTS(X)
 #endif
-#define PRODUCTS(X) BYTE_PRODUCTS(X) BYTE_ENDINGS(X, SHORTS) X(SHORTS, AS_SIMPLE_SHORTS) X(SHORTS, AS_ELABORATE_SHORTS) \
-    FLOAT_ENDINGS(X, FLOATS) BFLOAT_PRODUCTS(X)
+#define SHORT_PRODUCTS(X)                                                                          \
+    BYTE_ENDINGS(X, SHORTS) X(SHORTS, AS_SIMPLE_SHORTS) X(SHORTS, AS_ELABORATE_SHORTS)
+#define PRODUCTS(X) BYTE_PRODUCTS(X) SHORT_PRODUCTS(X) FLOAT_ENDINGS(X, FLOATS) BFLOAT_PRODUCTS(X)
 
-#define DEFINE_MULTIPLY(kind, ending) \
-    static void multiply_##kind##_##ending(const struct product *p) \
-    { \
-        WITH_PANEL_VECTORS(count, p->vectors, run_panel(kind, ending, count, p)); \
+#define DEFINE_MULTIPLY(kind, ending)                                                              \
+    static void multiply_##kind##_##ending(const struct product *p)                                \
+    {                                                                                              \
+        WITH_PANEL_VECTORS(count, p->vectors, run_panel(kind, ending, count, p));                  \
     }
 PRODUCTS(DEFINE_MULTIPLY)
 

@@ -21,21 +21,21 @@ enum product_kind {
 enum { PANEL_VECTORS = VECTOR_REGISTERS / 8 };
 
 /* Runs a statement in which `name` is a constant: a panel's count of vectors. */
-#define WITH_PANEL_VECTORS(name, count, ...) \
-    do { \
-        if ((count) == PANEL_VECTORS) { \
-            enum { name = PANEL_VECTORS }; \
-            __VA_ARGS__; \
-        } else if ((count) == 1 || PANEL_VECTORS == 2) { \
-            enum { name = 1 }; \
-            __VA_ARGS__; \
-        } else if ((count) == 2) { \
-            enum { name = 2 }; \
-            __VA_ARGS__; \
-        } else { \
-            enum { name = PANEL_VECTORS - 1 }; \
-            __VA_ARGS__; \
-        } \
+#define WITH_PANEL_VECTORS(name, count, ...)                                                       \
+    do {                                                                                           \
+        if ((count) == PANEL_VECTORS) {                                                            \
+            enum { name = PANEL_VECTORS };                                                         \
+            __VA_ARGS__;                                                                           \
+        } else if ((count) == 1 || PANEL_VECTORS == 2) {                                           \
+            enum { name = 1 };                                                                     \
+            __VA_ARGS__;                                                                           \
+        } else if ((count) == 2) {                                                                 \
+            enum { name = 2 };                                                                     \
+            __VA_ARGS__;                                                                           \
+        } else {                                                                                   \
+            enum { name = PANEL_VECTORS - 1 };                                                     \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
     } while (0)
 
 INLINE bool sums_floats(enum product_kind kind)
@@ -72,9 +72,9 @@ struct product {
     size_t n_runs, run_groups;
     const char *weights; /* one panel: for each group, `vectors` vectors */
     size_t vectors;
-    const char *ahead;     /* the weights that are wanted next; they need not exist */
-    const vi32 *bias;      /* or NULL */
-    const vi32 *row_terms; /* to subtract from each row's integer sums; or NULL */
+    const char *ahead;        /* the weights that are wanted next; they need not exist */
+    const vi32 *bias;         /* or NULL */
+    const int32_t *row_terms; /* to subtract from each row's integer sums; or NULL */
     /* One that is done in registers; or NULL, which stores the sums. */
     const struct finish *finish;
     struct patch patch;

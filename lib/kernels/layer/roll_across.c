@@ -17,21 +17,20 @@ INLINE int count_inputs(struct roll how)
 
 /* The input's rows. One that is padding reads a vector of zeros again and again. */
 struct inputs {
-    uintptr_t at[MOST_INPUTS];
+    const char *start[MOST_INPUTS];
     size_t step[MOST_INPUTS];
     size_t x, width; /* columns left of the image wrap to huge ones */
 };
 
 INLINE void load_column(struct roll how, struct inputs *in, vf32 column[MOST_INPUTS])
 {
-    if (__builtin_expect(in->x++ < in->width, 1))
-        unrolled_for (int y = 0; y < count_inputs(how); y++) /* NOLINTNEXTLINE(*-int-to-ptr) */
-            column[y] = (vf32)load_lanes(how.dtype, (const void *)in->at[y]);
+    if (__builtin_expect(in->x < in->width, 1))
+        unrolled_for (int y = 0; y < count_inputs(how); y++)
+            column[y] = (vf32)load_lanes(how.dtype, in->start[y] + in->x * in->step[y]);
     else
         unrolled_for (int y = 0; y < count_inputs(how); y++)
             column[y] = (vf32){0};
-    unrolled_for (int y = 0; y < count_inputs(how); y++)
-        in->at[y] += in->step[y];
+    in->x++;
 }
 
 INLINE void add_column(struct roll how, vf32 to[], const vf32 from[], const vf32 column[],
@@ -67,8 +66,9 @@ INLINE void store_column(struct roll how, const struct constants *c, const vf32 
         unrolled_for (int r = 0; r < how.rows; r++)
             store_floats(quickest_store(how.dtype), out + r * pitch, v[r]);
     else
-        WITH_FLOAT_STORE(way, c->store, unrolled_for (int r = 0; r < how.rows; r++)
-                                                 store_floats(way, out + r * pitch, v[r]));
+        WITH_FLOAT_STORE(way, c->store,
+                         unrolled_for (int r = 0; r < how.rows; r++)
+                             store_floats(way, out + r * pitch, v[r]));
 }
 
 /* One vector of channels of each pixel in some rows of a band. `sums` lack only their windows' last
@@ -109,7 +109,7 @@ INLINE size_t roll_rows(struct roll how, const struct depthwise *d, const struct
         unrolled_for (int i = 0; i < count_inputs(how); i++) {
             size_t y = (band.y + row) * w->stride[0] + i * w->dilation[0] - w->pad[0];
             bool inside = y < w->in[0];
-            in.at[i] = inside ? (uintptr_t)channels + y * d->stage.in_row + in.x * d->stage.in_pixel : (uintptr_t)&zeros;
+            in.start[i] = inside ? channels + y * d->stage.in_row : (const char *)&zeros;
             in.step[i] = inside ? d->stage.in_pixel : 0;
         }
         roll_across(how, c, in, band.columns, patch.out + row * patch.pitch,
@@ -125,8 +125,10 @@ INLINE void roll_band(tosa_dtype dtype, int stride, const struct depthwise *d, c
     const struct window *w = &d->window;
     const struct finish *finish = &d->finish;
     for (size_t v = 0; v < w->channels / LANES; v++) {
-        struct constants c = {.low = (vf32)finish->low, (vf32)finish->high,
-                              finish->affines ? finish->affines + v * finish->step : NULL, finish->store};
+        struct constants c = {.low = (vf32)finish->low,
+                              (vf32)finish->high,
+                              finish->affines ? finish->affines + v * finish->step : NULL,
+                              finish->store};
         unrolled_for (int r = 0; r < MOST_ROWS; r++)
             c.bias[r] = (vf32)d->bias[v];
         unrolled_for (int tap = 0; tap < 9; tap++)

@@ -156,7 +156,8 @@ struct place {
 
 #if HAS_MASKS
 
-/* Where the chunks of one phase are. Their offsets are in bytes, from the start of the input's row. */
+/* Where the chunks of one phase are. Their offsets are in bytes, from the start of the input's row.
+ */
 struct phase {
     uintptr_t row;
     size_t y, offset, step;
@@ -173,21 +174,31 @@ INLINE struct phase find_phase(struct roll how, const struct depthwise *d, const
     unrolled_for (int i = 1; i < how.pieces; i++)
         pieces -= channels >= (int32_t)(i * pixel);
     return (struct phase){(uintptr_t)input + band.image * d->stage.in_image + y * d->stage.in_row,
-                          y, (band.x * w->stride[1] - w->pad[1]) * pixel + place.x + before * jump,
-                          place.cycle * w->stride[1], lane_numbers() * 4 + pieces * (int32_t)jump, pieces};
+                          y,
+                          (band.x * w->stride[1] - w->pad[1]) * pixel + place.x + before * jump,
+                          place.cycle * w->stride[1],
+                          lane_numbers() * 4 + pieces * (int32_t)jump,
+                          pieces};
 }
 
 INLINE struct column next_column(struct roll how, const struct depthwise *d, struct phase *phase)
 {
     const struct window *w = &d->window;
     size_t pixel = d->stage.in_pixel, apart = w->dilation[1] * pixel;
-    struct column c = {phase->row + phase->offset, {0, apart, 2 * apart}, w->dilation[0] * d->stage.in_row,
-                       phase->y, w->dilation[0], w->in[0], pixel * (w->stride[1] - 1), splat(d->stage.padding)};
+    struct column c = {phase->row + phase->offset,
+                       {0, apart, 2 * apart},
+                       w->dilation[0] * d->stage.in_row,
+                       phase->y,
+                       w->dilation[0],
+                       w->in[0],
+                       pixel * (w->stride[1] - 1),
+                       splat(d->stage.padding)};
     unrolled_for (int tap = 0; tap < 3; tap++) {
         vu32 offsets = (vu32)phase->offsets + (uint32_t)(phase->offset + c.taps[tap]);
         vi32 inside = offsets < (uint32_t)(w->in[1] * pixel);
         unrolled_for (int i = 0; i < how.pieces; i++)
-            c.masks[tap][i] = mask_of(how.pieces == 1 ? (vi32)inside : (vi32)(inside & (phase->pieces == i)));
+            c.masks[tap][i] =
+                mask_of(how.pieces == 1 ? (vi32)inside : (vi32)(inside & (phase->pieces == i)));
     }
     phase->offset += phase->step;
     return c;
@@ -200,16 +211,19 @@ struct phase {
     size_t step;
 };
 
-INLINE struct phase find_phase(__attribute__((unused)) struct roll how, const struct depthwise *d, const char *staged,
-                               __attribute__((unused)) struct band band, struct place place)
+INLINE struct phase find_phase(__attribute__((unused)) struct roll how, const struct depthwise *d,
+                               const char *staged, __attribute__((unused)) struct band band,
+                               struct place place)
 {
     return (struct phase){(uintptr_t)staged + place.y * d->stage.pitch + place.x, place.cycle};
 }
 
-INLINE struct column next_column(__attribute__((unused)) struct roll how, const struct depthwise *d, struct phase *phase)
+INLINE struct column next_column(__attribute__((unused)) struct roll how, const struct depthwise *d,
+                                 struct phase *phase)
 {
     phase->at += phase->step;
-    return (struct column){phase->at - phase->step, {0, d->offsets[1], d->offsets[2]}, d->offsets[4]};
+    return (struct column){
+        phase->at - phase->step, {0, d->offsets[1], d->offsets[2]}, d->offsets[4]};
 }
 
 #endif
@@ -239,25 +253,26 @@ INLINE void roll_phase(struct roll how, const struct depthwise *d, size_t first,
     }
 }
 
-INLINE void roll_band(struct roll how, const struct depthwise *d, const char *input,
-                      struct band band, const struct patch *patch)
+INLINE void roll_in_form(struct roll how, const struct depthwise *d, size_t first,
+                         const char *input, struct band band, const struct patch *patch)
 {
-    size_t count = count_sums(how);
-    for (size_t first = 0; first < 4 * d->phases; first += count) {
-        bool in_floats = how.kind == BYTES && form_at(&d->finish, first, count) == IN_FLOATS;
-        enum scale_form quickest = in_floats ? IN_FLOATS : d->finish.form == SIMPLE ? SIMPLE : ELABORATE;
-        WITH_SCALE_FORM(form, quickest,
-                        roll_phase((struct roll){how.kind, how.stride, how.pieces, how.weight_zero, form}, d,
-                                   first, input, band, patch));
-    }
+    bool in_floats = how.kind == BYTES && form_at(&d->finish, first, 4) == IN_FLOATS;
+    enum scale_form quickest = in_floats                  ? IN_FLOATS
+                               : d->finish.form == SIMPLE ? SIMPLE
+                                                          : ELABORATE;
+    WITH_SCALE_FORM(
+        form, quickest,
+        roll_phase((struct roll){how.kind, how.stride, how.pieces, how.weight_zero, form}, d, first,
+                   input, band, patch));
 }
 
-typedef void roll_fn(const struct depthwise *d, const char *input, struct band band,
-                     const struct patch *patch);
+typedef void roll_fn(const struct depthwise *d, size_t first, const char *input,
+                     const struct band *band, const struct patch *patch);
 
 /* Calls X(kind, weight_zero, stride, pieces) for each that the level has. */
 #if HAS_MASKS
-#define STRIDES(X, ...) X(__VA_ARGS__, 1, 1) X(__VA_ARGS__, 2, 1) X(__VA_ARGS__, 2, 2) X(__VA_ARGS__, 2, 4)
+#define STRIDES(X, ...)                                                                            \
+    X(__VA_ARGS__, 1, 1) X(__VA_ARGS__, 2, 1) X(__VA_ARGS__, 2, 2) X(__VA_ARGS__, 2, 4)
 #else
 #define STRIDES(X, ...) X(__VA_ARGS__, 1, 1) X(__VA_ARGS__, 2, 1)
 #endif
@@ -267,18 +282,23 @@ typedef void roll_fn(const struct depthwise *d, const char *input, struct band b
 #define ROLLS(X) STRIDES(X, SHORTS, 0)
 #endif
 
-#define DEFINE_ROLL(kind, zero, stride, pieces) \
-    static void roll_##kind##_##zero##_##stride##_##pieces(const struct depthwise *d, const char *input, struct band band, const struct patch *patch) \
-    { \
-        roll_band((struct roll){kind, stride, pieces, zero}, d, input, band, patch); \
+#define DEFINE_ROLL(kind, zero, stride, pieces)                                                    \
+    static void roll_##kind##_##zero##_##stride##_##pieces(                                        \
+        const struct depthwise *d, size_t first, const char *input, const struct band *band,       \
+        const struct patch *patch)                                                                 \
+    {                                                                                              \
+        roll_in_form((struct roll){kind, stride, pieces, zero}, d, first, input, *band, patch);    \
     }
 ROLLS(DEFINE_ROLL)
 
 void roll_down_integers(const struct depthwise *d, const char *input, struct band band,
                         const struct patch *patch)
 {
-#define NAME_ROLL(kind, zero, stride, pieces) [kind][zero][(stride)-1][(pieces) / 2] = roll_##kind##_##zero##_##stride##_##pieces,
+#define NAME_ROLL(kind, zero, stride, pieces)                                                      \
+    [kind][zero][(stride)-1][(pieces) / 2] = roll_##kind##_##zero##_##stride##_##pieces,
     static roll_fn *const all[2][2][2][3] = {ROLLS(NAME_ROLL)};
     enum product_kind kind = d->taps.kind;
-    all[kind][kind == BYTES && d->weight_zero][d->window.stride[0] - 1][d->pieces / 2](d, input, band, patch);
+    for (size_t first = 0; first < 4 * d->phases; first += count_sums((struct roll){kind}))
+        all[kind][d->keep_zero[first / 4]][d->window.stride[0] - 1][d->pieces / 2](d, first, input,
+                                                                                   &band, patch);
 }

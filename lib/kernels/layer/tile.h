@@ -28,8 +28,8 @@ INLINE void settle_tile(int count, tile sums)
 }
 
 /* Narrows four vectors at a time, which are as many rows as fit. */
-INLINE void store_bytes(enum scale_form form, int rows, int vectors, const struct finish *finish, const tile sums,
-                        struct target to)
+INLINE void store_bytes(enum scale_form form, int rows, int vectors, const struct finish *finish,
+                        const tile sums, struct target to)
 {
     int together = 4 / vectors, count = rows * vectors;
     size_t size = vectors * LANES;
@@ -61,8 +61,7 @@ INLINE void store_shorts(int rows, int vectors, const struct finish *finish, con
 INLINE void store_as(enum float_store way, int rows, int vectors, const tile sums, struct target to)
 {
     unrolled_for (int i = 0; i < rows * vectors; i++)
-        store_floats(way,
-                     to.out + i / vectors * to.pitch + i % vectors * LANES * stored_size(way),
+        store_floats(way, to.out + i / vectors * to.pitch + i % vectors * LANES * stored_size(way),
                      sums[i]);
 }
 
@@ -74,8 +73,8 @@ INLINE void add_residual(tosa_dtype dtype, int rows, int vectors, tile sums, str
                                                       i % vectors * LANES * element_size(dtype)));
 }
 
-INLINE void finish_float_tile(int rows, int vectors, const struct finish *finish, size_t first_vector, tile sums,
-                             struct target to)
+INLINE void finish_float_tile(int rows, int vectors, const struct finish *finish,
+                              size_t first_vector, tile sums, struct target to)
 {
     apply_affines(rows, vectors, finish, first_vector, sums);
     if (to.residual)

@@ -76,11 +76,11 @@ INLINE void transform_window(enum lane_type type, int tile, const struct winogra
 
 /* The last vector of a tile's channels spills into the next tile, which is written later. */
 INLINE void transform_inputs(enum lane_type type, int tile, const struct winograd *w,
-                             const char *staged, struct band band, char *to)
+                             const char *staged, const struct band *band, char *to)
 {
     size_t pixel = w->stage.pixel;
-    for (size_t y = 0; y < band.rows; y++, staged += tile * w->stage.pitch)
-        for (size_t x = 0; x < band.columns; x++, to += pixel)
+    for (size_t y = 0; y < band->rows; y++, staged += tile * w->stage.pitch)
+        for (size_t x = 0; x < band->columns; x++, to += pixel)
             for (size_t i = 0; i < pixel; i += VECTOR_BYTES)
                 transform_window(type, tile, w, staged + tile * x * pixel + i, to + i);
 }
@@ -201,25 +201,25 @@ static void convolve_directly(const struct winograd *w, char *scratch, const cha
 }
 
 /* The output's pixels in row `y` of a band. */
-static size_t first_pixel(const struct winograd *w, struct band band, size_t y)
+static size_t first_pixel(const struct winograd *w, const struct band *band, size_t y)
 {
     const size_t *out = w->window.out;
-    return (band.image * out[0] + w->tile * band.y + y) * out[1] + w->tile * band.x;
+    return (band->image * out[0] + w->tile * band->y + y) * out[1] + w->tile * band->x;
 }
 
-static size_t count_pixels(const struct winograd *w, struct band band, int axis)
+static size_t count_pixels(const struct winograd *w, const struct band *band, int axis)
 {
-    size_t first = axis ? band.x : band.y, tiles = axis ? band.columns : band.rows;
+    size_t first = axis ? band->x : band->y, tiles = axis ? band->columns : band->rows;
     return min_int(w->tile * tiles, w->window.out[axis] - w->tile * first);
 }
 
-static void run_panel(const struct winograd *w, const struct work *work, struct band band,
+static void run_panel(const struct winograd *w, const struct work *work, const struct band *band,
                       struct panel panel)
 {
     const struct matrix *m = &w->matrix;
     char *scratch = work->scratch, *sums = scratch + w->sums_offset;
     vi32 *results = (vi32 *)(scratch + w->results_offset);
-    size_t first = 0, tile = w->tile, row_vectors = band.columns * panel.vectors;
+    size_t first = 0, tile = w->tile, row_vectors = band->columns * panel.vectors;
     struct product product = {m->kind,
                               scratch + w->inputs_offset,
                               w->rows,
@@ -228,8 +228,9 @@ static void run_panel(const struct winograd *w, const struct work *work, struct 
                               .run_groups = m->groups,
                               .weights = w->weights + w->positions * panel.offset,
                               .vectors = panel.vectors,
-                              .patch = sums_patch(sums, band.rows * band.columns, panel.vectors)};
-    struct crossing crossing = {w->rows, {(int32_t *)(scratch + w->crossings_offset)}, .ahead_size = panel.size};
+                              .patch = sums_patch(sums, band->rows * band->columns, panel.vectors)};
+    struct crossing crossing = {
+        w->rows, {(int32_t *)(scratch + w->crossings_offset)}, .ahead_size = panel.size};
     product.crossing = &crossing;
     for (size_t k = 0; k < w->positions; k++, crossing.terms.crossings += w->crossings) {
         product.ahead = product.weights + panel.size;
@@ -243,10 +244,10 @@ static void run_panel(const struct winograd *w, const struct work *work, struct 
         product.weights = product.ahead;
         product.patch.out += w->sum_plane;
     }
-    for (size_t row = 0; row < band.rows; row++, sums += row_vectors * VECTOR_BYTES) {
-        if (!SPECIALISED(w, transform_sums, AS_INTEGERS, sums, panel, band.columns, results))
+    for (size_t row = 0; row < band->rows; row++, sums += row_vectors * VECTOR_BYTES) {
+        if (!SPECIALISED(w, transform_sums, AS_INTEGERS, sums, panel, band->columns, results))
             convolve_directly(w, scratch, scratch + tile * row * w->stage.pitch, panel,
-                              band.columns);
+                              band->columns);
         for (size_t i = 0; i < tile && tile * row + i < count_pixels(w, band, 0); i++) {
             struct patch patch =
                 patch_at(&w->finish, work, m->columns, first_pixel(w, band, tile * row + i),
@@ -256,23 +257,24 @@ static void run_panel(const struct winograd *w, const struct work *work, struct 
     }
 }
 
-static void transform_band(const struct winograd *w, const struct work *work, struct band band)
+static void transform_band(const struct winograd *w, const struct work *work,
+                           const struct band *band)
 {
     char *scratch = work->scratch;
-    stage_rows(&w->stage, work->in[LAYER_INPUT], band.image, w->tile * band.y, w->tile * band.x,
-               w->tile * band.rows + 2, scratch);
+    stage_rows(&w->stage, work->in[LAYER_INPUT], band->image, w->tile * band->y, w->tile * band->x,
+               w->tile * band->rows + 2, scratch);
     SPECIALISED(w, transform_inputs, AS_SHORTS, scratch, band, scratch + w->inputs_offset);
     for (size_t k = 0; w->starts && k < w->positions; k++)
         find_crossings((struct rows){scratch + w->inputs_offset + k * w->input_plane,
-                                     band.rows * band.columns, w->matrix.groups, w->stage.pixel},
+                                     band->rows * band->columns, w->matrix.groups, w->stage.pixel},
                        (int32_t *)(scratch + w->crossings_offset) + k * w->crossings);
 }
 
-static void run_band(const void *params, const struct work *work, struct band band, size_t first,
-                     size_t end)
+static void run_band(const void *params, const struct work *work, const struct band *band,
+                     size_t first, size_t end)
 {
     const struct winograd *w = params;
-    if (!band.is_staged)
+    if (!band->is_staged)
         transform_band(w, work, band);
     for (size_t i = first; i < end; i++)
         run_panel(w, work, band, panel_at(&w->matrix, i));

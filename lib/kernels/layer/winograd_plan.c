@@ -15,7 +15,7 @@ static struct matrix plan_positions(const struct layer_spec *spec)
 {
     bool floats = dtype_is_float(spec->input_dtype);
     struct matrix m = plan_matrix(floats ? FLOATS : SHORTS, floats ? TOSA_FP32 : TOSA_INT16,
-                       spec->window.out_channels, 1, spec->window.channels);
+                                  spec->window.out_channels, 1, spec->window.channels);
     return crosses(spec) ? with_panels(m, crossed_width(m.vectors)) : m;
 }
 
@@ -236,8 +236,9 @@ bool prepare_winograd(const struct layer_spec *spec, size_t tile, struct pool *p
     w->input_plane = plane_size(tiles * w->stage.pixel);
     w->crossings_offset = w->inputs_offset + w->positions * w->input_plane;
     w->crossings = crosses(spec) ? round_up(tiles, LANES) : 0;
-    w->sums_offset = w->crossings_offset + w->positions * w->crossings * sizeof(int32_t) +
-                     (w->crossings ? size_aligned(LANES * w->stage.pixel) : 0); /* to read too far */
+    w->sums_offset =
+        w->crossings_offset + w->positions * w->crossings * sizeof(int32_t) +
+        (w->crossings ? size_aligned(LANES * w->stage.pixel) : 0); /* to read too far */
     w->sum_plane = plane_size(tiles * panel);
     w->results_offset = w->sums_offset + w->positions * w->sum_plane;
     w->taps_offset = w->results_offset + tile * tile * w->bands.columns * panel;

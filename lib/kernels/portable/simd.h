@@ -9,11 +9,13 @@
 #define BYTE_OFFSET 0
 
 /* A level may define DOT_BF16_FEATURE. On a CPU that has it, dot_bf16(sum, a, w) adds to each float
- * lane the products of its two BF16, and may flush subnormals to zero. If it also defines HAS_PACK_BF16, pack_bf16(a, b) rounds two vectors to one of BF16 on such a CPU, and flushes them too. */
+ * lane the products of its two BF16, and may flush subnormals to zero. If it also defines
+ * HAS_PACK_BF16, pack_bf16(a, b) rounds two vectors to one of BF16 on such a CPU, and flushes them
+ * too. */
 
 /* A level may define HAS_MASKS. Then mask_of(chosen) is a lane_mask, and load_flipped(v, mask,
- * address, bits) replaces the chosen lanes of `v` with those in memory, xor `bits`. It does not touch
- * the memory of the others. */
+ * address, bits) replaces the chosen lanes of `v` with those in memory, xor `bits`. It does not
+ * touch the memory of the others. */
 
 /* A level may define CROSSING_FEATURE. On a CPU that has it, products are crossed (crossed.h). */
 

@@ -29,6 +29,9 @@ typedef int8_t bytes16 __attribute__((vector_size(16)));
 #endif
 
 #ifndef SIMD_AVX512
+/* `a` where x < y, and else `b`. */
+#define choose_less(x, y, a, b) choose((x) < (y), a, b)
+
 /* look_up, by an instruction that only some of a level's processors have, if there is one. Tails
  * call look_up itself, so that both are tested. */
 #define look_up_quickly look_up
@@ -265,7 +268,8 @@ INLINE vi32 combine(enum fold fold, vi32 a, vi32 b)
 /* The sums of adjacent lanes, in the order that a pack gives. */
 INLINE vi32 add_pairs(bool floats, vi32 a, vi32 b)
 {
-    return combine(floats ? FOLD_FLOAT_SUM : FOLD_SUM, unzip_i32(a, b, false), unzip_i32(a, b, true));
+    return combine(floats ? FOLD_FLOAT_SUM : FOLD_SUM, unzip_i32(a, b, false),
+                   unzip_i32(a, b, true));
 }
 
 /* Lane i of the result is the total of sums[i], which are lost. */

@@ -181,6 +181,12 @@ INLINE size_t store_chosen(uint8_t *to, vu8 v, vu8 chosen)
     return __builtin_popcount(mask);
 }
 
+INLINE vi32 choose_less(vi32 x, vi32 y, vi32 a, vi32 b)
+{
+    return (vi32)_mm512_mask_mov_epi32((__m512i)b, _mm512_cmplt_epi32_mask((__m512i)x, (__m512i)y),
+                                       (__m512i)a);
+}
+
 INLINE void deal_blocks(vi32 v[4])
 {
     unrolled_for (int round = 0; round < 2; round++) {

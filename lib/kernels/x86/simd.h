@@ -160,9 +160,12 @@ INLINE vi32 multiply_high(vi32 v, const struct factor *factor)
 #endif
 #define X86_ACCUMULATE(instruction, sum, a, w)                                                     \
     __asm__(X86_ENCODING #instruction " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(w))
-#define X86_LOAD_FLIPPED(v, mask, address, bits) \
-    __asm__("vpxord %2, %3, %0%{%1%}" : "+v"(v) : "Yk"(mask), "m"(*(const vi32 *)(address)), "v"(bits))
-#define X86_PACK_BF16(packed, a, b) __asm__ volatile("vcvtne2ps2bf16 %1, %2, %0" : "=v"(packed) : "v"(a), "v"(b))
+#define X86_LOAD_FLIPPED(v, mask, address, bits)                                                   \
+    __asm__("vpxord %2, %3, %0%{%1%}"                                                              \
+            : "+v"(v)                                                                              \
+            : "Yk"(mask), "m"(*(const vi32 *)(address)), "v"(bits))
+#define X86_PACK_BF16(packed, a, b)                                                                \
+    __asm__ volatile("vcvtne2ps2bf16 %1, %2, %0" : "=v"(packed) : "v"(a), "v"(b))
 #define X86_SETTLE(value) __asm__ volatile("" : "+v"(value))
 #endif
 

@@ -16,7 +16,8 @@
 /* The kernels' instructions in assembly. */
 #define X86_ACCUMULATE(instruction, sum, a, w)                                                     \
     emulate_##instruction(&(sum), &(a), &(w), sizeof(sum) / 4)
-#define X86_LOAD_FLIPPED(v, mask, address, bits) (v) = (vi32)emulate_mask_xor_epi32((__m512i)(v), mask, (const void *)(address), (__m512i)(bits))
+#define X86_LOAD_FLIPPED(v, mask, address, bits)                                                   \
+    (v) = (vi32)emulate_mask_xor_epi32((__m512i)(v), mask, (const void *)(address), (__m512i)(bits))
 #define X86_PACK_BF16(packed, a, b) (packed) = (vi16)emulate_pack_bf16(a, b)
 #define X86_SETTLE(v) (void)(v)
 

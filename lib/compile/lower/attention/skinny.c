@@ -186,11 +186,12 @@ bool lower_skinny_product(struct compiler *c, const struct node *node)
     size_t units =
         scores ? divide_up(s.tokens, SKINNY_TOKENS) : divide_up(s.width, kernels->mixed_columns);
     double lines = (double)s.batch * (double)s.tokens;
-    add_step(c, &(struct draft){
-                    scores ? "skinny_score" : "skinny_mix", scores ? kernels->score : kernels->mix,
-                    lasting_copy(c, &s, sizeof s), .units = s.batch * units,
-                    .cost = 100 + lines * (double)(s.rows + 1) * (1 + (double)s.width / 48),
-                    .scratch_size = scores * (s.rows + 1) * (s.width * sizeof(float) + TOSA_ALIGNMENT),
-                    .n_in = 1 + s.n_parts, .in = in, .n_out = 1, .out = node->out});
+    add_step(c,
+             &(struct draft){
+                 scores ? "skinny_score" : "skinny_mix", scores ? kernels->score : kernels->mix,
+                 lasting_copy(c, &s, sizeof s), .units = s.batch * units,
+                 .cost = 100 + lines * (double)(s.rows + 1) * (1 + (double)s.width / 48),
+                 .scratch_size = scores * (s.rows + 1) * (s.width * sizeof(float) + TOSA_ALIGNMENT),
+                 .n_in = 1 + s.n_parts, .in = in, .n_out = 1, .out = node->out});
     return true;
 }

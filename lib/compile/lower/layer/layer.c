@@ -43,6 +43,24 @@ static bool may_grow(const struct layer_spec *spec, size_t *room)
     return true;
 }
 
+/* Some dot products take one side as unsigned. Bytes that only pass from one layer to the next are
+ * written so at once. */
+static void flip_input(struct compiler *c, const struct node *node, struct layer *layer)
+{
+    struct layer *writer = facts(c, layer->input)->layer;
+    struct epilogue *e = writer ? &writer->spec.epilogue : NULL;
+    if (!e || e->dtype != TOSA_INT8 || (e->sum && !e->table) ||
+        sole_user(c, layer->input) != node ||
+        !layer_kernels_at(c->level)->takes_flipped(&layer->spec))
+        return;
+    layer->spec.input_is_flipped = true;
+    e->flips = !e->table;
+    int8_t *table = e->table ? lasting_copy(c, e->table, 256) : NULL;
+    for (size_t i = 0; table && i < 256; i++)
+        table[i] ^= INT8_MIN;
+    e->table = table;
+}
+
 /* Lowering goes backwards. Packed in the order of the run, each layer's weights lie where the
  * stream of the one before has begun to fetch. */
 static void prepare_in_order(struct compiler *c)
@@ -68,6 +86,7 @@ void find_layers(struct compiler *c)
             continue;
         layer.spec.cached = constants < CACHED_CONSTANTS;
         layer.spec.may_grow = !layer.spec.weight_scales && may_grow(&layer.spec, &room);
+        flip_input(c, node, &layer);
         layer.is_last = false;
         for (struct value *result = node->out[0]; result; result = extend_layer(c, &layer, result))
             facts(c, result)->layer = last =

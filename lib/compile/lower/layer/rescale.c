@@ -39,7 +39,9 @@ static bool plan_scale(int64_t multiplier, int shift, bool twice, struct range s
     for (; shift < 32 && multiplier < 1 << 30; shift++)
         multiplier *= 2;
     int left = away ? 1 : max_int(32 - shift, 0);
-    *scale = (struct channel_scale){(int32_t)multiplier, left, shift + left - 32, nudge, away, false, (int32_t)sums.low, (int32_t)sums.high};
+    *scale = (struct channel_scale){
+        (int32_t)multiplier, left, shift + left - 32, nudge, away, false, (int32_t)sums.low,
+        (int32_t)sums.high};
     return fits_shifted(sums, 31 - left);
 }
 
