@@ -131,7 +131,8 @@ static void upgrade_fully_connected(struct upgrade *up)
     }
     int64_t rows = input->shape[0], columns = weight->shape[0];
     up->node->op = OP_CONV2D;
-    up->node->attr = (struct attributes){.stride = {1, 1}, .dilation = {1, 1}};
+    /* It had no attribute that allowed the looser error bound. */
+    up->node->attr = (struct attributes){.stride = {1, 1}, .dilation = {1, 1}, .local_bound = true};
     upgrade_convolution(up);
     for (int i = 0; i < 2; i++)
         up->in[i] =

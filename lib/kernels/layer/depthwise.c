@@ -83,8 +83,8 @@ static void store_narrow_floats(enum float_store given, vi32 a, vi32 b, char *ou
         copy_run(out, chunk, size);
 }
 
-INLINE void store_chunk(enum product_kind kind, const struct finish *finish, const vi32 *v,
-                        char *out, size_t size)
+INLINE void store_chunk(enum product_kind kind, enum scale_form form, const struct finish *finish,
+                        const vi32 *v, char *out, size_t size)
 {
     if (kind == FLOATS) {
         vi32 a = clamp_floats(finish, v[0]), b = clamp_floats(finish, v[1]);
@@ -95,7 +95,7 @@ INLINE void store_chunk(enum product_kind kind, const struct finish *finish, con
             store_narrow_floats(finish->store, a, b, out, size);
         }
     } else if (kind == BYTES || finish->size == 1) {
-        vi32 bytes = narrow_to_bytes(finish->form, finish, v);
+        vi32 bytes = narrow_to_bytes(form, finish, v);
         store_in_chunk(out, 0, kind == BYTES ? bytes : order_halves(bytes), size);
     } else if (finish->size == 2) {
         store_in_chunk(out, 0, narrow_to_shorts(finish, v[0], v[1]), size);
@@ -114,6 +114,12 @@ INLINE size_t run_rows(enum product_kind kind, int rows, const struct depthwise 
     int vectors = chunk_vectors(kind);
     size_t chunk = vectors * LANES, size = finish->size, first = phase * vectors;
     const vi32 *weights = d->weights + first * (d->taps.groups + d->taps.lone);
+    enum scale_form form = kind == FLOATS ? SIMPLE : form_at(finish, first, vectors);
+    vi32 bias[4];
+    unrolled_for (int v = 0; v < vectors; v++)
+        bias[v] = d->bias[first + v];
+    for (int v = 0; is_in_floats(form) && v < vectors; v++)
+        bias[v] = start_sum(form, scales_at(form, finish, first), v, bias[v]);
     for (; y + rows <= patch.rows; y += rows) {
         const char *in = staged + y * d->stage.pitch * d->window.stride[0];
         for (size_t x = phase * chunk; x < patch.columns; x += d->phases * chunk) {
@@ -123,16 +129,15 @@ INLINE size_t run_rows(enum product_kind kind, int rows, const struct depthwise 
                     slide_down(d, in + (x + v * LANES) * sizeof(float), d->bias[first + v],
                                weights + v, sums + v);
             else
-                sum_chunks(kind, rows, d, in + x * (4 / group_length(kind)), d->bias + first,
-                           weights, sums);
+                sum_chunks(kind, rows, d, in + x * (4 / group_length(kind)), bias, weights, sums);
             if (kind == FLOATS)
                 apply_affines(rows, vectors, finish, first, sums);
-            else if (finish->scales && finish->form == ELABORATE)
-                rescale_tile(ELABORATE, rows, vectors, scales_at(ELABORATE, finish, first), sums);
             else if (finish->scales)
-                rescale_tile(SIMPLE, rows, vectors, scales_at(SIMPLE, finish, first), sums);
+                WITH_SCALE_FORM(
+                    known, form,
+                    rescale_tile(known, rows, vectors, scales_at(known, finish, first), sums));
             unrolled_for (int r = 0; r < rows; r++)
-                store_chunk(kind, finish, sums + r * vectors,
+                store_chunk(kind, form, finish, sums + r * vectors,
                             patch.out + (y + r) * patch.pitch + x * size,
                             (patch.columns - x) * size);
         }

@@ -64,27 +64,31 @@ static void derive_float_scales(void *to, const void *unused, const void *params
     size_t count = divide_up(key->map.count, LANES);
     struct float_scale_vector *vectors = to;
     uint8_t *runs = (uint8_t *)(vectors + count);
-    for (size_t v = count; v--;) {
-        runs[v] = v + 1 < count ? min_int(runs[v + 1] + 1, 4) : 4;
-        for (size_t i = 0; runs[v] && i < LANES && v * LANES + i < key->map.count; i++) {
-            struct float_scale found = {0};
-            if (!find_float_scale(scale_of(key, channel_in(&key->map, v * LANES + i)),
-                                  key->zero_point, key->low, key->high, &found))
-                runs[v] = 0;
-            vectors[v].start[i] = (int32_t)found.positive.start;
-            vectors[v].gain[i] = found.gain;
-            vectors[v].offset[i] = found.positive.offset;
-            vectors[v].negative_lead[i] = (int32_t)(found.negative.start - found.positive.start);
-            vectors[v].negative_offset[i] = found.negative.offset;
-        }
+    struct float_scale found = {0};
+    bool exists = false;
+    memset(runs, 4, count);
+    for (size_t i = 0; i < key->map.count; i++) {
+        if (!i || key->period > 1)
+            exists = find_float_scale(scale_of(key, channel_in(&key->map, i)), key->zero_point,
+                                      key->low, key->high, &found);
+        struct float_scale_vector *vector = &vectors[i / LANES];
+        vector->start[i % LANES] = (int32_t)found.positive.start;
+        vector->gain[i % LANES] = found.gain;
+        vector->offset[i % LANES] = found.positive.offset;
+        vector->negative_lead[i % LANES] = (int32_t)(found.negative.start - found.positive.start);
+        vector->negative_offset[i % LANES] = found.negative.offset;
+        runs[i / LANES] = exists ? runs[i / LANES] : 0;
     }
+    for (size_t v = count - 1; v--;)
+        runs[v] = min_int(runs[v], runs[v + 1] + 1);
 }
 
-/* The search pays where the epilogue is a good part of the work. */
-static bool suits_floats(const struct layer_spec *spec)
+/* The search takes half a microsecond for each lane, and cannot be cancelled. It pays where
+ * the epilogue is a good part of the work. */
+static bool suits_floats(const struct layer_spec *spec, struct lane_map map)
 {
-    enum { MOST_DEPTH = 640, LEAST_PIXELS = 8 };
-    return FUSES_MULTIPLY_ADD && spec->epilogue.dtype == TOSA_INT8 &&
+    enum { MOST_DEPTH = 400, LEAST_PIXELS = 8, MOST_LANES = 8192 };
+    return FUSES_MULTIPLY_ADD && spec->epilogue.dtype == TOSA_INT8 && map.count <= MOST_LANES &&
            spec->layout.depth <= MOST_DEPTH && window_pixels(&spec->window) >= LEAST_PIXELS;
 }
 
@@ -185,7 +189,7 @@ bool plan_finish(struct finish *finish, const struct layer_spec *spec, struct la
     finish->scales = table->vectors;
     finish->form = table->elaborate ? ELABORATE : SIMPLE;
     finish->float_form = table->away ? AWAY_IN_FLOATS : IN_FLOATS;
-    return !suits_floats(spec) || plan_float_scales(finish, spec, &key);
+    return !suits_floats(spec, key.map) || plan_float_scales(finish, spec, &key);
 }
 
 struct bias_key {
