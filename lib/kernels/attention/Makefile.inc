@@ -1,1 +1,5 @@
-kernel_sources += lib/kernels/attention/skinny.c lib/kernels/attention/skinny.h
+kernel_sources += \
+    lib/kernels/attention/lines.h \
+    lib/kernels/attention/mix.c \
+    lib/kernels/attention/score.c \
+    lib/kernels/attention/skinny.h

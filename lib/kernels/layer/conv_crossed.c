@@ -1,5 +1,4 @@
-/* Convolutions of floats whose product is crossed. What cannot be balanced is multiplied plainly.
- */
+/* Convolutions of floats whose product is crossed, wherever it can be balanced. */
 #include "kernels/layer/conv.h"
 
 /* Each window becomes one run. */

@@ -25,7 +25,7 @@ struct inputs {
 INLINE void load_column(struct roll how, struct inputs *in, vf32 column[MOST_INPUTS])
 {
     if (__builtin_expect(in->x < in->width, 1))
-        unrolled_for (int y = 0; y < count_inputs(how); y++)
+        unrolled_for (int y = 0; y < MOST_INPUTS && y < count_inputs(how); y++)
             column[y] = (vf32)load_lanes(how.dtype, in->start[y] + in->x * in->step[y]);
     else
         unrolled_for (int y = 0; y < count_inputs(how); y++)
@@ -106,7 +106,7 @@ INLINE size_t roll_rows(struct roll how, const struct depthwise *d, const struct
     const struct window *w = &d->window;
     for (; row + how.rows <= band.rows; row += how.rows) {
         struct inputs in = {.x = band.x * how.stride - w->pad[1], w->in[1]};
-        unrolled_for (int i = 0; i < count_inputs(how); i++) {
+        unrolled_for (int i = 0; i < MOST_INPUTS; i++) {
             size_t y = (band.y + row) * w->stride[0] + i * w->dilation[0] - w->pad[0];
             bool inside = y < w->in[0];
             in.start[i] = inside ? channels + y * d->stage.in_row : (const char *)&zeros;

@@ -156,8 +156,7 @@ struct place {
 
 #if HAS_MASKS
 
-/* Where the chunks of one phase are. Their offsets are in bytes, from the start of the input's row.
- */
+/* Where the chunks of one phase are, in bytes from the start of the input's row. */
 struct phase {
     uintptr_t row;
     size_t y, offset, step;

@@ -4,9 +4,8 @@
  * tile's transform is one matrix product.
  *
  * Integers stay exact. The weights' transform is scaled to keep it whole, in 16 bits, so the sums
- * are 4 or 576 times the result. They may wrap: the odd factor 9 has an inverse modulo 2^32.
- *
- * They leave room for a crossed product too: an input is at most 12,800 and a weight 18,432.
+ * are 4 or 576 times the result. They may wrap: the odd factor 9 has an inverse modulo 2^32. The
+ * factors leave room for a crossed product: an input is at most 12,800, and a weight 18,432.
  *
  * The large tile evaluates at 0, infinity, and plus and minus 1 and 2 units. For integers the unit
  * is 1. For floats it is 3/4: an input's rounding error then grows at most 205-fold and not
@@ -31,7 +30,7 @@ struct winograd {
     size_t tile, positions;
     const size_t *rows; /* a staged pixel apart, for the tiles of a band or the pixels of its row */
     const char *weights; /* for each panel, those of each position */
-    /* Unless it is NULL, the products are crossed. For each panel, where each position's start. */
+    /* Unless it is NULL, the products are crossed. For each panel, the bias of each position. */
     const vi32 *starts;
     const vi32 *bias;
     /* Scratch holds the staged rows, a plane of inputs and one of sums for each position, the
