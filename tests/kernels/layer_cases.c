@@ -164,7 +164,7 @@ static struct value *three_by_three_narrow(struct builder *b)
     return build_3x3(b, pick_narrow(b));
 }
 
-/* Large whole sums are exact until they are rounded, once. */
+/* Under the local bound, large whole sums are exact until they are rounded, once. */
 static struct value *narrow_rounding(struct builder *b)
 {
     struct conv_shape conv =
@@ -172,7 +172,9 @@ static struct value *narrow_rounding(struct builder *b)
     conv.stride[0] = 2;
     conv.out[0] = max_int(conv.out[0], 2);
     conv.largest_weight = conv.dtype == TOSA_BF16 ? 255 : 2047;
-    return build_conv(b, conv);
+    struct value *sums = build_conv(b, conv);
+    sums->producer->attr.local_bound = true;
+    return sums;
 }
 
 /* A decoder's token: one row, or a few, by weights of any type. */

@@ -10,12 +10,8 @@ struct roll {
     int stride, rows;
 };
 
-INLINE int count_inputs(struct roll how)
-{
-    return (how.rows - 1) * how.stride + 3;
-}
-
-/* The input's rows. One that is padding reads a vector of zeros again and again. */
+/* The input's rows. One that is padding, or that no output needs, reads a vector of zeros again and
+ * again. */
 struct inputs {
     const char *start[MOST_INPUTS];
     size_t step[MOST_INPUTS];
@@ -25,10 +21,10 @@ struct inputs {
 INLINE void load_column(struct roll how, struct inputs *in, vf32 column[MOST_INPUTS])
 {
     if (__builtin_expect(in->x < in->width, 1))
-        unrolled_for (int y = 0; y < MOST_INPUTS && y < count_inputs(how); y++)
+        unrolled_for (int y = 0; y < MOST_INPUTS; y++)
             column[y] = (vf32)load_lanes(how.dtype, in->start[y] + in->x * in->step[y]);
     else
-        unrolled_for (int y = 0; y < count_inputs(how); y++)
+        unrolled_for (int y = 0; y < MOST_INPUTS; y++)
             column[y] = (vf32){0};
     in->x++;
 }
@@ -108,7 +104,7 @@ INLINE size_t roll_rows(struct roll how, const struct depthwise *d, const struct
         struct inputs in = {.x = band.x * how.stride - w->pad[1], w->in[1]};
         unrolled_for (int i = 0; i < MOST_INPUTS; i++) {
             size_t y = (band.y + row) * w->stride[0] + i * w->dilation[0] - w->pad[0];
-            bool inside = y < w->in[0];
+            bool inside = i < (how.rows - 1) * how.stride + 3 && y < w->in[0];
             in.start[i] = inside ? channels + y * d->stage.in_row : (const char *)&zeros;
             in.step[i] = inside ? d->stage.in_pixel : 0;
         }
