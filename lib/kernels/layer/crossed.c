@@ -139,15 +139,16 @@ static void multiply_rows(const struct product *p)
     by_height[height](p, at, rows);
 }
 
-/* A single row waits for memory, so it is multiplied plainly, by six sums that take turns. */
+/* A single row waits for memory, so it is multiplied plainly, by twelve sums that take turns. */
 INLINE void stream_row(int vectors, const struct product *p)
 {
-    enum { COUNT = 6 };
+    enum { COUNT = 12 };
+    bool fetches = p->crossing->ahead_size;
     const vi32 *weights = (const vi32 *)p->weights;
     const char *at = p->input + p->rows[0], *end = at + 4 * p->run_groups;
     vi32 sums[MOST_SUMS] = {0};
     for (int step = 4 * COUNT / vectors; end - at >= step; at += step, weights += COUNT) {
-        if (p->crossing->ahead_size)
+        if (fetches)
             fetch((uintptr_t)weights + STREAM_AHEAD, COUNT * VECTOR_BYTES);
         unrolled_for (int i = 0; i < COUNT; i++)
             sums[i] = accumulate(FLOATS, sums[i], load_splat(at + i / vectors * 4), weights[i]);
