@@ -1,6 +1,7 @@
 /* The rows and columns of a crossed product, and their own terms. */
 #include "base/arith.h"
 #include "kernels/layer/crossed.h"
+#include "kernels/tensor/functions.h"
 
 /* For each group of a cycle, its sign if it is an `a` or a `u`, and else 0. The signs have no
  * shorter period. */
@@ -33,9 +34,9 @@ INLINE vf32 scale_of(vf32 squares)
 }
 
 /* Of a power of two. */
-INLINE vf32 inverse_of(vf32 power)
+INLINE vf32 inverse_of(vf32 scale)
 {
-    return (vf32)((254 << 23) - (vu32)power);
+    return (vf32)((254 << 23) - (vu32)scale);
 }
 
 INLINE vi32 is_within(vf32 v, float low, float high)
@@ -159,11 +160,6 @@ bool balance_rows(struct rows rows, char *to, size_t to_pitch, struct row_terms 
             scale_rows(rows, first + i, scales + i, to, to_pitch);
     }
     return all;
-}
-
-INLINE vf32 magnitude(vf32 v)
-{
-    return (vf32)((vi32)v & INT32_MAX);
 }
 
 /* The squares are of weights that the largest has brought near 1, so that none is lost. Scaling
